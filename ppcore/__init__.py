@@ -1,0 +1,19 @@
+"""Posterior passing as a library: statistics and file readers. See docs/library.md."""
+
+from ppcore.chain import Chain, Link, replay
+from ppcore.errors import InputError
+from ppcore.likelihoods import Curve, Estimate
+from ppcore.model import Model, Study
+from ppcore.summaries import Summary
+
+__all__ = [
+    "Chain",
+    "Curve",
+    "Estimate",
+    "InputError",
+    "Link",
+    "Model",
+    "Study",
+    "Summary",
+    "replay",
+]

@@ -1,0 +1,272 @@
+"""`replay`: pass a prior along a sequence of studies."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ppcore.engines import Handover, Readings, Run, normal_terms
+from ppcore.engines.closed_form import ClosedForm, CommonEffect, RandomEffects
+from ppcore.engines.joint_grid import CommonOnGrid, RandomOnGrid
+from ppcore.engines.link_by_link import LinkByLink
+from ppcore.engines.numerical import belief_in
+from ppcore.errors import InputError
+from ppcore.families import Flat, Normal, StudentT
+from ppcore.likelihoods import Curve
+from ppcore.model import Model, Study
+from ppcore.numerics import Array
+from ppcore.reml import Reml, reml
+from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS
+from ppcore.scales import IDENTITY
+from ppcore.summaries import Distribution, Summaries, Summary, summarise, summary_of
+
+MAX_STUDIES = 20_000
+MAX_STUDIES_ON_GRID = 5_000
+
+
+class Link(NamedTuple):
+    """One study in its chain. Anything that an improper prior leaves undefined is None.
+
+    `prior`, `posterior` and `alone` concern the study's own effect: before it, with the passed
+    prior, and with only the starting prior. `effect` and `tau` are what has accumulated after it.
+    `predictive_cdf` is the chance, before the study, of an estimate at or below the one observed.
+    """
+
+    study: Study
+    inflation: float
+    prior: Summary | None
+    posterior: Summary | None
+    alone: Summary | None
+    effect: Summary | None
+    tau: Summary | None
+    predictive_cdf: float | None
+
+
+class BayesFactors(NamedTuple):
+    """Natural logs of the evidence for no average effect, and for τ = 0, against the model."""
+
+    log_no_effect: float | None
+    log_no_heterogeneity: float | None
+
+
+def replay(model: Model, studies: Iterable[Study], level: float = 0.95) -> "Chain":
+    """Pass the model's starting prior through the studies, in order. No randomness is involved.
+
+    Results are on the analysis scale, except that the beta, gamma, exponential and lognormal
+    rules report the quantity itself. Intervals are central, with probability `level`.
+
+    >>> from ppcore import Estimate
+    >>> model = Model.of(rule="common-effect", prior="flat")
+    >>> chain = replay(model, [Study("A", Estimate(0.2, 0.1)), Study("B", Estimate(0.4, 0.2))])
+    >>> round(chain.effect.mean, 3), round(chain.effect.sd, 4)
+    (0.24, 0.0894)
+    """
+    return Chain(model, tuple(studies), level)
+
+
+def check_replayable(model: Model, count: int, studies: Callable[[], tuple[Study, ...]]) -> None:
+    """Raise whatever `replay` would, without the work of one that cannot be refused."""
+    if model.rule.scale is not IDENTITY or model.prior.scale is not IDENTITY:
+        replay(model, studies())
+    elif count > MAX_STUDIES_ON_GRID:
+        _check_size(model, studies())
+
+
+def _check_size(model: Model, studies: tuple[Study, ...]) -> None:
+    limit = MAX_STUDIES if _is_conjugate(model, studies) else MAX_STUDIES_ON_GRID
+    if len(studies) > limit:
+        raise InputError(
+            f"A chain holds up to {MAX_STUDIES:,} studies, or {MAX_STUDIES_ON_GRID:,} with exact "
+            f"likelihoods or a prior that is not normal; this one has {len(studies):,}."
+        )
+
+
+def _is_conjugate(model: Model, studies: tuple[Study, ...]) -> bool:
+    # A normal posterior has no excess kurtosis, so the Student-t rule refits it as itself.
+    return (
+        isinstance(model.prior, Normal | Flat)
+        and model.rule.family in (None, Normal, StudentT)
+        and not any(isinstance(study.likelihood, Curve) for study in studies)
+    )
+
+
+class Chain:
+    """The result of `replay`. Each part is computed when first asked for."""
+
+    def __init__(self, model: Model, studies: tuple[Study, ...], level: float) -> None:
+        if not 0.5 <= level <= 0.999:
+            raise InputError(f"The interval level must be from 0.5 to 0.999; got {level:g}.")
+        _check_size(model, studies)
+        self.model, self.studies, self.level = model, studies, level
+        self._links: list[Handover] = []
+        state = 0
+        for study in studies:
+            inflation = (study.inflation or model.inflation) if state else 1.0
+            self._links.append(Handover(study, state, inflation))
+            state += study.counts
+        self._last = state
+        self._counted = [link for link in self._links if link.study.counts]
+        self._counts = np.array([study.counts for study in studies], dtype=bool)
+        self._after = np.cumsum(self._counts)
+        self._run = self._engine()
+        self.next_inflation = model.inflation if state else 1.0
+        # Computed now, so that an inflation that the rule cannot apply is refused by `replay`.
+        self.next_distribution = self._run.handed(state, self.next_inflation)
+
+    def _engine(self) -> Run:
+        if _is_conjugate(self.model, self.studies):
+            return self._normal_run
+        counted = [link.study for link in self._counted]
+        if isinstance(pilot := self._normal_run, RandomEffects):
+            return RandomOnGrid(self.model, counted, pilot)
+        if self.model.rule is COMMON_EFFECT and not self.order_matters:
+            return CommonOnGrid(self.model, counted)
+        return LinkByLink(self.model, self._counted)
+
+    @cached_property
+    def _normal_run(self) -> ClosedForm:
+        """The chain with every likelihood and the starting prior taken as normal."""
+        model = self.model
+        if not isinstance(model.prior, Normal | Flat):
+            start = belief_in(model.prior, replace(model, rule=COMMON_EFFECT)).shown()
+            _, _, _, lower, upper = summarise(start, 0.6827)
+            model = replace(model, prior=Normal((lower + upper) / 2, (upper - lower) / 2))
+        if model.rule is RANDOM_EFFECTS:
+            return RandomEffects(model, [link.study for link in self._counted])
+        return CommonEffect(model, self._counted)
+
+    @property
+    def order_matters(self) -> bool:
+        """Whether inflation compounds, so that later studies count for more."""
+        inflated = any(link.inflation > 1 for link in self._counted)
+        return inflated and self.model.rule is not RANDOM_EFFECTS
+
+    @cached_property
+    def effect_distribution(self) -> Distribution | None:
+        return self._run.effect(self._last)
+
+    @cached_property
+    def effect(self) -> Summary | None:
+        """The average effect, given all the studies."""
+        return self._summary(self.effect_distribution)
+
+    @cached_property
+    def tau(self) -> Summary | None:
+        """The between-study SD, given all the studies. Only `random-effects` has one."""
+        return None if self._taus is None else summary_of(self._taus[-1])
+
+    @cached_property
+    def next_prior(self) -> Summary | None:
+        """The prior for the next study's own effect, inflation included."""
+        return self._summary(self.next_distribution)
+
+    @cached_property
+    def prob_below_zero(self) -> float | None:
+        """The chance that the average effect lies below the measure's null value."""
+        if self.effect_distribution is None:
+            return None
+        null = self.model.reporting.to_display(np.zeros(1))
+        return float(self.effect_distribution.cdf(null)[0])
+
+    @cached_property
+    def bayes_factors(self) -> BayesFactors:
+        """Ratios of marginal likelihoods. They need proper priors."""
+        model = self.model
+        random = model.rule is RANDOM_EFFECTS
+        if isinstance(model.prior, Flat) or (random and model.tau_prior.size is None):
+            return BayesFactors(None, None)
+        evidence, no_effect = self._run.log_evidence()
+        if not random:
+            return BayesFactors(no_effect - evidence, None)
+        counted = [link.study for link in self._counted]
+        shared: Run
+        if isinstance(self._run, ClosedForm):
+            shared = CommonEffect(model, [link._replace(inflation=1) for link in self._counted])
+        else:
+            shared = CommonOnGrid(model, counted)
+        return BayesFactors(no_effect - evidence, shared.log_evidence()[0] - evidence)
+
+    @cached_property
+    def effects(self) -> Summaries:
+        """The accumulated average effect after each study."""
+        return Summaries(self._run.effects(self.level)[self._after])
+
+    @cached_property
+    def taus(self) -> Summaries:
+        """The between-study SD after each study."""
+        if self._taus is None:
+            return Summaries(np.full((len(self.studies), 5), np.nan))
+        return Summaries(self._taus[self._after])
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each study's share of the final mean; the starting prior has the rest.
+
+        A curve's share is that of its normal approximation.
+        """
+        shares = np.zeros(len(self.studies))
+        shares[self._counts] = self._normal_run.shares()[:-1]
+        return shares if self.effect else shares * np.nan
+
+    @cached_property
+    def shrinkage(self) -> Summaries:
+        """Each study's own effect, given all the studies."""
+        table = np.tile(summarise(self._run.handed(self._last, 1), self.level), (len(self), 1))
+        if (own := self._run.shrinkage(self.level)) is not None:
+            table[self._counts] = own
+        return Summaries(table)
+
+    @cached_property
+    def reml(self) -> Reml | None:
+        """The classical random-effects fit, from each study's normal approximation."""
+        return reml(*normal_terms([link.study for link in self._counted]))
+
+    @cached_property
+    def links(self) -> tuple[Link, ...]:
+        return self._read(slice(None))
+
+    def link(self, index: int) -> Link:
+        """Return one link without computing the others."""
+        index = range(len(self))[index]
+        return self._read(slice(index, index + 1))[0]
+
+    def link_distributions(self, index: int) -> tuple[Distribution | None, Distribution | None]:
+        """Return the prior and the posterior of one study's own effect."""
+        link = self._links[index]
+        return self._run.handed(link.state, link.inflation), self._run.posterior(link)
+
+    def __len__(self) -> int:
+        return len(self.studies)
+
+    @cached_property
+    def _taus(self) -> Array | None:
+        return self._run.taus(self.level)
+
+    def _summary(self, distribution: Distribution | None) -> Summary | None:
+        return summary_of(summarise(distribution, self.level))
+
+    def _read(self, part: slice) -> tuple[Link, ...]:
+        links = self._links[part]
+        passed: Readings = self._run.read(links, self.level)
+        alone = self._run.alone([replace(link.study, weight=1.0) for link in links], self.level)
+        tables = (
+            passed.priors,
+            passed.posteriors,
+            alone,
+            self.effects.table[part],
+            self.taus.table[part],
+        )
+        return tuple(
+            Link(
+                link.study,
+                link.inflation,
+                *[summary_of(table[row]) for table in tables],  # type: ignore[call-arg,arg-type]
+                None if math.isnan(position) else position,
+            )
+            for row, (link, position) in enumerate(
+                zip(links, passed.positions.tolist(), strict=True)
+            )
+        )

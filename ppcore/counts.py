@@ -1,0 +1,164 @@
+"""Likelihoods of counts: exact curves, and the classical normal approximations."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, gammaln, log_expit, logit, xlogy
+
+from ppcore.likelihoods import Curve, Estimate, uninformative
+from ppcore.numerics import Array, log_sum
+from ppcore.scales import LOG
+
+_remembered = lru_cache(maxsize=8192)  # every change to a question reads all its studies again
+_TERMS = np.arange(-16.0, 17.0)[:, None]
+_STEPS = np.arange(-13, 14)[:, None] / 4
+
+
+class TwoByTwo(NamedTuple):
+    """Events and non-events in the treatment group (a, b) and the control group (c, d)."""
+
+    a: float
+    b: float
+    c: float
+    d: float
+
+    def corrected(self) -> "TwoByTwo":
+        """Add 0.5 to every cell if one is zero."""
+        return self if min(self) > 0 else TwoByTwo(*(cell + 0.5 for cell in self))
+
+
+def classical_odds_ratio(table: TwoByTwo) -> Estimate:
+    a, b, c, d = table.corrected()
+    return Estimate(math.log(a * d / (b * c)), math.sqrt(1 / a + 1 / b + 1 / c + 1 / d))
+
+
+def classical_risk_ratio(table: TwoByTwo) -> Estimate:
+    a, b, c, d = table.corrected()
+    variance = b / (a * (a + b)) + d / (c * (c + d))
+    return Estimate(math.log(a * (c + d) / (c * (a + b))), math.sqrt(variance))
+
+
+def classical_proportion(events: float, n: float) -> Estimate:
+    extra = 0.5 if events in (0, n) else 0
+    hits, misses = events + extra, n - events + extra
+    return Estimate(math.log(hits / misses), math.sqrt(1 / hits + 1 / misses))
+
+
+def classical_rate(events: float, exposure: float) -> Estimate:
+    count = events or 0.5
+    return Estimate(math.log(count / exposure), count**-0.5)
+
+
+@_remembered
+def exact_odds_ratio(table: TwoByTwo) -> Curve:
+    """Condition on the number of events, which leaves a noncentral hypergeometric likelihood.
+
+    Its denominator sums a bell-shaped series, so 33 terms spaced by the series' SD give the sum
+    to about six digits whatever the counts.
+    """
+    a, b, c, d = table
+    treated, controls, events = a + b, c + d, a + c
+    fewest, most = max(0, events - controls), min(treated, events)
+    if fewest == most:
+        return uninformative(classical_odds_ratio(table))
+
+    def cells(u: Array) -> Array:
+        return np.stack([u, treated - u, events - u, controls - events + u])
+
+    def log_ways(u: Array) -> Array:
+        if most - fewest < u.size:  # fewer gamma functions if each is computed once
+            return -gammaln(cells(np.arange(fewest, most + 1)) + 1).sum(axis=0)[
+                (u - fewest).astype(np.intp)
+            ]
+        return -gammaln(cells(u) + 1).sum(axis=0)
+
+    def log_likelihood(effect: Array) -> Array:
+        # The largest term is the root of a quadratic.
+        odds = np.exp(np.clip(effect, -60, 60))
+        linear = (treated + events + 2) * odds + controls - events
+        constant = odds * (treated + 1) * (events + 1)
+        root = np.sqrt(np.maximum(linear**2 - 4 * (odds - 1) * constant, 0))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            mode = np.where(
+                linear > 0, 2 * constant / (linear + root), (linear - root) / (2 * (odds - 1))
+            )
+        mode = np.clip(np.floor(mode), fewest, most)
+        sd = (1 / (cells(mode) + 0.5)).sum(axis=0) ** -0.5
+        stride = np.maximum(np.floor(0.8 * sd), 1)
+        u = mode + stride * _TERMS
+        possible = np.clip(u, fewest, most)
+        terms = np.where(u == possible, log_ways(possible) + (u - a) * effect, -np.inf)
+        return -log_sum(terms, axis=0) - np.log(stride)
+
+    return Curve.of(log_likelihood, classical_odds_ratio(table))
+
+
+@_remembered
+def exact_risk_ratio(table: TwoByTwo) -> Curve:
+    """Integrate two binomials over the baseline risk, with a flat prior on its logarithm.
+
+    That prior treats the groups alike, and for rare events gives the conditional likelihood.
+    """
+    a, b, c, d = table
+    events = a + c
+    if events == 0:
+        return uninformative(classical_risk_ratio(table))
+
+    def log_likelihood(effect: Array) -> Array:
+        # The riskier group has risk q, integrated on the logit scale; the other has q · ratio.
+        ratio = np.exp(-np.abs(effect))
+        riskier, safer = np.where(effect > 0, b, d) + 1, np.where(effect > 0, d, b)
+        linear = events + riskier + ratio * (events + safer)
+        square = ratio * (events + riskier + safer)
+        mode = 2 * events / (linear + np.sqrt(np.maximum(linear**2 - 4 * square * events, 0)))
+        bend = events / mode**2 + riskier / (1 - mode) ** 2
+        bend += safer * (ratio / (1 - ratio * mode)) ** 2
+        width = 1.5 / (np.sqrt(bend) * mode * (1 - mode))
+        x = logit(mode) + width * np.sinh(_STEPS)
+        log_q = log_expit(x)
+        terms = events * log_q + riskier * (log_q - x) + np.log(width * np.cosh(_STEPS))
+        terms += safer * np.log(1 - ratio + ratio * expit(-x))
+        return log_sum(terms, axis=0) - np.abs(effect) * np.where(effect > 0, c, a)
+
+    return Curve.of(log_likelihood, classical_risk_ratio(table))
+
+
+@dataclass(frozen=True)
+class _Binomial(Curve):
+    events: float
+    others: float
+
+    def log(self, effect: Array) -> Array:
+        n = self.events + self.others
+        top = xlogy(self.events, self.events / n) + xlogy(self.others, self.others / n)
+        return self.events * log_expit(effect) + self.others * log_expit(-effect) - top
+
+
+@dataclass(frozen=True)
+class _Poisson(Curve):
+    events: float
+    exposure: float
+
+    def log(self, effect: Array) -> Array:
+        top = xlogy(self.events, self.events / self.exposure) - self.events
+        return self.events * effect - self.exposure * LOG.to_display(effect) - top
+
+
+def _tabulated(formula: Curve) -> Curve:
+    """Give a curve that has a formula its table too, which the engines read in bulk."""
+    return replace(formula, table=Curve.of(formula.log, formula).table)
+
+
+@_remembered
+def exact_proportion(events: float, n: float) -> Curve:
+    near = classical_proportion(events, n)
+    return _tabulated(_Binomial(near.estimate, near.se, b"", events, n - events))
+
+
+@_remembered
+def exact_rate(events: float, exposure: float) -> Curve:
+    near = classical_rate(events, exposure)
+    return _tabulated(_Poisson(near.estimate, near.se, b"", events, exposure))

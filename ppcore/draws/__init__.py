@@ -1,0 +1,1 @@
+"""Posterior draws: read them, fit a prior to them, or turn them into a study."""

@@ -1,0 +1,258 @@
+"""Exact passing of any likelihoods under any prior, on one grid of (μ, τ) for the whole chain.
+
+Each study contributes its likelihood averaged over its own effect, and a state is the running
+sum of those logarithms. A common effect is the same with a single τ of 0.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from ppcore.engines import Handover, heterogeneity, normal_terms
+from ppcore.engines.closed_form import RandomEffects
+from ppcore.engines.numerical import Belief, Numerical, belief_in
+from ppcore.engines.study_block import StudyBlock
+from ppcore.families import Flat
+from ppcore.mixtures import Mixtures
+from ppcore.model import Model, Study
+from ppcore.numerics import Array, Indices, blocks, grids, log_normal, log_sum, running_total
+from ppcore.summaries import Distribution, summarise
+from ppcore.tabulated import Tabulated
+from ppcore.tau_priors import Jeffreys
+
+_BLOCK = 16
+
+
+class _OnGrid(Numerical):
+    """`log_effect` holds each state's density of the average effect at `nodes`."""
+
+    nodes: Array
+    log_effect: Array
+
+    def __init__(self, model: Model, studies: Sequence[Study]) -> None:
+        self.model, self.studies = model, studies
+        self.start = belief_in(model.prior, model)
+        closed = [self.start.closed, *(study.likelihood.closed for study in studies)]
+        self.closed = np.logical_or.accumulate(np.array(closed), axis=0)
+        self.proper = self.closed.all(axis=1)
+
+    def _first_nodes(self) -> Array:
+        marks = [self.start.density.landmarks()]
+        flat = self.start._replace(density=Flat())
+        for study in (*self.studies[:1], *self.studies[-1:]):
+            marks.append(flat.landmarks_after(study))
+        centres, spreads = map(np.concatenate, zip(*marks, strict=True))
+        return grids.around(centres, spreads) if len(centres) else np.arange(9.0)
+
+    def _tabulated(self, states: int | Indices) -> Tabulated:
+        return Tabulated(self.nodes, self.log_effect[states], self.start.to_report)
+
+    def effect(self, state: int) -> Distribution | None:
+        if not self.proper[state]:
+            return None
+        return self._tabulated(state) if state else self.start.shown()
+
+    def effects(self, level: float) -> Array:
+        table = np.full((len(self.proper), 5), np.nan)
+        states = np.flatnonzero(self.proper)
+        for block in blocks(len(states), 64):
+            table[states[block]] = self._tabulated(states[block]).summaries(level)
+        table[0] = summarise(self.effect(0), level)
+        return table
+
+
+class CommonOnGrid(_OnGrid):
+    """One shared effect, with no inflation between the studies."""
+
+    def __init__(self, model: Model, studies: Sequence[Study]) -> None:
+        super().__init__(model, studies)
+        self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies))]
+        self.nodes, _ = grids.adapt(self._tabulate, self._first_nodes())
+
+    def _terms(self, effect: Array) -> Array:
+        return np.concatenate([np.empty((0, len(effect)))] + [b.at(effect) for b in self._blocks])
+
+    def _tabulate(self, nodes: Array) -> Array:
+        terms = self._terms(self.start.to_effect.to_display(nodes))
+        self.log_effect = self.start.density.log_density(nodes) + running_total(terms)
+        return self.log_effect[self.proper] if self.proper.any() else np.zeros_like(nodes)
+
+    def belief(self, state: int, inflation: float) -> Belief:
+        if state == 0:
+            return self.start
+        density = self._tabulated(state)
+        closed = tuple(self.closed[state].tolist())
+        belief = self.start._replace(density=density, closed=closed, exact=density)
+        return belief.stretched(inflation)
+
+    def _posterior(self, prior: Belief, link: Handover) -> Distribution | None:
+        return self.effect(link.state + 1) if link.study.counts else prior.shown()
+
+    def log_evidence(self) -> tuple[float, float]:
+        return float(self._tabulated(-1).log_mass[0]), float(self._terms(np.zeros(1)).sum())
+
+
+class RandomOnGrid(_OnGrid):
+    """Each study has its own effect. `pilot` is the chain of their normal approximations."""
+
+    def __init__(self, model: Model, studies: Sequence[Study], pilot: RandomEffects) -> None:
+        super().__init__(model, studies)
+        two_sided = np.array([all(study.likelihood.closed) for study in studies], dtype=bool)
+        self.orders = np.where(self.proper, heterogeneity.finite_moments(model, two_sided), 0)
+        self.proper = self.orders > 0
+        self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies), _BLOCK)]
+        self._joints = lru_cache(maxsize=1)(self._joints_from)
+        self.log_tau, self.nodes = pilot.log_tau, self._nodes_from(pilot)
+        for _ in range(grids.MAX_PASSES):
+            nodes = grids.refined(self.nodes, self._sweep())
+            rows = heterogeneity.rows_to_resolve(self.log_tau, self.log_posterior, self.orders)
+            sharp = grids.sharpness(self.log_tau, np.vstack([rows, self.log_null]))
+            # Until μ is resolved, the density of τ is too rough to judge its nodes by.
+            if nodes is not None:
+                self.nodes = nodes
+            elif (log_tau := grids.refined(self.log_tau, sharp, heterogeneity.WIDEST)) is not None:
+                self.log_tau = log_tau
+            else:
+                return
+        raise ArithmeticError("The grid of μ and τ did not settle.")
+
+    def _nodes_from(self, pilot: RandomEffects) -> Array:
+        """Resolve the pilot's narrowest and widest plausible posteriors, with room to spare."""
+        plausible = pilot.log_posterior > pilot.log_posterior.max(axis=1, keepdims=True) - 7
+        states = np.flatnonzero(pilot.orders > 0)
+        ends = plausible.argmax(axis=1), -1 - plausible[:, ::-1].argmax(axis=1)
+        picks = np.tile(states, 2), np.concatenate([end[states] for end in ends])
+        means, variances = pilot.means[picks][:, None], pilot.variances[picks][:, None]
+
+        def log_densities(nodes: Array) -> Array:
+            gap = self.start.to_effect.to_display(nodes) - means
+            return log_normal(gap, variances) + self.start.to_effect.log_slope(nodes)
+
+        nodes = self._first_nodes()
+        if len(states):
+            nodes, _ = grids.adapt(log_densities, nodes)
+        return grids.respace(nodes, 0.85 * np.gradient(nodes))
+
+    def _sweep(self) -> Array:
+        """Run the chain, keeping the marginals. Return the sharpness of μ given τ."""
+        self._joints.cache_clear()
+        self.tau = np.exp(self.log_tau)
+        self.mu = self.start.to_effect.to_display(self.nodes)
+        log_prior = self.model.tau_prior.log_density(self.tau, normal_terms(self.studies)[1])
+        self.log_prior = np.broadcast_to(
+            log_prior + self.log_tau, (len(self.proper), len(self.tau))
+        )
+        self._log_dmu = np.log(grids.widths(self.nodes))
+        self._log_dtau = np.log(grids.widths(self.log_tau))
+        start = np.tile(self.start.density.log_density(self.nodes), (len(self.tau), 1))
+        self._checkpoints = [start]
+        self.log_posterior = np.empty(self.log_prior.shape)
+        self.log_effect = np.empty((len(self.proper), len(self.nodes)))
+        self.log_null = self.log_prior[-1].copy()
+        sharp = self._keep_marginals(start[None], slice(0, 1))
+        for index, block in enumerate(self._blocks):
+            joints = self._joints(index)
+            self._checkpoints.append(joints[-1].copy())
+            states = slice(index * _BLOCK + 1, index * _BLOCK + 1 + len(joints))
+            sharp = np.maximum(sharp, self._keep_marginals(joints, states))
+            self.log_null += block.averaged(np.zeros(1), self.tau)[..., 0].sum(axis=0)
+        return sharp
+
+    def _joints_from(self, block: int) -> Array:
+        """Return prior(μ) × likelihood(μ, τ), in logs, after each study of one block."""
+        terms = self._blocks[block].averaged(self.mu, self.tau)
+        terms[0] += self._checkpoints[block]
+        return np.cumsum(terms, axis=0, out=terms)
+
+    def _joint(self, state: int) -> Array:
+        block, place = divmod(state - 1, _BLOCK)
+        return self._joints(block)[place] if state else self._checkpoints[0]
+
+    def _keep_marginals(self, joints: Array, states: slice) -> Array:
+        log_prior = self.log_prior[states]
+        by_tau = self.log_posterior[states] = log_sum(joints + self._log_dmu) + log_prior
+        self.log_effect[states] = log_sum(joints + (log_prior + self._log_dtau)[..., None], axis=1)
+        handicap = by_tau.max(axis=1, keepdims=True) - by_tau
+        matters = (handicap < 8) & self.proper[states, None]
+        if not matters.any():
+            return np.full(len(self.nodes), -np.inf)
+        return grids.sharpness(self.nodes, joints[matters], handicap[matters])
+
+    def _new_study(self, joint: Array, log_prior: Array) -> Mixtures:
+        """Turn a joint posterior into the distribution of a new θ, one normal for each node.
+
+        Where τ is narrower than the spacing of μ, the normals are widened to overlap and drawn
+        together to keep the variance. Where it is much wider, neighbours are merged.
+        """
+        top = (joint + self._log_dmu).max(axis=1, keepdims=True)
+        mass = np.exp(joint + self._log_dmu - top)
+        chance = mass / mass.sum(axis=1, keepdims=True)
+        centre = (chance @ self.mu)[:, None]
+        gap, tau = self.mu - centre, self.tau[:, None]
+        variance = np.maximum(tau, 0.55 * np.gradient(self.mu)) ** 2
+        added = (chance * (variance - tau**2)).sum(axis=1)
+        spread = (chance * gap**2).sum(axis=1) + 1e-300
+        gap *= np.sqrt(np.maximum(1 - added / spread, 0))[:, None]
+
+        row, node = np.nonzero(mass > 1e-20)
+        mass, gap, variance = mass[row, node], gap[row, node], variance[row, node]
+        bins = np.floor(gap / (0.7 * self.tau[row]))
+        starts = np.flatnonzero(np.r_[True, (np.diff(bins) != 0) | (np.diff(row) != 0)])
+        total = np.add.reduceat(mass, starts)
+        shift = np.add.reduceat(mass * gap, starts) / total
+        within = (gap - np.repeat(shift, np.diff(starts, append=len(gap)))) ** 2
+        variance = np.add.reduceat(mass * (variance + within), starts) / total
+        row = row[starts]
+        log_weights = np.log(total) + (top[:, 0] + log_prior + self._log_dtau)[row]
+        return Mixtures(log_weights[None], (centre[row, 0] + shift)[None], variance[None])
+
+    def belief(self, state: int, inflation: float) -> Belief:
+        return self._belief(state, inflation, self.log_prior[state])
+
+    def _belief(self, state: int, inflation: float, log_prior: Array) -> Belief:
+        if state == 0 and isinstance(self.model.prior, Flat):
+            return self.start
+        mixture = self._new_study(self._joint(state), log_prior)
+        if not self.proper[state]:
+            return Belief(mixture, closed=(False, False))
+        mixture = replace(mixture, heavy=bool(self.orders[state] <= 2))
+        mixture = mixture.inflated(np.array([inflation]))
+        return Belief(mixture, exact=mixture)
+
+    def _posterior(self, prior: Belief, link: Handover) -> Distribution | None:
+        if not link.study.counts:
+            return prior.shown()
+        if not self.proper[link.state + 1]:
+            return None
+        if isinstance(self.model.tau_prior, Jeffreys):  # it changes with each study
+            prior = self._belief(link.state, link.inflation, self.log_prior[link.state + 1])
+        return prior._replace(closed=(True, True)).updated(link.study)
+
+    def effects(self, level: float) -> Array:
+        table = super().effects(level)
+        if isinstance(self.model.prior, Flat):
+            table[self.proper & (self.orders <= 2), 1] = np.inf
+        return table
+
+    def taus(self, level: float) -> Array:
+        return heterogeneity.tau_summaries(self.log_tau, self.log_posterior, self.orders, level)
+
+    def shrinkage(self, level: float) -> Array:
+        table = np.full((len(self.studies), 5), np.nan)
+        if not self.proper[-1]:
+            return table
+        owns = (own for block in self._blocks for own in block.averaged(self.mu, self.tau))
+        for row, (study, own) in enumerate(zip(self.studies, owns, strict=True)):
+            others = Belief(self._new_study(self._checkpoints[-1] - own, self.log_prior[-1]))
+            if len(self.studies) == 1:
+                others = self.belief(0, 1)
+            table[row] = summarise(others.updated(study), level)
+        return table
+
+    def log_evidence(self) -> tuple[float, float]:
+        return (
+            float(log_sum(self.log_posterior[-1] + self._log_dtau)),
+            float(log_sum(self.log_null + self._log_dtau)),
+        )

@@ -1,0 +1,113 @@
+"""One shared effect, where each posterior is reshaped before it travels on.
+
+That is every family rule, and the common-effect rule with inflation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppcore.engines import Handover
+from ppcore.engines.numerical import Belief, Density, Numerical, belief_in
+from ppcore.errors import InputError
+from ppcore.families import Family
+from ppcore.model import Model, Study
+from ppcore.numerics import Array
+from ppcore.scales import IDENTITY, LOGIT, Scale
+from ppcore.summaries import Distribution, summarise
+from ppcore.tabulated import Tabulated
+
+
+class LinkByLink(Numerical):
+    def __init__(self, model: Model, links: Sequence[Handover]) -> None:
+        self.model = model
+        self.states = [_start(model)]
+        self._log_evidence = np.zeros(2)
+        for link in links:
+            prior, study = self.belief(link.state, link.inflation), link.study
+            posterior = prior.updated(study)
+            if posterior is None:
+                waiting = _Product(prior, study)
+                self.states.append(
+                    prior._replace(density=waiting, closed=prior.closed_after(study))
+                )
+                continue
+            at_null = study.weight * study.likelihood.log(np.zeros(1))[0]
+            self._log_evidence += posterior.log_mass[0], at_null
+            self.states.append(self._passed(posterior, prior))
+
+    def _passed(self, posterior: Tabulated, prior: Belief) -> Belief:
+        family = self.model.rule.family
+        if family is None:
+            return prior._replace(density=posterior, closed=(True, True), exact=posterior)
+        variance, fourth = (float(posterior.central_moment(order)[0]) for order in (2, 4))
+        try:
+            fitted = family.from_moments(
+                float(posterior.mean[0]), variance**0.5, fourth / variance**2 - 3
+            )
+        except InputError:
+            raise InputError(
+                f"An early posterior is too wide for a {family.name} curve: it has no finite mean "
+                "and SD. Use a narrower starting prior, or the common-effect rule."
+            ) from None
+        return belief_in(fitted, self.model)
+
+    def belief(self, state: int, inflation: float) -> Belief:
+        belief = self.states[state]
+        if isinstance(belief.density, Family):
+            return belief_in(belief.density.inflated(inflation), self.model)
+        return belief.stretched(inflation)
+
+    def effect(self, state: int) -> Distribution | None:
+        return self.states[state].shown()
+
+    def effects(self, level: float) -> Array:
+        return np.array([summarise(belief.shown(), level) for belief in self.states])
+
+    def log_evidence(self) -> tuple[float, float]:
+        return float(self._log_evidence[0]), float(self._log_evidence[1])
+
+
+def _start(model: Model) -> Belief:
+    """Return the starting prior, cut down to the rule's support if it reaches beyond it."""
+    start, support = belief_in(model.prior, model), model.rule.scale
+    if support is IDENTITY or start.to_report is not IDENTITY:
+        return start
+    closed = (True, start.closed[1] or support is LOGIT)
+    return Belief(_Restricted(model.prior, support), support, support, closed)
+
+
+@dataclass(frozen=True)
+class _Restricted:
+    """An unbounded prior, kept only where `support` allows."""
+
+    prior: Density
+    support: Scale
+
+    def log_density(self, x: Array) -> Array:
+        return self.prior.log_density(self.support.to_display(x)) + self.support.log_slope(x)
+
+    def landmarks(self) -> tuple[Array, Array]:
+        centres, spreads = self.prior.landmarks()
+        if self.support is LOGIT or not len(centres):
+            return np.zeros(1), np.ones(1)
+        sizes = np.abs(centres) + spreads
+        return np.log(sizes), spreads / sizes
+
+
+class _Product:
+    """An improper prior times likelihoods that leave it improper."""
+
+    def __init__(self, prior: Belief, study: Study) -> None:
+        earlier = prior.density
+        self.start: Belief = earlier.start if isinstance(earlier, _Product) else prior
+        self.studies: list[Study] = [*getattr(earlier, "studies", []), study]
+
+    def log_density(self, x: Array) -> Array:
+        effect = self.start.to_effect.to_display(x)
+        terms = (study.weight * study.likelihood.log(effect) for study in self.studies)
+        return sum(terms, self.start.density.log_density(x))
+
+    def landmarks(self) -> tuple[Array, Array]:
+        return self.start.landmarks_after(self.studies[-1])

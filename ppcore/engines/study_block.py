@@ -1,0 +1,77 @@
+"""Evaluate the weighted likelihoods of several studies in one array operation."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ppcore.engines import normal_terms
+from ppcore.likelihoods import CURVE_NODES, Curve
+from ppcore.model import Study
+from ppcore.numerics import Array, smoothing
+from ppcore.numerics.splines import Spline
+
+
+class StudyBlock:
+    def __init__(self, studies: Sequence[Study]) -> None:
+        estimates, variances = normal_terms(studies)
+        self._estimates, self._variances = estimates[:, None], variances[:, None]
+        self._curved = np.array([isinstance(study.likelihood, Curve) for study in studies])
+        self._curves = tuple(
+            (study.likelihood, study.weight)
+            for study in studies
+            if isinstance(study.likelihood, Curve)
+        )
+
+    @cached_property
+    def _spline(self) -> Spline:
+        return _weighted_spline(self._curves)
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array, Array]:
+        return _smoothing_table(self._curves)
+
+    def at(self, effect: Array) -> Array:
+        """Return log L(effect), with shape (studies, effects)."""
+        terms = -0.5 * (effect - self._estimates) ** 2 / self._variances
+        if self._curves:
+            ses = np.array([[curve.se] for curve, _ in self._curves])
+            terms[self._curved] = self._spline((effect - self._estimates[self._curved]) / ses)
+        return terms
+
+    def averaged(self, mu: Array, tau: Array) -> Array:
+        """Return log ∫ L(θ) Normal(θ; μ, τ²) dθ, with shape (studies, taus, mus)."""
+        terms = np.empty((len(self._curved), len(tau), len(mu)))
+        gap, curved = mu - self._estimates, self._curved
+        noise = self._variances[~curved, None]
+        total = noise + tau[:, None] ** 2
+        terms[~curved] = -0.5 * (gap[~curved, None] ** 2 / total + np.log(total / noise))
+        if self._curves:
+            centre, spread, table = self._table
+            open_ended = np.array([not all(curve.closed) for curve, _ in self._curves], float)
+            terms[curved] = smoothing.look_up(
+                table, open_ended, (mu - centre) / spread, tau / spread
+            )
+        return terms
+
+
+def _weighted_spline(curves: tuple[tuple[Curve, float], ...]) -> Spline:
+    return Spline(CURVE_NODES, np.array([weight * curve.values for curve, weight in curves]))
+
+
+@lru_cache(maxsize=256)  # a slider changes one block at most, so the others are reused
+def _smoothing_table(curves: tuple[tuple[Curve, float], ...]) -> tuple[Array, Array, Array]:
+    """Return each curve's centre and spread, and the table of the curves standardised by them.
+
+    The centre is where the curve bends most among its high values: a peak, or a plateau's edge.
+    """
+    spline = _weighted_spline(curves)
+    bend = -np.gradient(spline.slopes, CURVE_NODES, axis=1)
+    sharpest = (bend / (1.5 - spline.values) ** 2).argmax(axis=1)[:, None]
+    centres = CURVE_NODES[sharpest]
+    spreads = np.take_along_axis(bend, sharpest, axis=1) ** -0.5
+    table = smoothing.smoothing_table(spline(centres + spreads * smoothing.POSITIONS))
+    estimates, ses = np.array([[[curve.estimate], [curve.se]] for curve, _ in curves]).swapaxes(
+        0, 1
+    )
+    return estimates + ses * centres, ses * spreads, table

@@ -1,0 +1,113 @@
+"""Three real literatures, entered from their published figures."""
+
+from typing import NamedTuple
+
+from ppcore.reported.entries import Entry
+
+
+class Example(NamedTuple):
+    name: str
+    teaser: str
+    title: str
+    positive: str
+    inclusion: str
+    measure: str
+    entries: tuple[Entry, ...]
+
+
+def _trials(source: str, rows: list[tuple[str, int, int, int, int, int]]) -> tuple[Entry, ...]:
+    names = ("events1", "n1", "events2", "n2")
+    return tuple(
+        Entry(f"{who} {year}", (dict(zip(names, map(str, cells), strict=True)),), year, source)
+        for who, year, *cells in rows
+    )
+
+
+def _estimates(source: str, rows: list[tuple[str, int, str, str]]) -> tuple[Entry, ...]:
+    return tuple(
+        Entry(f"{who} {year}", ({"estimate": estimate, "variance": variance},), year, source)
+        for who, year, estimate, variance in rows
+    )
+
+
+TRANSPLANT = Example(
+    "Transplant trials",
+    "Six small studies of a drug against the rejection of children's liver transplants.",
+    "Do interleukin-2 receptor antagonists prevent acute rejection in children's liver "
+    "transplants?",
+    "more acute rejections with the drug",
+    "The controlled studies in the review by Crins et al. (2014), as analysed by Röver (2020).",
+    "odds-ratio",
+    _trials(
+        "Counts from Crins, Röver, Goralczyk and Friede (2014), Pediatric Transplantation 18(8)",
+        [
+            ("Heffron", 2003, 14, 61, 15, 20),
+            ("Gibelli", 2004, 16, 28, 19, 28),
+            ("Schuller", 2005, 3, 18, 8, 12),
+            ("Ganschow", 2005, 9, 54, 29, 54),
+            ("Spada", 2006, 4, 36, 11, 36),
+            ("Gras", 2008, 0, 50, 3, 34),
+        ],
+    ),
+)
+BCG = Example(
+    "BCG vaccine",
+    "Thirteen large trials of a tuberculosis vaccine that disagree far beyond chance.",
+    "Does the BCG vaccine prevent tuberculosis?",
+    "more tuberculosis among the vaccinated",
+    "The thirteen trials in the meta-analysis by Colditz et al. (1994).",
+    "risk-ratio",
+    _trials(
+        "Counts from Colditz et al. (1994), JAMA 271(9), 698-702",
+        [
+            ("Aronson", 1948, 4, 123, 11, 139),
+            ("Ferguson & Simes", 1949, 6, 306, 29, 303),
+            ("Stein & Aronson", 1953, 180, 1541, 372, 1451),
+            ("Rosenthal", 1960, 3, 231, 11, 220),
+            ("Rosenthal", 1961, 17, 1716, 65, 1665),
+            ("Coetzee & Berjak", 1968, 29, 7499, 45, 7277),
+            ("Comstock & Webster", 1969, 5, 2498, 3, 2341),
+            ("Frimodt-Møller", 1973, 33, 5069, 47, 5808),
+            ("Vandiviere", 1973, 8, 2545, 10, 629),
+            ("Comstock", 1974, 186, 50634, 141, 27338),
+            ("Comstock", 1976, 27, 16913, 29, 17854),
+            ("Hart & Sutherland", 1977, 62, 13598, 248, 12867),
+            ("Madras", 1980, 505, 88391, 499, 88391),
+        ],
+    ),
+)
+TEACHERS = Example(
+    "Teachers' expectations",
+    "Nineteen results on whether pupils' IQ rises when teachers expect it to.",
+    "Do teachers' expectations raise their pupils' IQ scores?",
+    "higher IQ scores for pupils whom teachers expected to bloom",
+    "The results in the synthesis by Raudenbush (1984). The two from Pellegrini & Hicks come "
+    "from one paper; they are kept apart here, as in the published analyses.",
+    "smd",
+    _estimates(
+        "Figures from Raudenbush (1984), doi:10.1037/0022-0663.76.1.85, and Raudenbush and Bryk "
+        "(1985), doi:10.3102/10769986010002075",
+        [
+            ("Flowers", 1966, "0.18", "0.0497"),
+            ("Conn", 1968, "0.12", "0.0216"),
+            ("Rosenthal & Jacobson", 1968, "0.30", "0.0193"),
+            ("Evans & Rosenthal", 1969, "-0.06", "0.0106"),
+            ("Claiborn", 1969, "-0.32", "0.0484"),
+            ("Kester", 1969, "0.27", "0.0269"),
+            ("Maxwell", 1970, "0.80", "0.0630"),
+            ("Carter", 1970, "0.54", "0.0912"),
+            ("Keshock", 1970, "-0.02", "0.0835"),
+            ("Henrikson", 1970, "0.23", "0.0841"),
+            ("Grieger", 1970, "-0.06", "0.0279"),
+            ("Ginsburg", 1970, "-0.07", "0.0303"),
+            ("Jose & Cody", 1971, "-0.14", "0.0279"),
+            ("Fielder", 1971, "-0.02", "0.0106"),
+            ("Fleming & Anttonen", 1971, "0.07", "0.0088"),
+            ("Pellegrini & Hicks (tester aware)", 1972, "1.18", "0.1391"),
+            ("Pellegrini & Hicks (tester blind)", 1972, "0.26", "0.1362"),
+            ("Fine", 1972, "-0.18", "0.0253"),
+            ("Rosenthal", 1974, "0.03", "0.0156"),
+        ],
+    ),
+)
+EXAMPLES = (TRANSPLANT, BCG, TEACHERS)

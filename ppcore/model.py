@@ -1,0 +1,137 @@
+"""The inputs of a replay: the model, and the studies in order."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ppcore.errors import InputError
+from ppcore.families import PRIORS, Family, Flat, Prior
+from ppcore.likelihoods import Estimate
+from ppcore.measures import Measure, measure_named
+from ppcore.notation import parse
+from ppcore.rules import RANDOM_EFFECTS, Rule, fits_measure, rule_named
+from ppcore.scales import IDENTITY, LOG, LOGIT, Scale
+from ppcore.tau_priors import TAU_PRIORS, HalfNormal, Jeffreys, TauPrior
+
+MAX_INFLATION = 1000.0
+LEAST_WEIGHT = 1e-6
+
+
+def check_inflation(factor: float) -> None:
+    if not 1 <= factor <= MAX_INFLATION:
+        raise InputError(
+            f"Inflation multiplies the SD and must be from 1 to {MAX_INFLATION:g}; got {factor:g}.",
+            "inflation",
+        )
+
+
+def check_weight(weight: float) -> None:
+    if not 0 <= weight <= 1:
+        raise InputError(
+            f"A weight discounts a study and must be from 0 to 1; got {weight:g}.", "weight"
+        )
+
+
+@dataclass(frozen=True)
+class Study:
+    """One link's evidence. `inflation` overrides the model's for the prior handed to it."""
+
+    label: str
+    likelihood: Estimate
+    weight: float = 1.0
+    inflation: float | None = None
+
+    def __post_init__(self) -> None:
+        check_weight(self.weight)
+        if self.inflation is not None:
+            check_inflation(self.inflation)
+
+    @property
+    def counts(self) -> bool:
+        """Whether the study carries evidence. One that does not is passed over, like excluded."""
+        return self.weight >= LEAST_WEIGHT and any(self.likelihood.closed)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything about a chain except its studies. `Model.of` builds one from text."""
+
+    measure: Measure
+    rule: Rule
+    prior: Prior
+    tau_prior: TauPrior
+    inflation: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_inflation(self.inflation)
+        for what, support in (
+            (f"The {self.rule.name} rule", self.rule.scale),
+            (f"A {self.prior.name} prior", self.prior.scale),
+        ):
+            if not fits_measure(support, self.measure):
+                raise InputError(
+                    f"{what} is for a quantity {support.range_in_words}, but the "
+                    f"{self.measure.noun} can be anything {self.measure.scale.range_in_words}."
+                )
+        if self.rule.scale is LOGIT and self.prior.scale is LOG:
+            raise InputError(f"The beta rule cannot start from a {self.prior.name} prior.")
+
+    @classmethod
+    def of(
+        cls,
+        measure: str = "generic",
+        *,
+        rule: str = RANDOM_EFFECTS.name,
+        prior: str | None = None,
+        tau_prior: str | None = None,
+        inflation: float = 1.0,
+        surprising: float | None = None,
+    ) -> Self:
+        """Build a model from names and text, with the measure's defaults for what is left out.
+
+        A measure with units needs `surprising` or a `prior`, which then scales the τ prior too.
+
+        >>> str(Model.of("odds-ratio").prior)
+        'normal(0, 4)'
+        """
+        chosen = measure_named(measure)
+        start: Prior
+        spread: TauPrior
+        if prior is None or chosen.defaults or surprising is not None:
+            start, spread = chosen.default_priors(surprising)
+        if prior is not None:
+            start = parse(prior, PRIORS, "starting prior")
+            if not chosen.defaults and surprising is None:
+                spread = _tau_prior_in_units(chosen, start)
+        if tau_prior is not None:
+            spread = parse(tau_prior, TAU_PRIORS, "τ prior")
+        return cls(chosen, rule_named(rule), start, spread, inflation)
+
+    def as_text(self) -> dict[str, str | float]:
+        """Return the arguments from which `Model.of` rebuilds this model."""
+        return {
+            "measure": self.measure.name,
+            "rule": self.rule.name,
+            "prior": str(self.prior),
+            "tau_prior": str(self.tau_prior),
+            "inflation": self.inflation,
+        }
+
+    @property
+    def display(self) -> Scale:
+        """The map from reported results to what people read."""
+        return self.measure.scale if self.rule.scale is IDENTITY else IDENTITY
+
+    @property
+    def reporting(self) -> Scale:
+        """The map from the likelihoods' scale to reported results."""
+        return IDENTITY if self.rule.scale is IDENTITY else self.measure.scale
+
+
+def _tau_prior_in_units(measure: Measure, prior: Prior) -> TauPrior:
+    if measure.scale is LOG:
+        return measure.default_priors(1)[1]  # τ of a log rate has no units
+    if isinstance(prior, Flat):
+        return Jeffreys()
+    assert isinstance(prior, Family)
+    _, _, _, lower, upper = prior.summaries(0.95)[0]
+    return HalfNormal(float(f"{(upper - lower) / 7.84:.3g}"))

@@ -1,0 +1,33 @@
+"""Array numerics that know nothing of studies or priors."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Flags = NDArray[np.bool_]
+
+LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
+
+
+def log_sum(terms: Array, axis: int = -1) -> Array:
+    """Return log Σ exp(terms), at a fraction of the call overhead of SciPy's `logsumexp`."""
+    top = terms.max(axis=axis, keepdims=True)
+    return np.log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
+
+
+def log_normal(gap: Array | float, variance: Array | float) -> Array:
+    """Return the log density of a normal at `gap` from its mean."""
+    return np.asarray(-0.5 * (gap * gap / variance + np.log(variance)) - LOG_ROOT_TWO_PI)
+
+
+def running_total(terms: Array) -> Array:
+    """Return cumulative sums down the first axis, beginning with the empty sum."""
+    totals = np.zeros((len(terms) + 1, *terms.shape[1:]))
+    np.cumsum(terms, axis=0, out=totals[1:])
+    return totals
+
+
+def blocks(count: int, size: int = 256) -> list[slice]:
+    """Cut `count` rows into slices, to bound memory and stay in the processor's cache."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

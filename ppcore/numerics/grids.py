@@ -1,0 +1,100 @@
+"""Quadrature nodes that follow the densities they must integrate.
+
+A log density with curvature c is locally a normal with SD 1/√c. Nodes are placed a fixed fraction
+of that SD apart wherever some density has mass, and spread out geometrically elsewhere.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ppcore.numerics import Array
+from ppcore.numerics.splines import LOG_FLOOR
+
+SPACING = 0.5  # between nodes, in local SDs
+SLACK = 1.4  # how much wider than that a spacing may be before it is refined
+GROWTH = 0.2  # most that the spacing grows from one node to the next
+NEGLIGIBLE = 14.0  # a density this far below its peak, in log units, needs no nodes
+MAX_PASSES = 30
+REACH = 1e4  # in spreads: far enough for the variance of a Student-t with 3 degrees of freedom
+
+
+def around(centres: Array, spreads: Array) -> Array:
+    """Return first-guess nodes for a density whose features lie at `centres`."""
+    low, high = (centres - REACH * spreads).min(), (centres + REACH * spreads).max()
+    fans = []
+    for centre, spread in zip(centres, spreads, strict=True):
+        scale = 0.8 * SPACING * spread / GROWTH
+        start, stop = np.arcsinh((low - centre) / scale), np.arcsinh((high - centre) / scale)
+        count = int((stop - start) / (0.8 * GROWTH)) + 2
+        fans.append(centre + scale * np.sinh(np.linspace(start, stop, count)))
+    if len(fans) == 1:
+        return fans[0]
+    nodes = np.unique(np.concatenate(fans))
+    needed = 0.8 * np.hypot(SPACING * spreads, GROWTH * (nodes[:, None] - centres)).min(axis=1)
+    return respace(nodes, needed)
+
+
+def sharpness(nodes: Array, log_density: Array, handicap: Array | float = 0.0) -> Array:
+    """Return at each node the curvature to resolve, over all rows; -inf where none has mass.
+
+    `handicap` says how far each row as a whole lies below the rows that matter.
+    """
+    values = np.maximum(np.atleast_2d(log_density), LOG_FLOOR)
+    secant = (values[:, 1:] - values[:, :-1]) / (nodes[1:] - nodes[:-1])
+    curvature = np.abs(secant[:, 1:] - secant[:, :-1]) * (2 / (nodes[2:] - nodes[:-2]))
+    # A peak can hide between nodes, so a node counts as high if a neighbour is.
+    height = np.maximum(np.maximum(values[:, :-2], values[:, 2:]), values[:, 1:-1])
+    drop = (values.max(axis=1) + handicap)[:, None] - height
+    sharpest = np.full(len(nodes), -np.inf)
+    sharpest[1:-1] = np.where(drop < NEGLIGIBLE, curvature / (1 + drop / 2), -np.inf).max(axis=0)
+    return sharpest
+
+
+def refined(nodes: Array, sharp: Array, widest: float = np.inf) -> Array | None:
+    """Return better nodes, or None if these resolve `sharp`.
+
+    `widest` bounds the spacing wherever there is mass.
+    """
+    massive = sharp >= 0
+    needed = np.full(len(nodes), np.inf)
+    needed[massive] = np.minimum(SPACING / np.sqrt(sharp[massive] + 1e-300), widest)
+    current = np.gradient(nodes)
+    if (current <= SLACK * needed).all():
+        return None
+    # Closing in by steps keeps the fine nodes to where the mass turns out to be.
+    needed = np.maximum(needed, current / 5)
+    return respace(nodes, np.where(massive, np.minimum(needed, current), needed))
+
+
+def adapt(
+    log_density: Callable[[Array], Array], nodes: Array, widest: float = np.inf
+) -> tuple[Array, Array]:
+    """Refine `nodes` until they resolve every row of `log_density`. Return both."""
+    for _ in range(MAX_PASSES):
+        values = log_density(nodes)
+        better = refined(nodes, sharpness(nodes, values), widest)
+        if better is None:
+            return nodes, values
+        nodes = better
+    raise ArithmeticError("The quadrature nodes did not settle.")
+
+
+def respace(nodes: Array, needed: Array) -> Array:
+    """Cover the same range with smoothly varying spacing no wider than `needed`."""
+    ramp = GROWTH * (nodes - nodes[np.argmin(needed)])
+    spacing = np.minimum(
+        np.minimum.accumulate(needed - ramp) + ramp,
+        np.minimum.accumulate((needed + ramp)[::-1])[::-1] - ramp,
+    )
+    counts = np.concatenate([[0], np.cumsum(2 * np.diff(nodes) / (spacing[1:] + spacing[:-1]))])
+    placed = np.interp(np.linspace(0, counts[-1], max(int(counts[-1]) + 2, 9)), counts, nodes)
+    placed[2:-2] = np.convolve(placed, np.array([1, 4, 6, 4, 1]) / 16, mode="valid")
+    return placed
+
+
+def widths(nodes: Array) -> Array:
+    """Return quadrature weights: the trapezoid rule in the index, which is very accurate here."""
+    weights = np.gradient(nodes)
+    weights[2:-2] = (8 * (nodes[3:-1] - nodes[1:-3]) - (nodes[4:] - nodes[:-4])) / 12
+    return weights

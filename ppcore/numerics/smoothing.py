@@ -1,0 +1,77 @@
+"""Convolve log curves with normals of any width: m(μ, τ) = ∫ L(θ) Normal(θ; μ, τ²) dθ.
+
+Curves come standardised to centre 0 and spread 1. Variances add, so each width is reached from
+the one before by a kernel narrower than the curve has already become. That keeps a short
+Gauss-Hermite rule accurate for skewed, flat-sided and many-peaked curves alike.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ppcore.numerics import Array, log_sum
+from ppcore.numerics.splines import Spline
+
+POSITIONS = 2 * np.sinh(np.arange(-32, 33) / 8)  # μ / √(1 + τ²)
+_CEILING = 5.0
+_STEP = 0.25  # in asinh τ
+_WIDTHS = np.sinh(_STEP * np.arange(30))
+_POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
+_LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum()) + _POINTS**2 / 2
+
+
+def smoothing_table(log_curves: Array) -> Array:
+    """Tabulate m for `look_up`, from log curves that are given at `POSITIONS` and peak at 0."""
+    table = [log_curves]
+    for before, after in pairwise(_WIDTHS):
+        scale = np.hypot(1, before)
+        targets = POSITIONS * np.hypot(1, after) / scale
+        table.append(_smooth(table[-1], targets, (after**2 - before**2) / scale**2))
+    # A tail that is a cliff at τ = 0 softens fast; the log of its depth changes smoothly with τ.
+    return np.log(_CEILING - np.stack(table, axis=1))
+
+
+def look_up(table: Array, open_ended: Array, mu: Array, tau: Array) -> Array:
+    """Interpolate log m at each curve's own `mu` and `tau`: shape (curves, taus, mus).
+
+    Past the table's last width a curve keeps its shape; unless `open_ended`, it thins out as 1/τ.
+    """
+    last = len(_WIDTHS) - 1
+    place = np.minimum(np.arcsinh(tau) / _STEP, last)
+    first = np.minimum(place.astype(np.intp) - 1, last - 3)
+    t = (place - first)[..., None]
+    lagrange = (
+        (1 - t) * (t - 2) * (t - 3) / 6,
+        t * (t - 2) * (t - 3) / 2,
+        t * (1 - t) * (t - 3) / 2,
+        t * (t - 1) * (t - 2) / 6,
+    )
+    curve = np.arange(len(table))[:, None]
+    # m is even in τ, so the row before the first is the row after it.
+    near = np.stack([table[curve, np.abs(first + i)] for i in range(4)])
+    rows = _CEILING - np.exp((np.stack(lagrange) * near).sum(axis=0))
+    scale = np.hypot(1, tau)
+    thinning = np.log(np.maximum(scale / np.hypot(1, _WIDTHS[-1]), 1)) * (1 - open_ended[:, None])
+    spline = Spline(POSITIONS, (rows - thinning[..., None]).reshape(-1, len(POSITIONS)))
+    positions = mu[:, None, :] / scale[..., None]
+    return spline(positions.reshape(-1, mu.shape[1])).reshape(positions.shape)
+
+
+def _smooth(values: Array, targets: Array, variance: float) -> Array:
+    """One step of adaptive Gauss-Hermite quadrature, centred on each integrand's peak."""
+    spline = Spline(POSITIONS, values)
+    # The integrand for target μ peaks at θ where μ = θ - variance · slope(θ): invert that map.
+    pull = np.arcsinh(POSITIONS - variance * spline.slopes)
+    middle = len(POSITIONS) // 2
+    pull[:, middle:] = np.maximum.accumulate(pull[:, middle:], axis=1)
+    pull[:, middle::-1] = np.minimum.accumulate(pull[:, middle::-1], axis=1)
+    inside = np.clip(np.arcsinh(targets), pull[:, :1], pull[:, -1:])
+    apart = 200.0 * np.arange(len(values))[:, None]  # lets one call interpolate every row
+    peak = np.interp(inside + apart, (pull + apart).ravel(), np.tile(POSITIONS, len(values)))
+
+    slope, bend = spline.derivatives(peak)
+    precision = 1 / variance + np.maximum(-bend, 0)
+    peak += (slope + (targets - peak) / variance) / precision
+    theta = peak[:, None] + _POINTS[:, None] / np.sqrt(precision)[:, None]
+    terms = spline(theta) - (theta - targets) ** 2 / (2 * variance) + _LOG_WEIGHTS[:, None]
+    return log_sum(terms, axis=1) - 0.5 * np.log(precision * variance)

@@ -1,0 +1,86 @@
+"""Cubic interpolation of many log densities at once.
+
+SciPy's splines evaluate every row at the same points; here each row has its own.
+"""
+
+import numpy as np
+
+from ppcore.numerics import Array, Indices
+
+LOG_FLOOR = -1e30
+
+
+class Spline:
+    """Rows of values on shared nodes. Exact for parabolas, so exact for normal densities.
+
+    Beyond the nodes each row continues as a parabola that never rises.
+    """
+
+    def __init__(self, nodes: Array, values: Array) -> None:
+        values = np.maximum(np.atleast_2d(values), LOG_FLOOR)
+        step = nodes[1:] - nodes[:-1]
+        secant = (values[:, 1:] - values[:, :-1]) / step
+        bend = (secant[:, 1:] - secant[:, :-1]) / (nodes[2:] - nodes[:-2])
+        slope = _slopes(nodes, secant, bend)
+        self.nodes, self.values, self.slopes = nodes, values, slope
+
+        pieces = np.zeros((4, len(values), len(nodes) + 1))
+        pieces[0, :, 1:], pieces[0, :, 0] = values, values[:, 0]
+        pieces[1, :, 1:-1] = slope[:, :-1]
+        pieces[1, :, 0] = np.maximum(slope[:, 0], 0)
+        pieces[1, :, -1] = np.minimum(slope[:, -1], 0)
+        pieces[2, :, 1:-1] = (3 * secant - 2 * slope[:, :-1] - slope[:, 1:]) / step
+        pieces[2, :, 0] = np.minimum(bend[:, 0], 0)
+        pieces[2, :, -1] = np.minimum(bend[:, -1], 0)
+        pieces[3, :, 1:-1] = (slope[:, :-1] + slope[:, 1:] - 2 * secant) / step**2
+        self._pieces = pieces
+        self._origins = np.concatenate([nodes[:1], nodes])
+
+    def __call__(self, x: Array) -> Array:
+        """Evaluate row i at `x[i]`. A single row is evaluated at all of `x`."""
+        piece, offset = self._locate(x)
+        c0, c1, c2, c3 = self._pieces.reshape(4, -1)
+        value = c3.take(piece)
+        for coefficient in (c2, c1, c0):
+            value *= offset
+            value += coefficient.take(piece)
+        return value
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        """Return the first and second derivatives, with `x` as in a call."""
+        piece, offset = self._locate(x)
+        c1, c2, c3 = self._pieces.reshape(4, -1)[1:].take(piece, axis=1)
+        return c1 + offset * (2 * c2 + 3 * c3 * offset), 2 * c2 + 6 * c3 * offset
+
+    def inside_cells(self, fractions: Array) -> Array:
+        """Evaluate at the same fractions of every cell: shape (fractions, rows, cells)."""
+        c0, c1, c2, c3 = self._pieces[:, :, 1:-1]
+        offset = fractions[:, None, None] * np.diff(self.nodes)
+        return c0 + offset * (c1 + offset * (c2 + offset * c3))
+
+    def _locate(self, x: Array) -> tuple[Indices, Array]:
+        piece = np.searchsorted(self.nodes, x)
+        offset = x - self._origins.take(piece)
+        if (rows := len(self.values)) > 1:
+            piece += (np.arange(rows) * len(self._origins)).reshape(-1, *[1] * (x.ndim - 1))
+        return piece, offset
+
+
+def _slopes(nodes: Array, secant: Array, bend: Array) -> Array:
+    """Five-point derivatives, limited so that a steep tail cannot overshoot (Hyman's filter)."""
+    step = nodes[1:] - nodes[:-1]
+    slope = np.empty((len(secant), len(nodes)))
+    slope[:, 1:-1] = secant[:, 1:] - bend * step[1:]
+    slope[:, 0] = secant[:, 0] - bend[:, 0] * step[0]
+    slope[:, -1] = secant[:, -1] + bend[:, -1] * step[-1]
+    third = (bend[:, 1:] - bend[:, :-1]) / (nodes[3:] - nodes[:-3])
+    fourth = (third[:, 1:] - third[:, :-1]) / (nodes[4:] - nodes[:-4])
+    slope[:, 2:-2] -= step[1:-2] * step[2:-1] * (third[:, 1:] - fourth * (nodes[4:] - nodes[2:-2]))
+
+    padded = np.concatenate([secant[:, [0, 0]], secant, secant[:, [-1, -1]]], axis=1)
+    around = padded[:, :-3], padded[:, 1:-2], padded[:, 2:-1], padded[:, 3:]
+    rising = np.minimum(np.minimum(around[0], around[1]), np.minimum(around[2], around[3])) >= 0
+    falling = np.maximum(np.maximum(around[0], around[1]), np.maximum(around[2], around[3])) <= 0
+    limit = 3 * np.minimum(np.abs(around[1]), np.abs(around[2]))
+    sign = np.where(rising, 1.0, -1.0)
+    return np.where(rising | falling, sign * np.minimum(np.maximum(sign * slope, 0), limit), slope)

@@ -1,0 +1,1 @@
+"""Results as papers report them, and their conversion to likelihoods."""

@@ -1,0 +1,73 @@
+"""Notice a study that may be about to count twice."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from ppcore.reported.entries import Entry
+from ppcore.reported.fields import FIELDS
+
+_CONTROLS = (("mean2", "sd2", "n2"), ("mean2", "se2", "n2"))
+
+
+class Duplicate(NamedTuple):
+    """The new entry at `place` resembles `other`. It is `likely` if name and numbers both match."""
+
+    place: int
+    label: str
+    other: str
+    why: str
+    likely: bool
+
+    def __str__(self) -> str:
+        return f"'{self.label}' has {self.why} as '{self.other}'."
+
+
+def find_duplicates(new: Sequence[Entry], existing: Sequence[Entry] = ()) -> list[Duplicate]:
+    """Compare each new entry with every entry before it, in time linear in their number."""
+    seen: dict[Hashable, Entry] = {}
+    found = []
+    for place, entry in enumerate([*existing, *new], -len(existing)):
+        marks = _marks(entry)
+        mark = next((mark for mark in marks if mark in seen), None)
+        if mark is not None and place >= 0:
+            found.append(Duplicate(place, entry.label, seen[mark].label, mark[0], mark[1]))
+        for mark in marks:
+            seen.setdefault(mark, entry)
+    return found
+
+
+def _marks(entry: Entry) -> list[tuple[str, bool, Hashable]]:
+    """Return what would give a repeat away, the most telling first."""
+    label = _plain(re.sub(r"\bet al\b", "", entry.label.casefold()))
+    year = str(entry.year or "")
+    name = label if year in label else f"{label} {year}"
+    numbers = tuple(
+        (field, float(text) if FIELDS[field].kind in ("number", "count") else text)
+        for cells in entry.results
+        for field, text in sorted(cells.items())
+        if field != "typed"
+    )
+    marks: list[tuple[str, bool, Hashable]] = [
+        ("the same label and numbers", True, (name, numbers))
+    ]
+    if doi := re.search(r"10\.\d{4,}/\S+", entry.source.lower()):
+        marks.append(("the same DOI and numbers", True, (doi[0], numbers)))
+    marks.append(("the same label", False, name))
+    if len(numbers) > 4 or any(len(text) > 5 for text in entry.results[0].values()):
+        marks.append(("the same numbers", False, numbers))  # short ones match by chance
+    for names in _CONTROLS:
+        if all(name in entry.results[0] for name in names):
+            control = tuple(float(entry.results[0][name]) for name in names)
+            marks.append(("the same control group", False, control))
+    return marks
+
+
+def _plain(text: str) -> str:
+    words = re.findall(r"\d+(?:\.\d+)*|[^\W\d_]+", _without_accents(text))
+    return " ".join(words) or text
+
+
+def _without_accents(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))

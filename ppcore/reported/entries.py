@@ -1,0 +1,140 @@
+"""A study as it was entered: what the record stores, and what becomes a link."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from ppcore.errors import InputError
+from ppcore.likelihoods import Estimate
+from ppcore.measures import Measure
+from ppcore.model import Study, check_inflation, check_weight
+from ppcore.reported import events, means
+from ppcore.reported.conversion import Conversion
+from ppcore.reported.fields import FIELDS, RESULT_FIELDS, Cells, Values, cleaned
+from ppcore.reported.forms import MEANS, TWO_BY_TWO, convert_result, finished, forms_for
+from ppcore.reported.numbers import Convention, convention_of
+from ppcore.reported.text import expanded
+
+MAX_LABEL = 300
+MAX_TEXT = 20_000
+MAX_RESULTS = 100
+_CONTROL = ("mean2", "sd2", "se2", "n2", "events2", "nonevents2")
+
+
+def check_text(text: str, name: str, limit: int = MAX_TEXT) -> None:
+    if len(text) > limit:
+        raise InputError(f"The {name} can have {limit:,} characters; got {len(text):,}.", name)
+    if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", text):
+        raise InputError(f"The {name} holds a character that is not text.", name)
+
+
+def typed_result(typed: Mapping[str, str], convention: Convention | None = None) -> dict[str, str]:
+    """Clean one result as it was typed, leaving out what is empty.
+
+    >>> typed_result({"result": "t(38) = − 2,50", "n1": "20", "n2": "20"})["t"]
+    '-2.50'
+    """
+    if unknown := [name for name in typed if name not in RESULT_FIELDS]:
+        raise InputError(f"'{unknown[0][:40]}' is not part of a result.")
+    convention = convention or convention_of(typed.values())
+    cells = {name: cleaned(name, text, convention) for name, text in typed.items()}
+    return expanded({name: text for name, text in cells.items() if text})
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One study. Several `results` are arms that share a control, or come from one sample.
+
+    `exact` is false where counts should use the classical normal approximation.
+    """
+
+    label: str
+    results: tuple[Cells, ...]
+    year: int | None = None
+    source: str = ""
+    notes: str = ""
+    tags: tuple[str, ...] = ()
+    weight: float = 1.0
+    inflation: float | None = None
+    exact: bool = True
+    sample_correlation: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.label.strip():
+            raise InputError("Give the study a label, such as its first author and year.", "study")
+        check_text(self.label, "study", MAX_LABEL)
+        check_text(self.source, "source")
+        check_text(self.notes, "notes")
+        check_text(", ".join(self.tags), "tags", MAX_LABEL)
+        for cells in self.results:
+            check_text(" ".join(cells.values()), "result")
+        if not 1 <= len(self.results) <= MAX_RESULTS:
+            raise InputError(f"A study has from 1 to {MAX_RESULTS} results.", "same_sample")
+        if self.year is not None and not 1500 <= self.year <= 2200:
+            raise InputError(f"The year must have four digits; got {self.year}.", "year")
+        if self.sample_correlation is not None and not 0 <= self.sample_correlation <= 1:
+            raise InputError("This correlation must be from 0 to 1.", "sample_correlation")
+        check_weight(self.weight)
+        if self.inflation is not None:
+            check_inflation(self.inflation)
+
+    def as_json(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{**stored, "results": tuple(stored["results"]), "tags": tuple(stored["tags"])})
+
+    def convert(self, measure: Measure) -> Conversion:
+        """Reduce the study to one result on the measure's analysis scale."""
+        if len(self.results) == 1:
+            return convert_result(self.results[0], measure, self.exact)
+        parts = [convert_result(cells, measure, exact=False) for cells in self.results]
+        if self.sample_correlation is None:
+            return self._shared_control(measure)
+        return _averaged(parts, self.sample_correlation)
+
+    def study(self, measure: Measure) -> Study:
+        return Study(self.label, self.convert(measure).likelihood, self.weight, self.inflation)
+
+    def as_typed(self) -> list[str]:
+        """Describe each result in the words and digits that were entered."""
+        return [
+            "; ".join(
+                f"{FIELDS[name].label}: {cells[name]}"
+                for name in RESULT_FIELDS
+                if name in cells and name != "curve"
+            )
+            for cells in self.results
+        ]
+
+    def _shared_control(self, measure: Measure) -> Conversion:
+        arms = [Values(cells) for cells in self.results]
+        controls = {tuple(float(arm.get(name, "inf")) for name in _CONTROL) for arm in arms}
+        forms = {None if "convert_from" in arm else forms_for(arm, measure)[0] for arm in arms}
+        if len(controls) > 1 or forms not in ({MEANS}, {TWO_BY_TWO}):
+            raise InputError(
+                "These results come from one sample, so say how strongly they correlate (0 to 1). "
+                "Arms that share a control need none, if each repeats the control's numbers.",
+                "sample_correlation",
+            )
+        combined = (means if forms == {MEANS} else events).from_arms(arms, measure)
+        result = finished(combined, f"{len(arms)} arms sharing a control", self.exact)
+        step = f"{len(arms)} arms of different people are combined, and the control counts once."
+        return Conversion(result.normal, (step, *result.steps), result.curve, result.form)
+
+
+def _averaged(parts: list[Conversion], correlation: float) -> Conversion:
+    ses = [part.normal.se for part in parts]
+    variance = correlation * sum(ses) ** 2 + (1 - correlation) * sum(se**2 for se in ses)
+    mean = sum(part.normal.estimate for part in parts) / len(parts)
+    steps = [
+        f"Result {number}: {part.normal.estimate:.3g} with SE {part.normal.se:.3g}. "
+        + " ".join(part.steps)
+        for number, part in enumerate(parts, 1)
+    ]
+    steps.append(f"They are averaged into one study, taking their correlation as {correlation:g}.")
+    form = f"{len(parts)} results from one sample" + ", judged" * any(p.judged for p in parts)
+    return Conversion(Estimate(mean, math.sqrt(variance) / len(parts)), tuple(steps), form=form)

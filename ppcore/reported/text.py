@@ -1,0 +1,141 @@
+"""Read a result pasted from a paper, such as `t(38) = −2.50` or `OR = 2, 95% CI [1, 4]`."""
+
+import re
+
+from ppcore.errors import InputError
+from ppcore.reported.fields import Cells, cleaned
+from ppcore.reported.numbers import Convention, convention_of, tidy
+
+MAX_LENGTH = 2000
+
+_NUMBER = r"[+-]? ?(?:\d+(?:[.,]\d+)*|[.,]\d+)(?:e[+-]?\d+)?"
+_LIMITS = rf"[\[(]? *({_NUMBER}) *(?:, |;|to|,|-) *({_NUMBER}) *[\])]?"
+_INTERVAL = re.compile(
+    rf"(?:(\d\d(?:\.\d+)?) ?% ?)?(?:\bcr?i\b|(?:confidence|credible) interval)[ :=,]*{_LIMITS}"
+    rf"|(?=[\[(]){_LIMITS}(?<=[\])])"
+)
+_TEST = re.compile(r"\b([tfr]) ?[(\[] ?([\d.]+)(?: ?[,;] ?([\d.]+))? ?[)\]]")
+_COUNTS = re.compile(r"(\d[\d,]*\d|\d) ?(?:/|out of|of) ?(\d[\d,]*\d|\d)")
+_NAMES = {
+    "t": "t",
+    "f": "f",
+    "df": "df",
+    "p": "p",
+    "d": "d",
+    "dz": "dz",
+    "g": "g",
+    "r": "r",
+    "n": "n",
+    "n1": "n1",
+    "n2": "n2",
+    "m": "mean",
+    "mean": "mean",
+    "sd": "sd",
+    "se": "se",
+    "sem": "se",
+    "variance": "variance",
+    "b": "estimate",
+    "β": "estimate",
+    "estimate": "estimate",
+    "md": "mean_difference",
+    "mean difference": "mean_difference",
+    "smd": "g",
+    "or": "odds_ratio",
+    "odds ratio": "odds_ratio",
+    "rr": "risk_ratio",
+    "risk ratio": "risk_ratio",
+    "relative risk": "risk_ratio",
+    "hr": "hazard_ratio",
+    "hazard ratio": "hazard_ratio",
+    "log or": "log_odds_ratio",
+    "log odds ratio": "log_odds_ratio",
+    "log rr": "log_risk_ratio",
+    "log hr": "log_hazard_ratio",
+}
+_STATEMENT = re.compile(
+    rf"(?<!\w)({'|'.join(sorted(_NAMES, key=len, reverse=True))})(?!\w)"
+    rf" ?([=:<>≤≥,]?) ?({_NUMBER})( ?%)?"
+)
+_PER_GROUP = ("mean", "sd", "se", "n", "events")
+
+
+def parse_result(text: str) -> dict[str, str]:
+    """Return the cleaned cells that a text states. Of two groups, the treatment comes first."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"Paste one result, of up to {MAX_LENGTH:,} characters.", "result")
+    rest = " ".join(tidy(text).lower().split())
+    found: list[tuple[str, str]] = []
+
+    def take_test(match: re.Match[str]) -> str:
+        found.extend([("df1", match[2]), ("df", match[3])] if match[3] else [("df", match[2])])
+        return match[1]
+
+    def take_interval(match: re.Match[str]) -> str:
+        found.extend([("lower", match[2] or match[4]), ("upper", match[3] or match[5])])
+        found.extend([("level", match[1])] if match[1] else [])
+        return " ; "
+
+    rest = _INTERVAL.sub(take_interval, _TEST.sub(take_test, rest))
+    for match in _COUNTS.finditer(rest):
+        found += [("events", match[1]), ("n", match[2])]
+    bound = "ns" if re.search(r"\bn\.?s\b|\b(not |non-?)significant", rest) else ""
+    one_sided = re.search(r"one[ -](sided|tailed)", rest)
+    for name, relation, number, percent in _STATEMENT.findall(rest):
+        if percent:
+            raise InputError(f"Give {name} as a plain number, not a percentage.", "result")
+        if relation and relation in "<>≤≥":
+            bound = f"{name} {relation} {number}"
+        elif name == "p" and one_sided:
+            found.append(("p_one_sided", number))
+        else:
+            found.append((_NAMES[name], number))
+    if bare := re.match(_NUMBER + r"(?= *(;|\(|, ?se\b|$))", rest):
+        found.append(("estimate", bare[0]))
+    if all(name in ("n", "n1", "n2", "df", "df1") for name, _ in found):
+        if bound:
+            raise InputError(
+                f"'{bound}' is a bound, not an estimate. Enter the exact value or the test "
+                "statistic.",
+                "result",
+            )
+        raise InputError(
+            f"No result was recognised in '{text.strip()[:60]}'. Try a form such as "
+            "t(38) = 2.50, or OR = 2.0, 95% CI [1.0, 4.0].",
+            "result",
+        )
+    return _cells(found)
+
+
+def parse_interval(text: str) -> dict[str, str]:
+    """Read two limits from one cell, such as `[1, 4]` or `0.2 to 0.6`."""
+    match = re.fullmatch(_LIMITS, tidy(text).lower()[:MAX_LENGTH])
+    if match is None:
+        raise InputError(f"'{text[:40]}' is not an interval such as [1.0, 4.0].", "interval")
+    return _cells([("lower", match[1]), ("upper", match[2])])
+
+
+def expanded(cells: Cells) -> dict[str, str]:
+    """Replace a result's pasted text by the cells that it states, and keep the text."""
+    merged = {name: value for name, value in cells.items() if name not in ("result", "interval")}
+    for column, parse in (("result", parse_result), ("interval", parse_interval)):
+        for name, value in parse(cells[column]).items() if column in cells else ():
+            if float(merged.setdefault(name, value)) != float(value):
+                raise InputError(f"The text gives {name} as {value}, not {merged[name]}.", name)
+    if "result" in cells:
+        merged["typed"] = cells["result"]
+        if "r" in merged and "df" in merged and not merged.keys() & {"n", "t", "f", "n1"}:
+            merged["n"] = f"{float(merged['df']) + 2:.0f}"
+    return merged
+
+
+def _cells(found: list[tuple[str, str]]) -> dict[str, str]:
+    convention: Convention = convention_of(number for _, number in found)
+    names = [name for name, _ in found]
+    cells: dict[str, str] = {}
+    for name, number in found:
+        if name in _PER_GROUP and names.count(name) == 2:
+            name += "2" if f"{name}1" in cells else "1"
+        if name in cells:
+            raise InputError(f"The text gives {name} more than once. Paste one result.", "result")
+        cells[name] = cleaned(name, number, convention)
+    return cells

@@ -1,0 +1,1 @@
+"""Tables in and out: CSV, TSV, Excel, ODS and pasted ranges."""

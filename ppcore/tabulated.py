@@ -1,0 +1,104 @@
+"""Distributions of any shape, held as a log density on nodes."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ppcore.numerics import Array, grids, running_total
+from ppcore.numerics.splines import Spline
+from ppcore.scales import IDENTITY, Scale
+from ppcore.summaries import probabilities
+
+_POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(4)
+_POINTS, _WEIGHTS = (_POINTS + 1) / 2, _WEIGHTS / 2
+
+
+class Tabulated:
+    """Densities of an unbounded x, one a row, reported as `scale.to_display(x)`.
+
+    The rows need not be normalised: `log_mass` holds their integrals.
+    """
+
+    def __init__(self, nodes: Array, log_density: Array, scale: Scale = IDENTITY) -> None:
+        log_density = np.atleast_2d(log_density)
+        top = log_density.max(axis=1)
+        self.nodes, self.scale = nodes, scale
+        self._spline = Spline(nodes, log_density - top[:, None])
+        step = np.diff(nodes)
+        self._points = (nodes[:-1] + _POINTS[:, None] * step)[:, None]
+        masses = np.exp(self._spline.inside_cells(_POINTS)) * (_WEIGHTS[:, None] * step)[:, None]
+        self._total = masses.sum(axis=(0, 2))
+        self._masses = masses / self._total[:, None]
+        self.log_mass = np.log(self._total) + top
+
+    @classmethod
+    def of(
+        cls,
+        log_density: Callable[[Array], Array],
+        landmarks: tuple[Array, Array],
+        scale: Scale = IDENTITY,
+    ) -> "Tabulated":
+        """Tabulate one density, given the centres and widths of its features."""
+        return cls(*grids.adapt(log_density, grids.around(*landmarks)), scale)
+
+    @cached_property
+    def _cumulative(self) -> Array:
+        return running_total(self._masses.sum(axis=0).T).T
+
+    @cached_property
+    def mean(self) -> Array:
+        return (self._masses * self.scale.to_display(self._points)).sum(axis=(0, 2))
+
+    def central_moment(self, order: int) -> Array:
+        gap = self.scale.to_display(self._points) - self.mean[:, None]
+        return (self._masses * gap**order).sum(axis=(0, 2))
+
+    def summaries(self, level: float) -> Array:
+        quantiles = self.scale.to_display(self._quantiles(probabilities(level)))
+        return np.column_stack([self.mean, np.sqrt(self.central_moment(2)), quantiles])
+
+    def stretched(self, factor: float) -> "Tabulated":
+        """Multiply a single row's SD by `factor`, keeping its mean and shape."""
+        return Tabulated(self.mean + factor * (self.nodes - self.mean), self._spline.values)
+
+    def log_density(self, x: Array) -> Array:
+        """Evaluate a single row's normalised log density of x."""
+        return self._spline(x) - np.log(self._total[0])
+
+    def landmarks(self) -> tuple[Array, Array]:
+        centre = (self._masses * self._points).sum(axis=(0, 2))
+        return centre, np.sqrt((self._masses * (self._points - centre) ** 2).sum(axis=(0, 2)))
+
+    def cdf(self, value: Array) -> Array:
+        x = np.clip(self._unbounded(value), self.nodes[0], self.nodes[-1])
+        cell = np.clip(np.searchsorted(self.nodes, x) - 1, 0, None)
+        below = self._cumulative[0, cell] + self._mass_between(self.nodes[cell], x[None])[0]
+        return np.minimum(below, 1)
+
+    def pdf(self, value: Array) -> Array:
+        x = np.clip(self._unbounded(value), -1e100, 1e100)
+        log_density = self.log_density(x) - self.scale.log_slope(x)
+        return np.exp(np.where(np.abs(x) < 1e100, log_density, -np.inf))
+
+    def _unbounded(self, value: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return self.scale.from_display(np.clip(value, self.scale.low, self.scale.high))
+
+    def _mass_between(self, start: Array, stop: Array) -> Array:
+        """Integrate within one cell; `stop` has shape (rows, points)."""
+        span = stop - start
+        heights = np.exp(self._spline(start[..., None] + span[..., None] * _POINTS))
+        return heights @ _WEIGHTS * span / self._total[:, None]
+
+    def _quantiles(self, chances: Array) -> Array:
+        cell = (self._cumulative[:, None] < chances[:, None]).sum(axis=2) - 1
+        below = np.take_along_axis(self._cumulative, cell, axis=1)
+        above = np.take_along_axis(self._cumulative, cell + 1, axis=1)
+        start, stop = self.nodes[cell], self.nodes[cell + 1]
+        x = start + (stop - start) * (chances - below) / (above - below)
+        for _ in range(4):
+            miss = below + self._mass_between(start, x) - chances
+            density = np.exp(self._spline(x)) / self._total[:, None]
+            x = np.clip(x - miss / (density + 1e-200), start, stop)
+        return x
