@@ -1,0 +1,1 @@
+"""The stored record: an append-only, hash-linked sequence of events for each question."""

@@ -1,0 +1,66 @@
+"""What can be done to a question, and the settings that it is registered with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from db.events import Change, Kind
+from ppcore.errors import InputError
+from ppcore.model import Model
+from ppcore.reported.entries import MAX_LABEL, Entry, check_text
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`positive` says what an effect above the null means; `prior_source` justifies the prior."""
+
+    title: str
+    model: Model
+    positive: str = ""
+    inclusion: str = ""
+    prior_source: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.title.strip():
+            raise InputError("Give the question a title.", "title")
+        check_text(self.title, "title", MAX_LABEL)
+        check_text(self.positive, "meaning of a positive effect", MAX_LABEL)
+        check_text(self.inclusion, "inclusion rule")
+        check_text(self.prior_source, "source of the prior")
+
+    def as_json(self) -> dict[str, Any]:
+        stored = {field.name: getattr(self, field.name) for field in fields(self)}
+        return stored | {"model": self.model.as_text()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        stored["model"] = Model.of(**stored["model"])
+        return cls(**stored)
+
+
+def change_settings(settings: Settings) -> Change:
+    return Change(Kind.SETTINGS_CHANGED, settings.as_json())
+
+
+def add(entry: Entry) -> Change:
+    return Change(Kind.STUDY_ADDED, {"entry": _without_notes(entry)}, entry.notes)
+
+
+def amend(study: int, entry: Entry) -> Change:
+    return Change(Kind.STUDY_AMENDED, {"study": study, "entry": _without_notes(entry)}, entry.notes)
+
+
+def exclude(study: int) -> Change:
+    return Change(Kind.STUDY_EXCLUDED, {"study": study})
+
+
+def restore(study: int) -> Change:
+    return Change(Kind.STUDY_RESTORED, {"study": study})
+
+
+def reorder(studies: Sequence[int]) -> Change:
+    return Change(Kind.STUDIES_REORDERED, {"order": list(studies)})
+
+
+def _without_notes(entry: Entry) -> dict[str, Any]:
+    return {name: value for name, value in entry.as_json().items() if name != "notes"}

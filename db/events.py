@@ -1,0 +1,95 @@
+"""Events, and the hashes that link them. docs/record.md gives the format."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from ppcore.errors import InputError
+
+
+class Kind(StrEnum):
+    REGISTERED = "registered"
+    SETTINGS_CHANGED = "settings-changed"
+    STUDY_ADDED = "study-added"
+    STUDY_AMENDED = "study-amended"
+    STUDY_EXCLUDED = "study-excluded"
+    STUDY_RESTORED = "study-restored"
+    STUDIES_REORDERED = "studies-reordered"
+
+
+class BrokenRecordError(InputError):
+    """A stored event does not match its hash."""
+
+
+class Change(NamedTuple):
+    """An event before it has a place in a record. `notes` are for the lab's eyes."""
+
+    kind: Kind
+    body: dict[str, Any]
+    notes: str = ""
+
+
+@dataclass(frozen=True)
+class Event:
+    """`body` and `private` are canonical JSON.
+
+    The hash covers only a salted digest of `private`, which holds the author and the notes, so a
+    copy that withholds them can still be verified.
+    """
+
+    sequence: int
+    kind: Kind
+    at: str
+    reason: str
+    body: str
+    private: str
+    hash: str = ""
+
+    @property
+    def author(self) -> str:
+        return str(json.loads(self.private)["author"])
+
+    def digest(self, previous: str) -> str:
+        sealed = sha256(self.private)
+        return sha256(
+            canonical([previous, self.sequence, self.kind, self.at, self.reason, self.body, sealed])
+        )
+
+
+def canonical(content: Any) -> str:
+    return json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def chained(
+    changes: Iterable[Change], last: Event | None, author: str, at: str, reason: str
+) -> list[Event]:
+    """Return the events that follow `last`."""
+    events = []
+    for change in changes:
+        private = canonical(
+            {"author": author, "notes": change.notes, "salt": secrets.token_hex(16)}
+        )
+        sequence = last.sequence + 1 if last else 1
+        event = Event(sequence, change.kind, at, reason, canonical(change.body), private)
+        events.append(last := replace(event, hash=event.digest(last.hash if last else "")))
+    return events
+
+
+def verify(events: Iterable[Event], last: Event | None = None) -> None:
+    """Check that each event follows from the one before, starting after `last`."""
+    for event in events:
+        expected = last.sequence + 1 if last else 1
+        if event.sequence != expected or event.hash != event.digest(last.hash if last else ""):
+            raise BrokenRecordError(
+                f"Event {expected} of this record is missing or does not match its fingerprint, so "
+                "the record was damaged or altered outside the app. Restore it from a backup."
+            )
+        last = event

@@ -1,0 +1,192 @@
+"""Every read and write of the record, on behalf of one author."""
+
+import getpass
+import json
+import secrets
+import threading
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+from cachetools import LRUCache
+
+from db import changes
+from db.changes import Settings
+from db.connection import Database
+from db.events import Change, Event, Kind, chained, verify
+from db.question import Question, advanced
+from db.tables import EventRow, QuestionRow
+from ppcore.chain import check_replayable
+from ppcore.errors import InputError
+from ppcore.reported.duplicates import Duplicate, find_duplicates
+from ppcore.reported.entries import MAX_LABEL, Entry, check_text
+
+_EVENT_COLUMNS = [getattr(EventRow, field.name) for field in fields(Event)]
+
+
+class StaleEditError(InputError):
+    """Somebody changed the same thing since the author last saw it."""
+
+
+class DuplicateError(InputError):
+    def __init__(self, duplicates: Sequence[Duplicate]) -> None:
+        super().__init__("\n".join(map(str, duplicates)), "duplicates")
+        self.duplicates = tuple(duplicates)
+
+
+def local_author() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+class Store:
+    """A write is all or nothing. Repeating one with the same `token` does nothing more."""
+
+    # The last version seen of each question, so that only newer events are read and verified.
+    _seen: LRUCache[tuple[Database, str], Question] = LRUCache(200_000, lambda q: q.version)
+    _seen_lock = threading.Lock()
+
+    def __init__(self, database: Database, author: str) -> None:
+        check_text(author, "author", MAX_LABEL)
+        self._database, self._author = database, author
+
+    def titles(self, matching: str = "") -> dict[str, str]:
+        """Return by id the titles that hold some text, the latest changed first."""
+        query = (
+            sa.select(QuestionRow.id, QuestionRow.title)
+            .where(sa.func.lower(QuestionRow.title).contains(matching.lower(), autoescape=True))
+            .order_by(QuestionRow.changed_at.desc())
+        )
+        with self._database.reading() as connection:
+            return {row.id: row.title for row in connection.execute(query)}
+
+    def question(self, question_id: str, version: int | None = None) -> Question:
+        """Return a question as it is now, or as it was after `version` events."""
+        with self._database.reading() as connection:
+            latest = self._load(connection, question_id)
+        if version is None or version == latest.version:
+            return latest
+        if not 1 <= version <= latest.version:
+            raise InputError(f"This question has versions 1 to {latest.version}, not {version}.")
+        return advanced(question_id, None, latest.events[:version])
+
+    def saved_with(self, token: str) -> Question | None:
+        """Return the question that a write with this token went to, if one did."""
+        with self._database.reading() as connection:
+            return self._already_done(connection, token)
+
+    def register(
+        self, settings: Settings, entries: Sequence[Entry] = (), token: str | None = None
+    ) -> Question:
+        first = Change(Kind.REGISTERED, settings.as_json())
+        with self._database.writing() as connection:
+            if done := self._already_done(connection, token):
+                return done
+            question_id = f"q{secrets.token_hex(5)}"
+            connection.execute(
+                sa.insert(QuestionRow).values(id=question_id, changed_at="", title="")
+            )
+            steps = [first, *map(changes.add, entries)]
+            return self._append(connection, question_id, None, steps, "", token)
+
+    def add_studies(
+        self,
+        question_id: str,
+        entries: Sequence[Entry],
+        allow_duplicates: bool = False,
+        token: str | None = None,
+    ) -> Question:
+        """Append studies to the end of the chain, wherever that now is."""
+        with self._database.writing() as connection:
+            if done := self._already_done(connection, token):
+                return done
+            question = self._load(connection, question_id)
+            if not allow_duplicates:
+                stored = [study.entry for study in question.studies.values()]
+                if likely := [each for each in find_duplicates(entries, stored) if each.likely]:
+                    raise DuplicateError(likely)
+            steps = [changes.add(entry) for entry in entries]
+            return self._append(connection, question_id, question, steps, "", token)
+
+    def change(
+        self, seen: Question, steps: Sequence[Change], reason: str, token: str | None = None
+    ) -> Question:
+        """Make changes that were decided while looking at the version `seen`."""
+        if not reason.strip():
+            raise InputError("Give a reason. It is kept in the question's history.", "reason")
+        check_text(reason, "reason")
+        with self._database.writing() as connection:
+            if done := self._already_done(connection, token):
+                return done
+            question = self._load(connection, seen.id)
+            touched = {_subject(step.kind, step.body) for step in steps}
+            for event in question.events[seen.version :]:
+                if _subject(event.kind, json.loads(event.body)) in touched:
+                    raise StaleEditError(
+                        f"While you were editing, {event.author} changed the same thing, so "
+                        "nothing was saved. Look at the current version; saving again replaces it."
+                    )
+            return self._append(connection, seen.id, question, steps, reason.strip(), token)
+
+    def _already_done(self, connection: sa.Connection, token: str | None) -> Question | None:
+        if token is None:
+            return None
+        found = connection.scalar(sa.select(EventRow.question_id).where(EventRow.token == token))
+        return self._load(connection, found) if found else None
+
+    def _load(self, connection: sa.Connection, question_id: str) -> Question:
+        key = self._database, question_id
+        with self._seen_lock:
+            known = self._seen.get(key)
+        query = sa.select(*_EVENT_COLUMNS).where(EventRow.question_id == question_id)
+        since = query.where(EventRow.sequence >= (known.version if known else 0))
+        rows = connection.execute(since.order_by(EventRow.sequence)).all()
+        if known and (not rows or rows[0].hash != known.fingerprint):
+            known, rows = None, connection.execute(query.order_by(EventRow.sequence)).all()
+        if not rows:
+            raise InputError(f"There is no question with the id '{question_id[:40]}'.")
+        events = [Event(row[0], Kind(row[1]), *row[2:]) for row in rows[bool(known) :]]
+        if known and not events:
+            return known
+        verify(events, known.events[-1] if known else None)
+        question = advanced(question_id, known, events)
+        with self._seen_lock:
+            if question.version <= self._seen.maxsize:
+                self._seen[key] = question
+        return question
+
+    def _append(
+        self,
+        connection: sa.Connection,
+        question_id: str,
+        before: Question | None,
+        steps: Sequence[Change],
+        reason: str,
+        token: str | None,
+    ) -> Question:
+        if not steps:
+            raise InputError("There is nothing to save.")
+        now = datetime.now(UTC).isoformat(timespec="microseconds")
+        events = chained(steps, before.events[-1] if before else None, self._author, now, reason)
+        after = advanced(question_id, before, events)
+        for event, step in zip(events, steps, strict=True):
+            if "entry" in step.body:
+                study = after.studies[step.body.get("study", event.sequence)]
+                study.entry.convert(after.model.measure)
+        check_replayable(after.model, len(after.included), lambda: after.evidence)
+        rows = [vars(event) | {"question_id": question_id, "token": None} for event in events]
+        rows[0]["token"] = token
+        connection.execute(sa.insert(EventRow), rows)
+        listed = sa.update(QuestionRow).where(QuestionRow.id == question_id)
+        connection.execute(listed.values(changed_at=now, title=after.settings.title))
+        return after
+
+
+def _subject(kind: Kind, body: dict[str, object]) -> object:
+    """Return what a change acts on. Two changes clash if they act on the same thing."""
+    if kind in (Kind.STUDY_ADDED, Kind.STUDIES_REORDERED):
+        return "order"
+    return body.get("study", "settings")
