@@ -1,0 +1,39 @@
+"""Add one study or many, with a preview before anything is saved."""
+
+import streamlit as st
+
+from ppcore.reported.entries import Entry
+from ui.widgets import study_form
+from ui.widgets.draws_input import result_from_draws
+from ui.widgets.inputs import hinting
+from ui.widgets.messages import md
+from ui.widgets.session import Draft, current_question, page_heading
+from ui.widgets.table_import import table_import
+
+REPORTED, TABLE, DRAWS = "One result", "A table of studies", "Posterior draws"
+
+question = current_question()
+measure = question.model.measure
+page_heading("Add a study", question)
+draft = Draft(f"add:{question.id}")
+way = st.segmented_control(
+    "What do you have?", [REPORTED, TABLE, DRAWS], default=REPORTED, required=True, key="way"
+)
+if measure.compares and (positive := question.settings.positive):
+    st.markdown(f"Enter it so that a value above {measure.null:g} means: **{md(positive)}**")
+
+if way == TABLE:
+    with hinting():
+        table_import(draft, question)
+else:
+    inputs, preview = st.columns(2, gap="large")
+    with inputs:
+        about = study_form.About(draft)
+    with preview.container(border=True), hinting():
+        st.subheader("Before you save", anchor=False)
+        with inputs:
+            if way == DRAWS:
+                entry = Entry(study_form.UNNAMED, (result_from_draws(measure, draft.key("draws")),))
+            else:
+                entry = study_form.reported_entry(draft, measure)
+        study_form.preview_and_save(draft, question, about, entry)

@@ -1,0 +1,85 @@
+"""The answer, the chain that led to it, and what-ifs."""
+
+import streamlit as st
+
+from db.events import sha256
+from ppcore.errors import InputError
+from ui import wording
+from ui.chain_text import model_line
+from ui.charts.chain_plot import MOST_DRAWN, chain_plot
+from ui.charts.densities import prior_plot
+from ui.what_if import WhatIf, chain_of
+from ui.widgets import chain_view, sliders
+from ui.widgets.messages import draw, md, show_error
+from ui.widgets.session import current_question, open_page, store
+
+question = current_question(past=True)
+is_latest = question.version == store().question(question.id).version
+what_if = WhatIf.from_address(question, st.query_params.to_dict())
+chain = saved = chain_of(question, level=chain_view.chosen_level())
+
+st.title(md(question.settings.title), anchor=False)
+with st.container():
+    if not is_latest:
+        st.info(
+            f"This is version {question.version}, as it stood on {question.events[-1].at[:10]}."
+        )
+        if st.button("Back to today's chain"):
+            open_page("chain", question)
+    try:
+        chain = chain_of(question, what_if, saved.level)
+    except InputError as error:
+        show_error(
+            InputError(f"This what-if cannot be drawn, so the saved chain is shown. {error}")
+        )
+    badge = "" if chain is saved else ":orange-badge[What-if] "
+    st.container(key="answer").markdown(badge + md(wording.answer(chain, question.settings)))
+
+if not question.included:
+    st.markdown(md(wording.starting_point(chain)))
+    if st.button("Add the first study", type="primary"):
+        open_page("add_study", question)
+    if chain.effect:
+        draw(prior_plot(chain))
+    st.stop()
+
+index = chain_view.picked_link(question)
+picture, dials = st.columns([7, 3], gap="large")
+with picture:
+    draw(chain_plot(chain, None if chain is saved else saved, index))
+    if len(chain) > MOST_DRAWN:
+        st.caption(f"{MOST_DRAWN} evenly spaced links are drawn. Every study counts.")
+    chain_view.key_figures(chain)
+    with st.container():
+        chain_view.shares(chain)
+with dials:
+    if st.button("Add a study", type="primary", icon=":material/add:"):
+        open_page("add_study", question)
+    st.subheader("What if…", anchor=False, help="Only you see these changes, until you save them.")
+    sliders.chain_sliders(question, what_if)
+with st.container():
+    if what_if.differs_from(question):
+        sliders.save_or_reset(question, what_if, can_save=is_latest and chain is not saved)
+
+st.header("One link up close", anchor=False)
+chain_view.link_picker(question, index)
+picture, dials = st.columns([7, 3], gap="large")
+with dials:
+    sliders.study_sliders(question, what_if, index)
+with picture:
+    chain_view.link_detail(question, chain, index)
+
+st.header("Under the other rules", anchor=False)
+with st.columns([7, 3], gap="large")[0]:
+    chain_view.other_rules(chain)
+
+st.header("Take it away", anchor=False)
+view = (
+    "" if chain is saved and chain.level == 0.95 else f"-{sha256(repr((what_if, chain.level)))[:8]}"
+)
+chain_view.numbers(question, chain, question.fingerprint[:12] + view)
+if question.settings.inclusion:
+    st.caption(md(f"Studies included: {question.settings.inclusion}"))
+st.caption(
+    md(f"{model_line(chain)} · version {question.version}, fingerprint {question.fingerprint[:12]}")
+)

@@ -1,0 +1,12 @@
+"""Register a question."""
+
+import streamlit as st
+
+from ui.widgets.session import Draft, store
+from ui.widgets.settings_form import SettingsForm
+
+st.title("Register a question", anchor=False)
+draft = Draft("new-question", then="add_study")
+form = SettingsForm(draft)
+if st.button("Register, then add a study", type="primary", key=draft.key("register")):
+    draft.finish(store().register(form.settings(), token=draft.token), "Registered.")

@@ -1,0 +1,18 @@
+"""Every question with its current answer, and the examples."""
+
+import streamlit as st
+
+from ui.widgets.question_list import example_cards, question_cards
+from ui.widgets.session import store
+
+ids = list(store().titles())
+st.title("Questions" if ids else "Posterior Passing", anchor=False)
+st.write(
+    "Let evidence add up. What one study concludes (its *posterior*) becomes the starting point "
+    "(the *prior*) of the next, so the end of the chain holds everything known so far."
+)
+if st.button("Register a question", type="primary", icon=":material/add:"):
+    st.switch_page("pages/new_question.py")
+question_cards(ids)
+st.header("Real examples" if ids else "Or see a real chain first", anchor=False)
+example_cards()

@@ -1,0 +1,92 @@
+"""The app in real Chromium, on a real server."""
+
+import pytest
+
+from db.changes import Settings
+from ppcore import Model
+from ppcore.examples import TRANSPLANT
+from ppcore.reported.entries import Entry
+from ppcore.tables.studies import read_studies
+from tests import live
+from tests.live import choose, click, fill, serving, settle
+from tests.support import need
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need(live.CHROMIUM, "Chromium")
+    with live.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test if it asks for anything beyond the server."""
+    page, outside = browser.new_page(viewport={"width": 1300, "height": 1000}), []
+    local = ("http://127.0.0.1:", "data:", "blob:")
+    page.on("request", lambda request: request.url.startswith(local) or outside.append(request.url))
+    page.on("console", lambda line: "Security Policy" in line.text and outside.append(line.text))
+    yield page
+    page.close()
+    assert not outside
+
+
+def answer(page):
+    return page.locator(".st-key-answer").inner_text()
+
+
+def test_register_enter_slide_and_restart(page, database_url, store):
+    port = live.free_port()
+    with serving(database_url, port=port) as url:
+        page.goto(url)
+        click(page, "Register a question")
+        fill(page, {"Title": "Does it prevent rejection?"})
+        choose(page, "How is the effect measured?", "Odds ratio")
+        click(page, "Register, then add a study")
+        for entry in TRANSPLANT.entries:
+            labels = (
+                "Treatment events",
+                "Treatment group size",
+                "Control events",
+                "Control group size",
+            )
+            counts = dict(zip(labels, entry.results[0].values(), strict=True))
+            fill(page, {"Label": entry.label, **counts})
+            last = entry is TRANSPLANT.entries[-1]
+            page.get_by_role("button", name="Add to the chain" if last else "Add, then").dblclick()
+            settle(page)
+        saved = answer(page)
+        assert "After 6 studies, the average odds ratio is about 0.20" in saved
+        drawn = page.locator("[data-testid=stVegaLiteChart]").first.screenshot()
+        page.get_by_role("slider", name="Scale of the τ prior").press("End")
+        page.wait_for_url("**tau=5*")
+        settle(page)
+        what_if, address = answer(page), page.url
+        assert what_if != saved
+        assert page.locator("[data-testid=stVegaLiteChart]").first.screenshot() != drawn
+        page.goto("about:blank")
+    with serving(database_url, port=port):
+        page.goto(address)
+        settle(page)
+        assert answer(page) == what_if
+        click(page, "Back to the saved chain")
+        assert answer(page) == saved
+        with page.expect_download() as download:
+            click(page, "Download for Excel")
+    question = store.question(next(iter(store.titles())))
+    assert question.version == 7
+    exported = read_studies(download.value.path().read_bytes(), question.model.measure)
+    assert exported == question.entries
+
+
+def test_users_text_stays_text(page, database_url, store):
+    text = "![x](/x.png) <b>b</b> **b** $x$ :red[r] :smile: www.example.org a@example.org -> `c`"
+    entry = Entry(text, ({"estimate": "1", "se": "1"},), source=text, notes=text)
+    question = store.register(Settings(text, Model.of("smd"), text, text), [entry])
+    with serving(database_url) as url:
+        for address in ("", "chain?weight.2=0.5&", "add_study?", "record?"):
+            page.goto(f"{url}/{address}q={question.id}" if address else url)
+            settle(page)
+            main = page.get_by_test_id("stMain")
+            assert text in main.inner_text().replace("\u2060", "")
+            assert main.locator("img, b, code, .katex, a[href*=example]").count() == 0

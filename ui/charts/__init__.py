@@ -1,0 +1,121 @@
+"""Charts. Each takes computed numbers and returns a `Figure`; none fits or displays anything.
+
+Building Altair objects is slow, so each layout is built once and then given fresh data.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ppcore.measures import Measure
+from ppcore.numerics import Array
+from ppcore.scales import LOG
+
+# After Okabe and Ito's palette for colour-blind readers, in tones that suit both themes.
+BLUE, ORANGE, GREY, GREEN = "#2f86c9", "#d97e00", "#858c96", "#0f9f77"
+PALETTE = (BLUE, ORANGE, GREEN, "#c770a0", "#d5501e", "#6fb6df", GREY)
+DASHES = ((1, 0), (7, 3), (2, 2), (10, 3, 2, 3), (4, 4), (12, 4), (1, 4))
+LEGEND = alt.Legend(
+    title=None, orient="top", columns=2, labelLimit=170, symbolStrokeWidth=2, symbolOpacity=1
+)
+
+type Spec = dict[str, Any]
+
+
+class Figure(NamedTuple):
+    """A Vega-Lite layout, its named tables, and a description for those who cannot see it."""
+
+    layout: Spec
+    tables: dict[str, pd.DataFrame]
+    description: str
+    height: int
+    ticks: list[float] | None = None
+
+    def spec(self) -> Spec:
+        parameters = [*self.layout.get("params", []), {"name": "ticks", "value": self.ticks}]
+        return self.layout | {
+            "datasets": dict(self.tables),
+            "height": self.height,
+            "params": parameters,
+        }
+
+
+class Window(NamedTuple):
+    """The stretch of the display scale that a chart shows."""
+
+    low: float
+    high: float
+    log: bool
+
+    @classmethod
+    def holding(cls, values: Array, measure: Measure, margin: float = 0.06) -> "Window":
+        scale, log = measure.scale, measure.scale is LOG
+        values = np.asarray(values, dtype=float).ravel()
+        values = values[(values > max(scale.low + 1e-30, -1e60)) & (values < min(scale.high, 1e60))]
+        places = np.log(values) if log else values
+        low, high = (places.min(), places.max()) if len(places) else (0, 0)
+        pad = margin * (high - low) or 1
+        low, high = np.exp([low - pad, high + pad]) if log else (low - pad, high + pad)
+        return cls(max(float(low), scale.low), min(float(high), scale.high), log)
+
+    def clip(self, values: Array) -> Array:
+        return np.clip(values, self.low, self.high)
+
+    def points(self, count: int) -> Array:
+        return (np.geomspace if self.log else np.linspace)(self.low, self.high, count + 2)[1:-1]
+
+    def ticks(self) -> list[float] | None:
+        """Return round values for a log axis, where Vega's own would crowd."""
+        if not self.log:
+            return None
+        first, last = math.floor(math.log10(self.low)), math.ceil(math.log10(self.high))
+        for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+            round_values = [
+                float(f"{s}e{power}") for power in range(first, last + 1) for s in steps
+            ]
+            inside = [value for value in round_values if self.low <= value <= self.high]
+            if len(inside) <= 7:
+                break
+        if len(inside) < 3:
+            digits = 2 - math.floor(math.log10(1 - self.low / self.high) + 0.5)
+            return sorted({float(f"{value:.{digits}g}") for value in self.points(4)})
+        return inside[:: len(inside) // 8 + 1]
+
+    def table(self, measure: Measure) -> pd.DataFrame:
+        """The window's ends, which fix a chart's axis, and the null value if it is in view."""
+        null = measure.null if measure.compares and self.low < measure.null < self.high else np.nan
+        return pd.DataFrame({"end": [self.low, self.high], "null": [null, np.nan]})
+
+
+def effect_axis(channel: type[alt.X] | type[alt.Y], field: str, measure: Measure) -> Any:
+    log = measure.scale is LOG
+    axis = alt.Axis(values=alt.ExprRef("ticks"), format=",~g") if log else alt.Axis(tickCount=6)
+    title = measure.noun.capitalize() + (" (log axis)" if log else "")
+    scale = alt.Scale(
+        type="log" if log else "linear", zero=alt.Undefined if log else False, nice=False
+    )
+    return channel(f"{field}:Q", title=title, scale=scale, axis=axis)
+
+
+def frame(channel: type[alt.X] | type[alt.Y], measure: Measure) -> list[alt.Chart]:
+    """Return the layers that draw the table of a `Window`."""
+    window = table("window")
+    return [
+        window.mark_rule(opacity=0).encode(effect_axis(channel, "end", measure)),
+        window.mark_rule(color=GREY, strokeDash=[3, 3]).encode(
+            effect_axis(channel, "null", measure)
+        ),
+    ]
+
+
+def table(name: str) -> alt.Chart:
+    return alt.Chart(alt.NamedData(name))
+
+
+def layout(*layers: alt.Chart) -> Spec:
+    spec = alt.layer(*layers).to_dict(validate=False)
+    spec.pop("config", None)
+    return spec

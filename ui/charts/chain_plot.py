@@ -1,0 +1,203 @@
+"""The chain plot: each study alone, beside the accumulated band, ending with the next prior."""
+
+from functools import cache
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ppcore.chain import Chain
+from ppcore.measures import Measure
+from ppcore.numerics import Array
+from ui import charts
+from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, Spec, Window, effect_axis, table
+from ui.figures import Shown, counted
+
+MOST_NAMED = 25  # longer chains run left to right, by number
+MOST_DRAWN = 300
+ALONE, AVERAGE, NEXT, SAVED = (
+    "Each study alone",
+    "Average so far",
+    "Prior for next study",
+    "Saved chain",
+)
+_COLOURS = {ALONE: GREY, AVERAGE: BLUE, NEXT: ORANGE, SAVED: GREEN}
+
+
+def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = None) -> Figure:
+    """Draw `chain`, against `saved` if it is a what-if, and mark the link `picked`."""
+    count, measure = len(chain), chain.model.measure
+    named = count <= MOST_NAMED
+    drawn = np.union1d(_thinned(count, MOST_DRAWN), [] if picked is None else [picked]).astype(int)
+    intervals = [chain.studies[index].likelihood.interval(chain.level) for index in drawn]
+    alone = measure.scale.to_display(np.reshape(intervals, (-1, 3)))
+    average, following = _average(chain)[drawn], _following(chain)
+    early = min(2, len(drawn) - 1) if count > 4 else 0
+    reach = [alone if named else alone[:, 0], average[early:], following]
+    if saved is not None:
+        reach += [_average(saved)[drawn][early:], _following(saved)]
+    null = [measure.null] if measure.compares else []
+    window = Window.holding(np.concatenate([np.ravel(each) for each in (*reach, null)]), measure)
+
+    def rows(values: Array, places: Any, labels: list[str]) -> pd.DataFrame:
+        value, lower, upper = window.clip(values).T
+        return pd.DataFrame(
+            {
+                "place": places,
+                "row": [
+                    f"{p}. {text}" if p <= count else text
+                    for p, text in zip(places, labels, strict=True)
+                ],
+                "value": value,
+                "lower": lower,
+                "upper": upper,
+                "shape": np.where(
+                    values[:, 0] == value, "circle", np.where(values[:, 0] < value, "less", "more")
+                ),
+                "text": [str(Shown(v, low, high, measure)) for v, low, high in values.tolist()],
+            }
+        )
+
+    labels = [chain.studies[index].label for index in drawn]
+    end = [count + (1 if named else max(1, count // 30))], ["Next study"]
+    tables = {
+        "window": window.table(measure),
+        "alone": rows(alone, drawn + 1, labels),
+        "average": rows(average, drawn + 1, labels),
+        "next": rows(following, *end),
+    }
+    tables["links"] = tables["alone"][["place", "row", "text"]].assign(
+        average=tables["average"]["text"], picked=drawn == picked
+    )
+    if saved is not None:
+        tables["saved"] = rows(_average(saved)[drawn], drawn + 1, labels)
+        tables["saved_next"] = rows(_following(saved), *end)
+    return Figure(
+        _layout(measure, named, saved is not None),
+        tables,
+        f"The average {measure.noun} after each of {counted(count)}, and the prior for the next.",
+        140 + (count + 1) * (46 if count <= 8 else 28) if named else 460,
+        window.ticks(),
+    )
+
+
+def thumbnail(chain: Chain) -> Figure:
+    """A small picture of the accumulated band."""
+    measure, drawn = chain.model.measure, _thinned(len(chain), 60)
+    average = _average(chain)[drawn]
+    null = [measure.null] if measure.compares else []
+    window = Window.holding(np.append(average[min(1, len(drawn) - 1) :], null), measure)
+    if len(drawn) == 1:
+        drawn, average = np.array([0, 1]), np.tile(average, (2, 1))
+    band = pd.DataFrame(window.clip(average), columns=["value", "lower", "upper"]).assign(
+        place=drawn
+    )
+    description = f"How the average {measure.noun} settled over {counted(len(chain))}."
+    tables = {"window": window.table(measure), "band": band}
+    return Figure(_thumbnail_layout(measure), tables, description, 84)
+
+
+def _thinned(count: int, most: int) -> Any:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def _average(chain: Chain) -> Array:
+    return chain.model.display.to_display(chain.effects.table[:, 2:])
+
+
+def _following(chain: Chain) -> Array:
+    return chain.model.display.to_display(
+        [chain.next_prior[2:] if chain.next_prior else [np.nan] * 3]
+    )
+
+
+@cache
+def _layout(measure: Measure, named: bool, with_saved: bool) -> Spec:
+    across, across2 = (alt.X, alt.X2) if named else (alt.Y, alt.Y2)
+    along: Any = alt.X(
+        "place:Q",
+        title="Study number",
+        scale=alt.Scale(nice=False, padding=12, zero=False),
+        axis=alt.Axis(grid=False, tickMinStep=1),
+    )
+    if named:
+        limit = alt.ExprRef("max(90, min(230, containerSize()[0] * 0.3))")
+        order = alt.EncodingSortField("place", op="min")
+        along = alt.Y("row:N", title=None, sort=order, axis=alt.Axis(labelLimit=limit))
+    series = [name for name in _COLOURS if with_saved or name != SAVED]
+    colours = alt.Scale(domain=series, range=[_COLOURS[name] for name in series])
+    tooltip = [alt.Tooltip("row:N", title="Study"), alt.Tooltip("text:N", title="Value")]
+
+    def layer(name: str, kind: str) -> alt.Chart:
+        colour = alt.Color("kind:N", scale=colours, legend=charts.LEGEND)
+        return table(name).transform_calculate(kind=repr(kind)).encode(along, colour)
+
+    def at(field: str) -> Any:
+        return effect_axis(across, field, measure)
+
+    span = at("lower"), across2("upper")
+    in_order: dict[str, Any] = {"order": alt.Order("place:Q")}
+    arrows = ["triangle-left", "triangle-right"] if named else ["triangle-down", "triangle-up"]
+    shapes = alt.Scale(domain=["circle", "less", "more"], range=["square", *arrows])
+    nudge: dict[str, Any] = {"yOffset": -7} if named else {}
+    shift: dict[str, Any] = (
+        {"yOffset": 9, "y2Offset": 9} if named else {"xOffset": 7, "x2Offset": 7}
+    )
+    bar: dict[str, Any] = {"height": 1.5, **nudge} if named else {"width": 1, "opacity": 0.45}
+    marker = table("links").encode(
+        along,
+        opacity=alt.when(alt.datum.picked).then(alt.value(0.14)).otherwise(alt.value(0.001)),
+        tooltip=[
+            tooltip[0],
+            alt.Tooltip("text:N", title="Alone"),
+            alt.Tooltip("average:N", title=AVERAGE),
+        ],
+    )
+    layers = [
+        *charts.frame(across, measure),
+        layer("average", AVERAGE)
+        .mark_area(opacity=0.22, orient="horizontal" if named else "vertical")
+        .encode(*span),
+        layer("alone", ALONE).mark_bar(**bar).encode(*span),
+        layer("alone", ALONE)
+        .mark_point(filled=True, size=48 if named else 16, opacity=1, **nudge)
+        .encode(at("value"), alt.Shape("shape:N", scale=shapes, legend=None)),
+        layer("average", AVERAGE).mark_line(strokeWidth=2.5).encode(at("value"), **in_order),
+    ]
+    if named:
+        layers += [
+            layer("average", AVERAGE).mark_rule(strokeWidth=1.5, opacity=0.5).encode(*span),
+            layer("average", AVERAGE).mark_circle(size=50, opacity=1).encode(at("value")),
+        ]
+    if with_saved:
+        dashed = layer("saved", SAVED).mark_line(strokeDash=[5, 3], strokeWidth=1.5)
+        layers += [dashed.encode(at(field), **in_order) for field in ("value", "lower", "upper")]
+        layers.append(
+            layer("saved_next", SAVED)
+            .mark_rule(strokeDash=[5, 3], strokeWidth=2, **shift)
+            .encode(*span, tooltip=tooltip)
+        )
+    layers += [
+        layer("next", NEXT).mark_rule(strokeWidth=4).encode(*span, tooltip=tooltip),
+        layer("next", NEXT)
+        .mark_point(shape="diamond", filled=True, size=190, opacity=1)
+        .encode(at("value"), tooltip=tooltip),
+        marker.mark_rule(color=GREY, strokeWidth=26 if named else 9),
+    ]
+    return charts.layout(*layers)
+
+
+@cache
+def _thumbnail_layout(measure: Measure) -> Spec:
+    band = table("band").encode(alt.X("place:Q", axis=None, scale=alt.Scale(nice=False)))
+
+    def at(field: str) -> Any:
+        return effect_axis(alt.Y, field, measure).axis(None)
+
+    return charts.layout(
+        table("window").mark_rule(opacity=0).encode(at("end")),
+        table("window").mark_rule(color=GREY, strokeDash=[3, 3]).encode(at("null")),
+        band.mark_area(color=BLUE, opacity=0.22).encode(at("lower"), alt.Y2("upper")),
+        band.mark_line(color=BLUE).encode(at("value")),
+    )

@@ -1,0 +1,181 @@
+"""Upload posterior draws, and use them as a starting prior or as a study."""
+
+from typing import NamedTuple
+
+import streamlit as st
+
+from db.events import sha256
+from ppcore.draws import fitting
+from ppcore.draws.diagnostics import Diagnostics, diagnose
+from ppcore.draws.files import LIMITS, DrawFiles
+from ppcore.draws.study import study_from_draws
+from ppcore.families import PRIORS, Family
+from ppcore.measures import Measure
+from ppcore.notation import parse
+from ppcore.numerics import Array
+from ppcore.scales import IDENTITY, LOG, LOGIT
+from ui.charts.densities import draws_plot
+from ui.figures import inflation_text, percent
+from ui.what_if import INFLATIONS
+from ui.widgets.inputs import IncompleteError, choice
+from ui.widgets.messages import draw, md
+
+_POSSIBLE = {"Any value": IDENTITY, "Only positive values": LOG, "Only 0 to 1": LOGIT}
+
+
+class Uploaded(NamedTuple):
+    """Draws on the analysis scale. `origin` identifies them for the record."""
+
+    effects: Array
+    diagnostics: Diagnostics
+    as_displayed: bool
+    origin: str
+
+
+_opened = st.cache_resource(max_entries=2, ttl=1800, show_spinner="Reading the draws…")
+_remembered = st.cache_resource(max_entries=8, ttl=1800, show_spinner=False)
+
+
+@_opened
+def _files(ids: tuple[str, ...], _contents: list[bytes]) -> DrawFiles:
+    return DrawFiles(_contents)
+
+
+@_remembered
+def _parameter(
+    ids: tuple[str, ...], name: str, _files: DrawFiles
+) -> tuple[Array, Diagnostics, str]:
+    draws = _files.draws(name)
+    return draws, diagnose(draws), sha256(repr(draws.tolist()))
+
+
+@_remembered
+def _fits(origin: str, measure: str, _draws: Uploaded, _measure: Measure) -> list[fitting.Fit]:
+    return fitting.fit_families(_draws.effects, _measure, _draws.diagnostics.effective_draws)
+
+
+def _upload(measure: Measure, key: str) -> Uploaded:
+    uploads = st.file_uploader(
+        "Posterior draws",
+        ["csv", "tsv", "txt", "nc", "xlsx", "ods"],
+        accept_multiple_files=True,
+        key=f"{key}:files",
+        help="A column of draws, CSV files from Stan or brms (one for each chain, or all in one), "
+        "or a NetCDF file from ArviZ.",
+        max_upload_size=LIMITS.megabytes,
+    )
+    if not uploads:
+        raise IncompleteError("Upload the draws from a Bayesian analysis.")
+    ids = tuple(upload.file_id for upload in uploads)
+    files = _files(ids, [upload.getvalue() for upload in uploads])
+    only = 0 if len(files.parameters) == 1 else None
+    name = st.selectbox("Which parameter is the effect?", files.parameters, only, key=f"{key}:name")
+    if name is None:
+        raise IncompleteError("Choose the parameter that holds the effect.")
+    draws, diagnostics, digest = _parameter(ids, name, files)
+    with st.container(horizontal=True):
+        st.metric("Draws", f"{draws.size:,}")
+        st.metric("R-hat", f"{diagnostics.r_hat:.3f}", help="Near 1 when the chains agree.")
+        st.metric(
+            "Effective sample size",
+            f"{diagnostics.effective_draws:,.0f}",
+            help="How many independent draws these are worth.",
+        )
+    diagnostics.check()
+    scales = {f"The {measure.analysis_noun}": False, f"The {measure.noun} itself": True}
+    displayed = measure.scale is not IDENTITY and choice(
+        "What are the draws of?", scales, f"{key}:scale"
+    )
+    effects = fitting.on_analysis_scale(draws, measure, displayed)
+    noun = measure.noun if displayed else measure.analysis_noun
+    return Uploaded(
+        effects, diagnostics, displayed, f"'{name}', as the {noun}; SHA-256 {digest[:16]}"
+    )
+
+
+def prior_from_draws(measure: Measure, key: str) -> tuple[Family, str]:
+    """Return the prior that the user fits to draws, and a line on where it came from."""
+    uploaded = _upload(measure, key)
+    fits = {fit.family.name: fit for fit in _fits(uploaded.origin, measure.name, uploaded, measure)}
+    possible = IDENTITY
+    if measure.scale is IDENTITY:
+        possible = _POSSIBLE[
+            st.radio(
+                "Which values are possible?",
+                list(_POSSIBLE),
+                horizontal=True,
+                key=f"{key}:possible",
+            )
+        ]
+    # A bounded curve would rule out values that the user has called possible.
+    usable = [
+        name
+        for name, fit in fits.items()
+        if measure.scale is not IDENTITY
+        or (fit.family.scale.low <= possible.low and fit.family.scale.high >= possible.high)
+    ]
+    draw(draws_plot(uploaded.effects, {name: fit.family for name, fit in fits.items()}, measure))
+    best = next(iter(fits))
+    st.markdown(f"The **{best}** curve fits best, allowing for how many numbers each curve takes.")
+    if best not in usable:
+        st.caption(f"It rules out values that are possible, so {usable[0]} is chosen below.")
+    st.dataframe(
+        [
+            {
+                "Curve": f"{fit.family:.3g}",
+                "Largest miss in probability": f"{fit.gap:.1%}",
+                "On impossible values": percent(mass)
+                if (mass := fitting.impossible_mass(fit.family, possible)) > 1e-12
+                else "none",
+            }
+            for fit in fits.values()
+        ],
+        hide_index=True,
+    )
+    name = st.selectbox(
+        "Curve to use", list(fits), list(fits).index(usable[0]), key=f"{key}:family:{usable[0]}"
+    )
+    factor = st.select_slider(
+        "Inflation of the draws",
+        INFLATIONS,
+        format_func=inflation_text,
+        key=f"{key}:inflation",
+        help="Widens the curve, keeping its mean and its possible values.",
+    )
+    prior = fitting.rounded(fits[name].family.inflated(factor))
+    if factor > 1:
+        draw(
+            draws_plot(
+                uploaded.effects, {name: fits[name].family, "inflated": prior}, measure, prior
+            )
+        )
+        st.caption(
+            f"The inflated curve gives {percent(mass)} to impossible values."
+            if (mass := fitting.impossible_mass(prior, possible)) > 1e-12
+            else "The inflated curve gives nothing to impossible values."
+        )
+    return (
+        prior,
+        f"Fitted to {uploaded.effects.size:,} posterior draws of {uploaded.origin} "
+        f"({inflation_text(factor)}).",
+    )
+
+
+def result_from_draws(measure: Measure, key: str) -> dict[str, str]:
+    """Return a study's result from its posterior draws."""
+    uploaded = _upload(measure, key)
+    noun = measure.noun if uploaded.as_displayed else measure.analysis_noun
+    text = st.text_input(
+        f"Which prior on the {noun} produced these draws?",
+        key=f"{key}:prior",
+        placeholder="normal(0, 1), student-t(3, 0, 2.5) or flat",
+        help="It is divided out, so that it does not count again here. Give SDs, not precisions. "
+        + md(f"Write one of: {', '.join(prior.signature() for prior in PRIORS[:-1])}."),
+    )
+    if not text.strip():
+        raise IncompleteError("Say which prior the analysis used. With none, write flat.")
+    prior = parse(text, PRIORS, "prior")
+    cells = study_from_draws(
+        uploaded.effects, uploaded.diagnostics, prior, measure, uploaded.as_displayed
+    )
+    return cells | {"typed": f"{cells['typed']}; {uploaded.origin}"}

@@ -1,0 +1,41 @@
+"""Small inputs that several forms share."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import streamlit as st
+
+from ppcore.errors import InputError
+from ppcore.reported.numbers import number_from
+from ui.widgets.messages import explaining, md
+
+
+class IncompleteError(InputError):
+    """A form still lacks something. That calls for a hint, not an error."""
+
+
+@contextmanager
+def hinting() -> Iterator[None]:
+    """Show what a form lacks or has wrong, and carry on after the block."""
+    with explaining():
+        try:
+            yield
+        except IncompleteError as lacking:
+            st.info(md(str(lacking)), icon=":material/arrow_forward:")
+
+
+def number_input(label: str, key: str, value: str = "", help: str | None = None) -> float | None:
+    """A number in any usual spelling, or None while the box is empty."""
+    text = st.text_input(label, value, key=key, help=help)
+    try:
+        return number_from(text) if text.strip() else None
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
+
+
+def choice[T](label: str, options: Mapping[str, T], key: str, help: str | None = None) -> T:
+    """A choice that has no safe default, so nothing goes on until it is made."""
+    picked = st.radio(label, list(options), index=None, key=key, help=help, horizontal=True)
+    if picked is None:
+        raise IncompleteError(f"Next, answer: {label}")
+    return options[picked]

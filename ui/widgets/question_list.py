@@ -1,0 +1,56 @@
+"""Cards for the stored questions and for the examples."""
+
+import streamlit as st
+
+from db.changes import Settings
+from ppcore.examples import EXAMPLES
+from ppcore.model import Model
+from ui import wording
+from ui.charts.chain_plot import thumbnail
+from ui.what_if import chain_of
+from ui.widgets.messages import draw, explaining, md
+from ui.widgets.session import open_page, store
+
+PER_PAGE = 9
+
+
+def example_cards() -> None:
+    for example, column in zip(EXAMPLES, st.columns(len(EXAMPLES), border=True), strict=True):
+        column.subheader(example.name, anchor=False)
+        column.write(example.teaser)
+        if column.button(
+            "Open this example", key=f"example:{example.name}", icon=":material/play_arrow:"
+        ):
+            settings = Settings(
+                example.title, Model.of(example.measure), example.positive, example.inclusion
+            )
+            open_page(
+                "chain", store().register(settings, example.entries, f"example:{example.name}")
+            )
+
+
+def question_cards(ids: list[str]) -> None:
+    if len(ids) > PER_PAGE:
+        ids = list(
+            store().titles(st.text_input("Find a question", placeholder="Words in its title"))
+        )
+        if not ids:
+            st.info("No title has those words.")
+    cards = st.container()
+    page = st.pagination(-(-len(ids) // PER_PAGE)) if len(ids) > PER_PAGE else 1
+    shown = ids[(page - 1) * PER_PAGE : page * PER_PAGE]
+    for start in range(0, len(shown), 3):
+        for question_id, column in zip(shown[start : start + 3], cards.columns(3), strict=False):
+            with column.container(border=True, height="stretch"), explaining():
+                _card(question_id)
+
+
+def _card(question_id: str) -> None:
+    question = store().question(question_id)
+    chain = chain_of(question)
+    st.subheader(md(question.settings.title), anchor=False)
+    if len(chain) and chain.effect:
+        draw(thumbnail(chain))
+    st.markdown(md(wording.answer(chain)))
+    if st.button("Open" if len(chain) else "Add a study", key=f"open:{question_id}"):
+        open_page("chain" if len(chain) else "add_study", question)

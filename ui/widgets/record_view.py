@@ -1,0 +1,165 @@
+"""The sections of the record page: the studies, changes to them, and the history."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import streamlit as st
+
+from db import changes
+from db.events import Change
+from db.question import Question, StoredStudy
+from ppcore.errors import InputError
+from ui.figures import shown_alone
+from ui.history import described
+from ui.widgets.inputs import hinting
+from ui.widgets.messages import explaining, md
+from ui.widgets.session import Draft, open_page
+from ui.widgets.settings_form import SettingsForm
+from ui.widgets.study_form import About, corrected_entry, reported_entry, show_conversion
+
+
+def _save(draft: Draft, question: Question, label: str, steps: Callable[[], list[Change]]) -> None:
+    draft.begun_on(question)
+    with st.form(draft.key("form"), border=False):
+        reason = draft.reason_input("Reason")
+        if st.form_submit_button(label, type="primary"):
+            with explaining():
+                draft.save(question, steps(), reason)
+
+
+def studies(question: Question) -> None:
+    if not question.studies:
+        st.info("There are no studies yet.")
+        if st.button("Add the first study", type="primary"):
+            open_page("add_study", question)
+        return
+    measure = question.model.measure
+    listing, detail = st.columns(2, gap="large")
+    rows = [
+        {
+            "Study": study.entry.label,
+            measure.noun.capitalize(): str(shown_alone(conversion.likelihood, measure)),
+            "Status": "excluded"
+            if study.excluded
+            else f"weight {study.entry.weight:g}"
+            if study.entry.weight < 1
+            else "included",
+            "Entered as": conversion.form,
+        }
+        for study in question.studies.values()
+        if (conversion := study.entry.convert(measure))
+    ]
+    listing.dataframe(rows, hide_index=True)
+    names = {
+        study.id: f"{place}. {study.entry.label}" + " (excluded)" * study.excluded
+        for place, study in enumerate(question.studies.values(), 1)
+    }
+    with detail:
+        study = question.studies[st.selectbox("Study", list(names), format_func=names.__getitem__)]
+        show_conversion(study.entry, measure)
+        entry = study.entry
+        about = {"Source": entry.source, "Notes": entry.notes, "Tags": ", ".join(entry.tags)}
+        st.text(
+            "\n".join(
+                [*entry.as_typed(), *(f"{name}: {text}" for name, text in about.items() if text)]
+            )
+        )
+        actions = {
+            "Correct it": _amend,
+            "Restore it" if study.excluded else "Exclude it": _exclude_or_restore,
+            "Move it": _move,
+        }
+        if action := st.segmented_control(
+            "Change this study", list(actions), key=f"action:{study.id}"
+        ):
+            with hinting():
+                actions[action](
+                    Draft(f"{action}:{question.id}:{study.id}", "record"), question, study
+                )
+
+
+def _amend(draft: Draft, question: Question, study: StoredStudy) -> None:
+    measure, saved = question.model.measure, draft.begun_on(question).studies[study.id].entry
+    about = About(draft, saved)
+    if st.toggle("Enter the result afresh, in another form", key=draft.key("afresh")):
+        entry = replace(
+            reported_entry(draft, measure), weight=saved.weight, inflation=saved.inflation
+        )
+    else:
+        entry = corrected_entry(draft, saved, measure)
+    if entry.results != saved.results:
+        show_conversion(entry, measure)
+
+    def steps() -> list[Change]:
+        amended = about.describe(entry, saving=True)
+        return [changes.amend(study.id, amended)] * (amended != saved)
+
+    _save(draft, question, "Save the correction", steps)
+
+
+def _exclude_or_restore(draft: Draft, question: Question, study: StoredStudy) -> None:
+    if study.excluded:
+        _save(draft, question, "Restore the study", lambda: [changes.restore(study.id)])
+    else:
+        st.caption("It leaves the chain but stays on the record, and can be restored.")
+        _save(draft, question, "Exclude the study", lambda: [changes.exclude(study.id)])
+
+
+def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
+    before = list(question.studies)
+    by_year = st.toggle("Sort all the studies by year instead", key=draft.key("by-year"))
+    place = st.number_input(
+        "New place",
+        1,
+        len(before),
+        before.index(study.id) + 1,
+        key=draft.key("place"),
+        disabled=by_year,
+    )
+    order = [other for other in before if other != study.id]
+    order.insert(place - 1, study.id)
+    if by_year:
+        if undated := [
+            each.entry.label for each in question.studies.values() if each.entry.year is None
+        ]:
+            raise InputError(f"'{undated[0]}' has no year.")
+        order = sorted(before, key=lambda other: question.studies[other].entry.year or 0)
+    _save(draft, question, "Save the order", lambda: [changes.reorder(order)] * (order != before))
+
+
+def settings(question: Question) -> None:
+    draft = Draft(f"settings:{question.id}", "record")
+    saved = draft.begun_on(question).settings
+    form = SettingsForm(draft, saved)
+
+    def steps() -> list[Change]:
+        return [changes.change_settings(form.settings())] * (form.settings() != saved)
+
+    _save(draft, question, "Save the settings", steps)
+
+
+def history(question: Question) -> None:
+    rows = [
+        {
+            "Version": event.sequence,
+            "When (UTC)": event.at[:16].replace("T", " "),
+            "Who": event.author,
+            "What": what,
+            "Why": event.reason,
+            "Fingerprint": event.hash[:12],
+        }
+        for event, what in zip(question.events, described(question), strict=True)
+    ]
+    st.dataframe(rows[::-1], hide_index=True)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        version = st.number_input("Version", 1, question.version, question.version, width=160)
+        if st.button("See the chain as it was then", type="primary"):
+            open_page("chain", question, version=str(version))
+    st.markdown("Today's **fingerprint** changes if anything in this history does:")
+    st.code(question.fingerprint, language=None, wrap_lines=True)
+    st.caption(
+        md(
+            "A fingerprint dates a prior only once it is lodged elsewhere, such as in a "
+            "preregistration. No record can show a study that nobody entered."
+        )
+    )

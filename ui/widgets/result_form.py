@@ -1,0 +1,165 @@
+"""Inputs for one reported result, in whichever form the paper gives it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import streamlit as st
+
+from ppcore.errors import InputError
+from ppcore.measures import MEASURES, Measure
+from ppcore.reported.between_measures import CONVERTIBLE, convertible
+from ppcore.reported.fields import FIELDS
+from ppcore.reported.means import STATISTICS
+from ppcore.reported.text import parse_result
+from ppcore.scales import IDENTITY
+
+_DESIGNS = {
+    "Two separate groups": "independent",
+    "Same people twice": "paired",
+    "One group": "one-sample",
+}
+_DIRECTIONS = {"Treatment higher": "+", "Treatment lower": "-"}
+_PAIR = "Correlation between the two measurements"
+
+
+class ResultForm:
+    """Draws the inputs. `typed` holds the text of each field; `blank` lists those still empty."""
+
+    def __init__(self, measure: Measure, key: str) -> None:
+        self.measure, self._key = measure, key
+        self.typed: dict[str, str] = {}
+        self.blank: list[str] = []
+        others = {MEASURES[name].label: name for name in CONVERTIBLE if convertible(name, measure)}
+        layouts = self._layouts() | (
+            {"Another measure, to be converted": self._other} if others else {}
+        )
+        self._others = others
+        self._ask("What does the paper report?", layouts)
+
+    def _ask(self, question: str, layouts: dict[str, Callable[[], None]]) -> None:
+        chosen = st.selectbox(question, list(layouts), key=f"{self._key}:form")
+        self._key += f":{chosen}"
+        layouts[chosen]()
+
+    def _layouts(self) -> dict[str, Callable[[], None]]:
+        own: dict[str, dict[str, Callable[[], None]]] = {
+            "smd": {"Means and SDs (or SEs)": self._means, "A t, F, p, d or g": self._statistic},
+            "mean-difference": {"Means and SDs (or SEs)": self._means},
+            "odds-ratio": {"Events in two groups": self._two_by_two},
+            "risk-ratio": {"Events in two groups": self._two_by_two},
+            "correlation": {"r and the sample size": lambda: self._row(r=None, n=None)},
+            "proportion": {"Events out of a total": lambda: self._row(events=None, n="Out of")},
+            "rate": {"Events over an exposure": lambda: self._row(events=None, exposure=None)},
+        }
+        return own.get(self.measure.name, {}) | {
+            "An estimate with an interval": self._interval,
+            "An estimate with an SE or variance": self._standard_error,
+            "Text to paste, such as t(38) = 2.50": self._pasted,
+            "An estimate alone, with no uncertainty": self._judged,
+        }
+
+    def _row(self, **labels: str | None) -> None:
+        for (name, label), column in zip(labels.items(), st.columns(len(labels)), strict=True):
+            default = "95" if name == "level" else ""
+            self.typed[name] = column.text_input(
+                label or FIELDS[name].label, default, key=f"{self._key}:{name}"
+            )
+            if not self.typed[name].strip():
+                self.blank.append(label or FIELDS[name].label)
+
+    def _pick(self, label: str, options: list[str], index: int | None = 0) -> str:
+        picked = st.radio(label, options, index, key=f"{self._key}:{label}", horizontal=True)
+        if picked is None:
+            self.blank.append(label)
+        return picked or ""
+
+    def _design(self) -> str:
+        design = _DESIGNS[self._pick("Design", list(_DESIGNS))]
+        if design != "independent":
+            self.typed["design"] = design
+        return design
+
+    def _two_by_two(self) -> None:
+        self._row(events1=None, n1=None)
+        self._row(events2=None, n2=None)
+
+    def _interval(self) -> None:
+        self._row(
+            estimate=self.measure.noun.capitalize(), lower=None, upper=None, level="Level (%)"
+        )
+
+    def _standard_error(self) -> None:
+        spread = {"SE": "se", "Variance": "variance"}[
+            self._pick("Its uncertainty is given as", ["SE", "Variance"])
+        ]
+        noun = self.measure.analysis_noun
+        self._row(estimate=noun[0].upper() + noun[1:], **{spread: None})
+        if self.measure.scale is not IDENTITY:
+            st.caption(
+                f"Both on the {self.measure.scale.name} scale. If you have the {self.measure.noun} "
+                "itself, enter it with its interval."
+            )
+
+    def _judged(self) -> None:
+        self._row(estimate=self.measure.noun.capitalize(), plausible_upper=None)
+        st.caption(
+            "You choose the uncertainty: the highest true value that this study leaves plausible. "
+            "The study is marked as judged."
+        )
+
+    def _means(self) -> None:
+        design = self._design()
+        spread = self._pick("The spread is given as", ["SD", "SE"]).lower()
+        if design == "one-sample":
+            self._row(mean=None, **{spread: None}, n=None, reference="Compared with")
+            return
+        for group in "12":
+            sizes = {f"n{group}": None} if design == "independent" else {}
+            self._row(**{f"mean{group}": None, f"{spread}{group}": None}, **sizes)
+        if design == "paired":
+            self._row(n="Number of people", r=_PAIR)
+
+    def _statistic(self) -> None:
+        design = self._design()
+        names = {"t": "t", "F(1, df)": "f", "Exact p": "p"}
+        names |= {"dz": "dz"} if design == "paired" else {"Cohen's d": "d", "Hedges' g": "g"}
+        name = names[self._pick("Statistic", list(names))]
+        self._row(**{name: None}, **({"df1": None} if name == "f" else {}))
+        self._context({name: self.typed[name]}, design)
+
+    def _context(self, stated: dict[str, str], design: str) -> None:
+        """Ask for what a statistic does not say: the sample sizes, and which way it points."""
+        sizes: dict[str, dict[str, str | None]] = {
+            "independent": {"n1": None, "n2": None},
+            "paired": {"n": "Number of people", "r": _PAIR},
+        }
+        if lacking := {
+            n: label for n, label in sizes.get(design, {"n": None}).items() if n not in stated
+        }:
+            self._row(**lacking)
+        if not stated.keys() & {"t", "d", "g", "dz", "mean1", "mean"}:
+            self.typed["direction"] = _DIRECTIONS.get(
+                self._pick("Direction", list(_DIRECTIONS), None), ""
+            )
+        else:
+            st.caption("Check the sign: positive must mean that the treatment scored higher.")
+
+    def _pasted(self) -> None:
+        self._row(result="Paste the result")
+        stated: dict[str, str] = {}
+        with suppress(InputError):  # the preview explains what is wrong with it
+            stated = parse_result(self.typed["result"])
+        if stated.keys() & {"lower", "se", "events", "events1"} and "mean" not in stated:
+            return
+        if self.measure.name == "correlation":
+            if "r" in stated and not stated.keys() & {"n", "df"}:
+                self._row(n=None)
+        elif stated.keys() & {*STATISTICS, "mean1"}:
+            self._context(stated, self._design())
+
+    def _other(self) -> None:
+        label = st.selectbox("Which measure?", list(self._others), key=f"{self._key}:measure")
+        self.measure = MEASURES[self._others[label]]
+        self.typed["convert_from"] = self.measure.name
+        self._key += label
+        self._ask("In which form?", self._layouts())

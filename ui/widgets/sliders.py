@@ -1,0 +1,128 @@
+"""The what-if sliders. The address is their only memory, so a link reproduces the view."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from db.question import Question
+from ppcore.rules import RANDOM_EFFECTS, RULES
+from ui import wording
+from ui.figures import inflation_text
+from ui.history import described
+from ui.what_if import INFLATIONS, WhatIf, is_what_if
+from ui.widgets.messages import explaining, md
+from ui.widgets.session import Draft
+
+WEIGHTS = tuple(step / 20 for step in range(21))
+_TAU_FACTORS = (0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10)
+_AS_CHAIN = 0.0
+_LINK_INFLATION = "Inflation of the prior handed to it"
+
+
+def addressed[T](name: str, current: T, saved: T, text: Callable[[T], str] = str) -> dict[str, Any]:
+    """Return the arguments that tie a widget to a name in the address."""
+    key = f"address:{name}"
+
+    def write() -> None:
+        if (value := st.session_state[key]) == saved:
+            st.query_params.pop(name, None)
+        else:
+            st.query_params[name] = text(value)
+
+    st.session_state[key] = current
+    return {"key": key, "on_change": write}
+
+
+def _slider(
+    label: str,
+    name: str,
+    steps: Sequence[float],
+    current: float,
+    saved: float,
+    shown: Callable[[float], str],
+) -> None:
+    def text(value: float) -> str:
+        return "chain" if (label, value) == (_LINK_INFLATION, _AS_CHAIN) else f"{value:.12g}"
+
+    options = sorted({float(value) for value in (*steps, current, saved)})
+    st.select_slider(
+        label, options, format_func=shown, **addressed(name, float(current), saved, text)
+    )
+
+
+def chain_sliders(question: Question, what_if: WhatIf) -> None:
+    model, saved = what_if.model, question.model
+    rules = [name for name, rule in RULES.items() if rule.suits(model.measure)]
+    st.selectbox(
+        "Passing rule",
+        rules,
+        format_func=lambda name: RULES[name].label,
+        help=model.rule.meaning,
+        **addressed("rule", model.rule.name, saved.rule.name),
+    )
+    _slider(
+        "Inflation, at every link",
+        "inflation",
+        INFLATIONS,
+        model.inflation,
+        saved.inflation,
+        inflation_text,
+    )
+    st.caption(wording.what_inflation_does(model))
+    if model.rule is RANDOM_EFFECTS and (size := saved.tau_prior.size):
+        steps = [size if factor == 1 else float(f"{size * factor:.2g}") for factor in _TAU_FACTORS]
+        current = (
+            float(f"{model.tau_prior.size:.9g}") if model.tau_prior != saved.tau_prior else size
+        )
+        _slider("Scale of the τ prior", "tau", steps, current, size, "{:.3g}".format)
+        st.caption(wording.WHAT_TAU_SCALE_DOES)
+
+
+def study_sliders(question: Question, what_if: WhatIf, index: int) -> None:
+    stored, study = question.included[index], what_if.studies(question)[index]
+    _slider(
+        "Its weight",
+        f"weight.{stored.id}",
+        WEIGHTS,
+        study.weight,
+        stored.entry.weight,
+        "{:g}".format,
+    )
+    st.caption(wording.what_weight_does(what_if.model))
+    if index == 0:
+        st.caption("The first study gets the starting prior, which is never inflated.")
+        return
+    _slider(
+        _LINK_INFLATION,
+        f"inflation.{stored.id}",
+        (_AS_CHAIN, *INFLATIONS),
+        study.inflation or _AS_CHAIN,
+        stored.entry.inflation or _AS_CHAIN,
+        lambda factor: inflation_text(factor) if factor else "As the chain",
+    )
+    st.caption("Replaces the chain's inflation at this link, for a study unlike the earlier ones.")
+
+
+def _reset() -> None:
+    for name in [name for name in st.query_params if is_what_if(name)]:
+        del st.query_params[name]
+
+
+def save_or_reset(question: Question, what_if: WhatIf, can_save: bool) -> None:
+    """Say what differs from the saved chain, and offer to keep it or drop it."""
+    steps = what_if.as_changes(question)
+    draft = Draft(f"what-if:{question.id}")
+    draft.begun_on(question)
+    with st.container(border=True):
+        differences = ". ".join(described(question, steps)[question.version :])
+        st.markdown(f":orange-badge[What-if, not saved] {md(differences)}.")
+        with st.container(horizontal=True):
+            st.button("Back to the saved chain", on_click=_reset, icon=":material/undo:")
+            if not can_save:
+                return
+            with st.popover("Save this…"), st.form(draft.key("form"), border=False):
+                reason = draft.reason_input("Reason for the change")
+                if st.form_submit_button("Save", type="primary"):
+                    with explaining():
+                        draft.save(question, steps, reason)

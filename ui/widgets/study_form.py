@@ -1,0 +1,221 @@
+"""The form for one study, its preview, and the check for duplicates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from db.question import Question
+from ppcore.chain import replay
+from ppcore.errors import InputError
+from ppcore.measures import Measure
+from ppcore.reported.duplicates import find_duplicates
+from ppcore.reported.entries import MAX_LABEL, Entry, typed_result
+from ppcore.reported.fields import FIELDS
+from ppcore.tables.studies import split_tags
+from ui import wording
+from ui.charts.intervals import interval_plot
+from ui.figures import shown, shown_alone
+from ui.what_if import chain_of
+from ui.widgets.inputs import IncompleteError, choice, number_input
+from ui.widgets.messages import draw, md
+from ui.widgets.result_form import ResultForm
+from ui.widgets.session import Draft, store
+
+UNNAMED = "This study"
+_COUNTED = ("odds-ratio", "risk-ratio", "proportion", "rate")
+
+
+class About:
+    """Draws the inputs that describe a study."""
+
+    def __init__(self, draft: Draft, saved: Entry | None = None) -> None:
+        key, old = draft.key, saved or Entry(UNNAMED, ({},))
+        left, right = st.columns([3, 1])
+        self.label = left.text_input(
+            "Label",
+            old.label if saved else "",
+            MAX_LABEL,
+            key("label"),
+            placeholder="First author and year",
+        ).strip()
+        self.year = right.number_input("Year", 1500, 2200, old.year, key=key("year"))
+        with st.expander("Source, notes and tags"):
+            self.source = st.text_input("Source or DOI", old.source, key=key("source")).strip()
+            self.notes = st.text_area("Notes", old.notes, key=key("notes")).strip()
+            self.tags = split_tags(
+                st.text_input(
+                    "Tags",
+                    ", ".join(old.tags),
+                    key=key("tags"),
+                    placeholder="preregistered, online",
+                )
+            )
+
+    def describe(self, entry: Entry, saving: bool = False) -> Entry:
+        label = self.label or ("" if saving else UNNAMED)
+        return replace(
+            entry, label=label, year=self.year, source=self.source, notes=self.notes, tags=self.tags
+        )
+
+
+def reported_entry(draft: Draft, measure: Measure) -> Entry:
+    """Draw the inputs for a study's results, and return them as an unnamed entry."""
+    forms_here, options = st.container(), st.expander("Several results, or other options")
+    count = options.number_input(
+        "Results in this study",
+        1,
+        10,
+        key=draft.key("count"),
+        help="Results that share participants must count as one study, or they count twice.",
+    )
+    exact = _exact(draft, measure, True, options)
+    forms = []
+    for number in range(count):
+        with forms_here.container(border=count > 1):
+            forms.append(ResultForm(measure, draft.key(f"result{number}")))
+    correlation = None
+    if count > 1:
+        with forms_here:
+            kinds = {"Arms that share a control": False, "The same people": True}
+            if choice(
+                "Where do the results come from?",
+                kinds,
+                draft.key("kind"),
+                "For arms, repeat the control group's numbers in each.",
+            ):
+                correlation = number_input(
+                    "How strongly do they correlate? (0 to 1)",
+                    draft.key("correlation"),
+                    help="If you do not know, 1 is the cautious choice.",
+                )
+                if correlation is None:
+                    raise IncompleteError("Say how strongly the results correlate.")
+    results = tuple(_cleaned(form.typed) for form in forms)
+    if blank := [label for form in forms for label in form.blank]:
+        raise IncompleteError(f"To see a preview, fill in: {', '.join(dict.fromkeys(blank))}.")
+    return Entry(UNNAMED, results, exact=exact, sample_correlation=correlation)
+
+
+def corrected_entry(draft: Draft, saved: Entry, measure: Measure) -> Entry:
+    """Draw a saved study's numbers for correction."""
+    results = []
+    for number, cells in enumerate(saved.results):
+        typed = dict(cells)
+        editable = [
+            name
+            for name in FIELDS
+            if name in cells and FIELDS[name].kind != "text" and "curve" not in cells
+        ]
+        for start in range(0, len(editable), 3):
+            for name, column in zip(editable[start : start + 3], st.columns(3), strict=False):
+                typed[name] = column.text_input(
+                    FIELDS[name].label, cells[name], key=draft.key(f"{number}:{name}")
+                )
+        if typed != cells:
+            typed = _cleaned({n: text for n, text in typed.items() if n != "typed"})
+        results.append(typed)
+    correlation = saved.sample_correlation
+    if correlation is not None:
+        correlation = number_input(
+            FIELDS["sample_correlation"].label, draft.key("correlation"), f"{correlation:g}"
+        )
+    exact = _exact(draft, measure, saved.exact, st.container())
+    return replace(saved, results=tuple(results), exact=exact, sample_correlation=correlation)
+
+
+def _exact(draft: Draft, measure: Measure, value: bool, place: DeltaGenerator) -> bool:
+    if measure.name not in _COUNTED:
+        return value
+    return not place.checkbox(
+        "Use the classical normal approximation for counts",
+        not value,
+        draft.key("classical"),
+        "By default counts use their exact likelihood, which needs no correction for zeros.",
+    )
+
+
+def _cleaned(typed: dict[str, str]) -> dict[str, str]:
+    try:
+        return typed_result(typed)
+    except InputError as error:
+        name = FIELDS[error.field].label.split(",")[0] if error.field in FIELDS else "Result"
+        raise InputError(f"{name}: {error}") from None
+
+
+def show_conversion(entry: Entry, measure: Measure) -> None:
+    conversion = entry.convert(measure)
+    if any(conversion.likelihood.closed):
+        judged = " :orange-badge[judged]" if conversion.judged else ""
+        st.markdown(
+            f"By itself, it gives the {measure.noun} as "
+            f"**{md(str(shown_alone(conversion.likelihood, measure)))}**{judged}"
+        )
+    if conversion.steps:
+        st.caption(md(" ".join(conversion.steps)))
+
+
+def show_preview(question: Question, entry: Entry) -> None:
+    """Show how a new study would move the chain, and how well the chain predicted it."""
+    model, before = question.model, chain_of(question)
+    after = replay(model, [*before.studies, entry.study(model.measure)])
+    link = after.link(-1)
+    show_conversion(entry, model.measure)
+    summaries = {
+        "Average before": before.effect if len(before) else None,
+        "Average after": link.effect,
+    }
+    rows = {name: shown(summary, model) for name, summary in summaries.items() if summary}
+    if any(link.study.likelihood.closed):
+        rows = {"This study alone": shown_alone(link.study.likelihood, model.measure)} | rows
+    if rows:
+        draw(
+            interval_plot(
+                rows,
+                model.measure,
+                "The study, and the average before and after it.",
+                "Average after",
+            )
+        )
+    if link.predictive_cdf is not None and not 0.025 <= link.predictive_cdf <= 0.975:
+        st.warning(
+            md(
+                f"{wording.surprise(link)} Check its sign and its scale; if they are right, add it."
+            ),
+            icon=":material/priority_high:",
+        )
+    else:
+        st.markdown(md(wording.surprise(link)))
+
+
+def duplicates_confirmed(draft: Draft, question: Question, entries: Sequence[Entry]) -> bool:
+    """Ask about studies that look like repeats. Return whether any were waved through."""
+    found = find_duplicates(entries, [study.entry for study in question.studies.values()])
+    if not found:
+        return False
+    lines = [md(str(each)) for each in found[:8]] + [f"… and {len(found) - 8:,} more."] * (
+        len(found) > 8
+    )
+    st.warning(
+        "\n\n".join(["**This may count a study twice.**", *lines]), icon=":material/content_copy:"
+    )
+    if not st.checkbox(
+        "These are different studies, with different participants",
+        key=draft.key(f"different:{hash(tuple(found))}"),
+    ):
+        raise IncompleteError("Confirm that they differ, or correct the entry.")
+    return True
+
+
+def preview_and_save(draft: Draft, question: Question, about: About, entry: Entry) -> None:
+    entry = about.describe(entry)
+    show_preview(question, entry)
+    allowed = duplicates_confirmed(draft, question, [entry])
+    with st.container(horizontal=True):
+        done = st.button("Add to the chain", type="primary", key=draft.key("save"))
+        more = st.button("Add, then enter another", key=draft.key("more"))
+    if done or more:
+        entry = about.describe(entry, saving=True)
+        saved = store().add_studies(question.id, [entry], allowed, draft.token)
+        draft.finish(saved, f"Added {entry.label}.", "add_study" if more else "chain")

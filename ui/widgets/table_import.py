@@ -1,0 +1,220 @@
+"""Add many studies from a file or a pasted range, through an editable preview."""
+
+from dataclasses import replace
+
+import pandas as pd
+import streamlit as st
+
+from db.question import Question
+from ppcore.chain import replay
+from ppcore.errors import InputError
+from ppcore.reported.fields import FIELDS
+from ppcore.tables import export
+from ppcore.tables.sheets import SeveralSheetsError, Sheet
+from ppcore.tables.studies import LIMITS, Options, Reading, columns_of, open_table, read_rows
+from ui import wording
+from ui.charts.chain_plot import chain_plot
+from ui.figures import counted, shown_alone
+from ui.widgets.inputs import IncompleteError
+from ui.widgets.messages import draw, md
+from ui.widgets.session import Draft, store
+from ui.widgets.study_form import duplicates_confirmed
+
+MOST_PREVIEWED = 300
+_IGNORED = "(not used)"
+_MEANINGS = {_IGNORED: None} | {f"{f.label} [{name}]": name for name, f in FIELDS.items()}
+_MARKS = {"A comma: 1,250 is one and a quarter": ",", "A point: 1.250 is one and a quarter": "."}
+_USE = "Add?"
+
+
+def table_import(draft: Draft, question: Question) -> None:
+    measure = question.model.measure
+    sheet = uploaded_sheet(draft, question)
+    key = draft.key(f"table:{hash(repr(sheet))}")
+    options = _column_options(sheet, key)
+    findings = st.container()
+    edited = _edited(sheet, list(columns_of(sheet, options).fields), key)
+    reading = read_rows(edited, measure, options)
+    with findings:
+        if (answered := _answers(reading, options, key)) != options:
+            reading = read_rows(edited, measure, answered)
+        if reading.faults:
+            _show_faults(reading)
+            return
+        st.success(
+            f"{counted(len(reading.entries))} read, with no faults.", icon=":material/check_circle:"
+        )
+    _preview(question, reading)
+    allowed = duplicates_confirmed(draft, question, reading.entries)
+    if st.button(
+        f"Add {counted(len(reading.entries))} to the chain", type="primary", key=draft.key("import")
+    ):
+        saved = store().add_studies(question.id, reading.entries, allowed, draft.token)
+        draft.finish(saved, f"Added {counted(len(reading.entries))}.")
+
+
+def uploaded_sheet(draft: Draft, question: Question) -> Sheet:
+    left, right = st.columns(2, gap="large")
+    upload = left.file_uploader(
+        "A file with one row for each study",
+        ["csv", "tsv", "txt", "xlsx", "xls", "ods"],
+        key=draft.key("file"),
+        max_upload_size=LIMITS.megabytes,
+    )
+    measure = question.model.measure
+    left.download_button(
+        "Download a template",
+        lambda: export.as_excel(export.template(measure)),
+        f"template-{measure.name}.xlsx",
+        on_click="ignore",
+        type="tertiary",
+        icon=":material/download:",
+    )
+    pasted = right.text_area(
+        "Or paste cells from a spreadsheet, with their column names",
+        key=draft.key("pasted"),
+        disabled=upload is not None,
+    )
+    if upload is None and not pasted.strip():
+        raise IncompleteError(
+            "Upload or paste a table. Rows can report their results in different forms."
+        )
+    data = upload.getvalue() if upload else pasted.encode()
+    try:
+        return open_table(data)
+    except SeveralSheetsError as several:
+        name = st.selectbox("Which sheet?", several.names, None, key=draft.key("sheet"))
+        if name is None:
+            raise IncompleteError("Choose the sheet that holds the studies.") from None
+        return open_table(data, name)
+
+
+def _column_options(sheet: Sheet, key: str) -> Options:
+    options = Options()
+    if groups := columns_of(sheet, options).groups:
+        treatment = st.selectbox(
+            "The columns describe two groups. Which is the treatment?",
+            groups,
+            None,
+            key=f"{key}:treatment",
+        )
+        options = Options(treatment=treatment)
+    found = columns_of(sheet, options).fields
+    labels = {name: label for label, name in _MEANINGS.items()}
+    table = pd.DataFrame(
+        {
+            "Column": sheet.header,
+            "First value": sheet.rows[0][1],
+            "Read as": [labels[found.get(name)] for name in sheet.header],
+        }
+    )
+    unused = len(sheet.header) - len(found)
+    title = f"Columns: {len(found)} recognised" + (f", {unused} not used" if unused else "")
+    with st.expander(title, expanded=len(found) < 3):
+        st.caption("To change what a column means, double-click its cell under “Read as”.")
+        menu = st.column_config.SelectboxColumn(
+            options=list(_MEANINGS), required=True, width="large"
+        )
+        chosen = st.data_editor(
+            table,
+            hide_index=True,
+            disabled=["Column", "First value"],
+            column_config={"Read as": menu},
+            key=f"{key}:columns:{options.treatment}",
+        )
+    mapping = {
+        name: _MEANINGS[label] for name, label in zip(sheet.header, chosen["Read as"], strict=True)
+    }
+    return replace(
+        options, mapping={name: to for name, to in mapping.items() if to != found.get(name)}
+    )
+
+
+def _edited(sheet: Sheet, used: list[str], key: str) -> Sheet:
+    """Let the user correct cells and leave rows out. The edits outlive a change of columns."""
+    numbers, rows = zip(*sheet.rows, strict=True)
+    names = [f"c{place}" for place in range(len(sheet.header))]
+    table = pd.DataFrame(rows, pd.Index(numbers, name="Row"), names, dtype=object)
+    table.insert(0, _USE, True)
+    st.caption("Double-click a cell to correct it, or untick a row to leave it out.")
+    table = st.data_editor(
+        table,
+        column_order=[
+            _USE,
+            *(
+                c
+                for c, name in zip(names, sheet.header, strict=True)
+                if name in used or len(used) < 3
+            ),
+        ],
+        column_config={
+            c: st.column_config.TextColumn(name)
+            for c, name in zip(names, sheet.header, strict=True)
+        },
+        disabled=["_index"],
+        height=min(36 + 35 * len(rows), 320),
+        key=f"{key}:cells",
+    )
+    kept = table[table[_USE]].drop(columns=_USE).fillna("")
+    if kept.empty:
+        raise InputError("Every row is left out.")
+    return Sheet(
+        sheet.header, list(zip(kept.index.tolist(), kept.to_numpy().tolist(), strict=True))
+    )
+
+
+def _answers(reading: Reading, options: Options, key: str) -> Options:
+    """Ask what the table leaves open."""
+    if "decimal" in reading.asks:
+        mark = st.radio(
+            "Which decimal mark does this table use?", list(_MARKS), None, key=f"{key}:decimal"
+        )
+        options = replace(options, decimal=_MARKS.get(mark or ""))  # type: ignore[arg-type]
+    if "convert" in reading.asks and st.checkbox(
+        "Convert results that are in another measure",
+        key=f"{key}:convert",
+        help="Conversions are approximate. Each converted study is labelled, with its assumptions.",
+    ):
+        options = replace(options, convert=True)
+    if any(conversion.curve for conversion in reading.conversions):
+        classical = st.checkbox(
+            "Use the classical normal approximation for counts", key=f"{key}:classical"
+        )
+        options = replace(options, exact=not classical)
+    return options
+
+
+def _show_faults(reading: Reading) -> None:
+    st.error(
+        f"{counted(len(reading.faults), 'fault needs', 'faults need')} mending. Nothing is added "
+        "until all are mended.",
+        icon=":material/error:",
+    )
+    with st.container(height=260 if len(reading.faults) > 6 else "content", border=True):
+        st.text("\n".join(map(str, reading.faults)))
+
+
+def _preview(question: Question, reading: Reading) -> None:
+    measure = question.model.measure
+    if len(question.included) + len(reading.entries) <= MOST_PREVIEWED:
+        chain = replay(
+            question.model,
+            [*question.evidence, *(entry.study(measure) for entry in reading.entries)],
+        )
+        st.markdown("With these studies: " + md(wording.answer(chain, question.settings)))
+        draw(chain_plot(chain))
+    with st.expander("How each row was converted"):
+        rows = zip(reading.rows, reading.entries, reading.conversions, strict=True)
+        st.dataframe(
+            [
+                {
+                    "Row": row,
+                    "Study": entry.label,
+                    "Read as": conversion.form,
+                    measure.noun.capitalize(): str(shown_alone(conversion.normal, measure)),
+                    "Steps and assumptions": " ".join(conversion.steps),
+                }
+                for row, entry, conversion in rows
+            ],
+            hide_index=True,
+        )

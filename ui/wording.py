@@ -1,0 +1,109 @@
+"""A chain's results in plain sentences, for pages and the command alike. The text is not markup."""
+
+import math
+
+from db.changes import Settings
+from ppcore.chain import Chain, Link
+from ppcore.families import Flat
+from ppcore.model import Model
+from ppcore.rules import RANDOM_EFFECTS
+from ppcore.summaries import Summary
+from ui.figures import counted, level_text, percent, shown
+
+
+def in_words(summary: Summary, model: Model, level: float) -> str:
+    value, lower, upper = shown(summary, model).parts()
+    return f"{value} ({level_text(level)} credible interval {lower} to {upper})"
+
+
+def answer(chain: Chain, settings: Settings | None = None) -> str:
+    """Return the chain's answer in one sentence."""
+    measure, count = chain.model.measure, sum(study.counts for study in chain.studies)
+    if not count:
+        return "No evidence yet: the chain holds only its starting prior."
+    if chain.effect is None or chain.prob_below_zero is None:
+        return (
+            f"After {counted(count)} there is no answer yet: these vague priors need more evidence."
+        )
+    size = in_words(chain.effect, chain.model, chain.level)
+    sentence = f"After {counted(count)}, the average {measure.noun} is about {size}"
+    if not measure.compares:
+        return f"{sentence}."
+    below = chain.prob_below_zero > 0.5
+    chance = percent(max(chain.prob_below_zero, 1 - chain.prob_below_zero))
+    positive = settings.positive.strip().rstrip(".") if settings else ""
+    meaning = f": {'the opposite of ' if below else ''}“{positive}”" if positive else ""
+    side = f"{'below' if below else 'above'} {measure.null:g}"
+    return f"{sentence}, and the chance that it is {side} is {chance}{meaning}."
+
+
+def surprise(link: Link, level: float = 0.95) -> str:
+    """Say how well the studies before a link predicted it."""
+    if not any(link.study.likelihood.closed):
+        return "This study says nothing about the effect, so there was nothing to predict."
+    if (position := link.predictive_cdf) is None:
+        return "The prior was too vague to predict this study."
+    side, tail = ("low", position) if position < 0.5 else ("high", 1 - position)
+    verdict = "This result was to be expected"
+    if tail < (1 - level) / 2:
+        verdict = f"This result is surprisingly {side}"
+    return f"{verdict}: beforehand, the chance of one at least this {side} was {percent(tail)}."
+
+
+def bayes_factor(log_for_null: float, null: str, alternative: str) -> str:
+    size = abs(log_for_null)
+    times = (
+        f"{math.exp(size):,.{1 if size < math.log(10) else 0}f}"
+        if size < 13.8
+        else "over a million"
+    )
+    better, worse = (null, alternative) if log_for_null > 0 else (alternative, null)
+    caveat = ", which is too little to tell them apart" if size < math.log(3) else ""
+    return f"The results are {times} times as likely with {better} as with {worse}{caveat}."
+
+
+def bayes_factors(chain: Chain) -> list[str]:
+    no_effect, no_heterogeneity = chain.bayes_factors
+    if no_effect is None:
+        return ["Bayes factors need proper priors, and this chain has an improper one."]
+    said = []
+    if chain.model.measure.compares:
+        said.append(bayes_factor(no_effect, "no average effect", "an effect"))
+    if no_heterogeneity is not None:
+        said.append(bayes_factor(no_heterogeneity, "one shared effect", "effects that differ"))
+    return said
+
+
+def starting_point(chain: Chain) -> str:
+    """Describe the priors of a chain that has no studies."""
+    if isinstance(chain.model.prior, Flat) or chain.effect is None:
+        return "This prior is improper: it rules nothing out, and gives no Bayes factors."
+    _, lower, upper = shown(chain.effect, chain.model).parts()
+    return (
+        f"Before any study, the average {chain.model.measure.noun} is taken to lie between "
+        f"{lower} and {upper} with {level_text(chain.level)} probability."
+    )
+
+
+def what_inflation_does(model: Model) -> str:
+    if model.rule is RANDOM_EFFECTS:
+        return (
+            "Widens the prior that each study is read with, and the next prior. The average "
+            "effect stays as it is."
+        )
+    return (
+        "Widens each posterior before it is passed on. That compounds, so early studies fade and "
+        "the order matters."
+    )
+
+
+def what_weight_does(model: Model) -> str:
+    if model.rule is RANDOM_EFFECTS:
+        return "Treats the study as less precise, in any order. At 0 it drops out."
+    return "Counts the study as that fraction of itself, in any order. At 0 it drops out."
+
+
+WHAT_TAU_SCALE_DOES = (
+    "How much true effects are expected to differ between studies. A larger scale evens out the "
+    "studies' shares and widens the next prior, most of all while studies are few."
+)
