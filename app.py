@@ -4,6 +4,7 @@ import streamlit as st
 
 from ui import server
 from ui.widgets.messages import explain_crash, explaining, show_notice
+from ui.widgets.session import page_file
 
 # Drawn here, because Streamlit would fetch a named icon from the internet.
 _ICON = (
@@ -19,11 +20,11 @@ _STYLE = """<style>
 def main() -> None:
     st.set_page_config("Posterior Passing", _ICON, layout="wide")
     pages = [
-        st.Page("pages/questions.py", title="Questions", default=True),
-        st.Page("pages/new_question.py", title="New question", visibility="hidden"),
-        st.Page("pages/chain.py", title="Chain"),
-        st.Page("pages/add_study.py", title="Add a study"),
-        st.Page("pages/record.py", title="Record"),
+        st.Page(page_file("questions"), title="Questions", default=True),
+        st.Page(page_file("new_question"), title="New question", visibility="hidden"),
+        st.Page(page_file("chain"), title="Chain"),
+        st.Page(page_file("add_study"), title="Add a study"),
+        st.Page(page_file("record"), title="Record"),
     ]
     page = st.navigation(pages, position="top")
     st.html(_STYLE)

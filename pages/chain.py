@@ -57,7 +57,6 @@ with dials:
         open_page("add_study", question)
     st.subheader("What if…", anchor=False, help="Only you see these changes, until you save them.")
     sliders.chain_sliders(question, what_if)
-with st.container():
     if what_if.differs_from(question):
         sliders.save_or_reset(question, what_if, can_save=is_latest and chain is not saved)
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from ui.widgets.question_list import example_cards, question_cards
-from ui.widgets.session import store
+from ui.widgets.session import page_file, store
 
 ids = list(store().titles())
 st.title("Questions" if ids else "Posterior Passing", anchor=False)
@@ -12,7 +12,7 @@ st.write(
     "(the *prior*) of the next, so the end of the chain holds everything known so far."
 )
 if st.button("Register a question", type="primary", icon=":material/add:"):
-    st.switch_page("pages/new_question.py")
+    st.switch_page(page_file("new_question"))
 question_cards(ids)
 st.header("Real examples" if ids else "Or see a real chain first", anchor=False)
 example_cards()

@@ -67,8 +67,8 @@ class Tabulated:
         return self._spline(x) - np.log(self._total[0])
 
     def landmarks(self) -> tuple[Array, Array]:
-        centre = (self._masses * self._points).sum(axis=(0, 2))
-        return centre, np.sqrt((self._masses * (self._points - centre) ** 2).sum(axis=(0, 2)))
+        lower, upper = self._quantiles(np.array([0.16, 0.84]))[0]
+        return np.array([lower + upper]) / 2, np.array([upper - lower]) / 2
 
     def cdf(self, value: Array) -> Array:
         x = np.clip(self._unbounded(value), self.nodes[0], self.nodes[-1])

@@ -1,33 +1,17 @@
 """Drive the app in process, with Streamlit's AppTest."""
 
-import atexit
-import shutil
-import tempfile
-from functools import cache
-from pathlib import Path
-
 from streamlit.testing.v1 import AppTest
 
-from tests.support import ROOT
-
-
-@cache
-def _entry_script():
-    """AppTest cannot call an `st.App` function, so a script beside a copy of the pages does."""
-    folder = Path(tempfile.mkdtemp())
-    atexit.register(shutil.rmtree, folder)
-    shutil.copytree(ROOT / "pages", folder / "pages")
-    (folder / "entry.py").write_text("import app; app.main()")
-    return folder / "entry.py"
+from ui.widgets.session import page_file
 
 
 class App:
     def __init__(self, page="questions", **address):
-        self.test = AppTest.from_file(_entry_script(), default_timeout=60)
+        self.test = AppTest.from_string("import app; app.main()", default_timeout=60)
         self.run().go(page, **address)
 
     def go(self, page, **address):
-        self.test.switch_page(f"pages/{page}.py")
+        self.test.switch_page(page_file(page))
         self.test.query_params = address
         return self.run()
 
@@ -39,7 +23,7 @@ class App:
 
     def run(self):
         self.test.run()
-        assert not self.test.exception
+        assert not self.test.exception, self.test.exception[0].stack_trace
         return self
 
     def widget(self, label, index=0):
@@ -49,8 +33,9 @@ class App:
 
     def set(self, values, index=0):
         for label, value in values.items():
-            self.widget(label, index).set_value(value)
-            self.run()
+            widget = self.widget(label, index).set_value(value)
+            if not widget.form_id:  # a form's values are sent with its button
+                self.run()
         return self
 
     def click(self, label):

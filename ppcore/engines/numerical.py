@@ -10,6 +10,7 @@ from ppcore.engines import Handover, Readings, Run
 from ppcore.errors import InputError
 from ppcore.families import Family, Flat
 from ppcore.likelihoods import Estimate
+from ppcore.mixtures import Mixtures
 from ppcore.model import Model, Study
 from ppcore.numerics import Array, grids
 from ppcore.scales import IDENTITY, LOGIT, Scale
@@ -142,5 +143,7 @@ class Numerical(Run):
         start = self.belief(0, 1)
         if not any(start.closed):
             start = start._replace(density=Flat())
+        elif isinstance(mixture := start.density, Mixtures):  # thousands of parts: sum them once
+            start = Belief(Tabulated.of(mixture.log_density, mixture.landmarks()))
         posteriors = (start.updated(study) for study in studies)
         return np.array([summarise(each, level) for each in posteriors]).reshape(-1, 5)

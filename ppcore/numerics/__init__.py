@@ -13,7 +13,9 @@ LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 def log_sum(terms: Array, axis: int = -1) -> Array:
     """Return log Σ exp(terms), at a fraction of the call overhead of SciPy's `logsumexp`."""
     top = terms.max(axis=axis, keepdims=True)
-    return np.log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
+    heights = terms - top
+    np.maximum(heights, -700, out=heights)  # exp is slow where it underflows
+    return np.log(np.exp(heights, out=heights).sum(axis=axis)) + top.squeeze(axis)
 
 
 def log_normal(gap: Array | float, variance: Array | float) -> Array:

@@ -153,7 +153,8 @@ def test_the_treatment_group_is_asked_for_and_other_columns_can_be_mapped():
     assert read("study,foo,bar\nA,1,2", mapping={"foo": "estimate", "bar": "se"}) == [("A", 1, 2)]
 
 
-MIXED = """study,year,result,n1,n2,mean1,sd1,mean2,sd2,g,se,same_sample,sample_correlation,events1,events2,weight,notes,curve,estimate
+MIXED = """study,year,result,n1,n2,mean1,sd1,mean2,sd2,g,se,same_sample,\
+sample_correlation,events1,events2,weight,notes,curve,estimate
 =1+1,2001,t(38) = -2.50,20,20,,,,,,,,,,,0.5,@home,,
 Arms,,,20,20,11,2,10,2,,,x,,,,,,,
 Arms b,,,20,20,13,2,10,2,,,x,,,,,,,

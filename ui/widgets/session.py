@@ -12,6 +12,7 @@ from db.events import Change
 from db.question import Question
 from db.store import StaleEditError, Store, local_author
 from ppcore.errors import InputError
+from ui.server import ROOT
 from ui.widgets.messages import md, notify, show_error
 
 _database = cache(Database)
@@ -38,12 +39,16 @@ def current_question(past: bool = False) -> Question:
     except InputError as error:
         show_error(error)
     if st.button("Go to the questions", type="primary"):
-        st.switch_page("pages/questions.py")
+        st.switch_page(page_file("questions"))
     st.stop()
 
 
+def page_file(name: str) -> str:
+    return str(ROOT / "pages" / f"{name}.py")
+
+
 def open_page(page: str, question: Question, **address: str) -> NoReturn:
-    st.switch_page(f"pages/{page}.py", query_params={"q": question.id, **address})
+    st.switch_page(page_file(page), query_params={"q": question.id, **address})
 
 
 def page_heading(title: str, question: Question) -> None:

@@ -1,0 +1,8 @@
+"""Print a table of timings: `uv run python -m benchmarks [NAME ...]`. Needs R and Chromium."""
+
+import sys
+from importlib import import_module
+
+print("| Job | Time | Against the peer | Target |\n|---|--:|---|---|")
+for name in sys.argv[1:] or ("chains", "pages"):
+    import_module(f"benchmarks.{name}").run()
