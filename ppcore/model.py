@@ -10,7 +10,7 @@ from ppcore.measures import Measure, measure_named
 from ppcore.notation import parse
 from ppcore.rules import RANDOM_EFFECTS, Rule, fits_measure, rule_named
 from ppcore.scales import IDENTITY, LOG, LOGIT, Scale
-from ppcore.tau_priors import TAU_PRIORS, HalfNormal, Jeffreys, TauPrior
+from ppcore.tau_priors import TAU_PRIORS, Jeffreys, TauPrior
 
 MAX_INFLATION = 1000.0
 LEAST_WEIGHT = 1e-6
@@ -134,4 +134,5 @@ def _tau_prior_in_units(measure: Measure, prior: Prior) -> TauPrior:
         return Jeffreys()
     assert isinstance(prior, Family)
     _, _, _, lower, upper = prior.summaries(0.95)[0]
-    return HalfNormal(float(f"{(upper - lower) / 7.84:.3g}"))
+    # From the size of the effect, not the prior's width: a sure average says little about τ.
+    return measure.default_priors(float(f"{max(-lower, upper) / 0.98:.3g}"))[1]

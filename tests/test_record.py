@@ -1,5 +1,6 @@
 """The record: append-only, hash-linked, and safe under two writers."""
 
+import json
 import sqlite3
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from db.store import DuplicateError, StaleEditError, Store
 from db.tables import Base
 from ppcore import InputError, Model, replay
 from ppcore.reported.entries import Entry
-from tests.support import ROOT
+from tests.support import ROOT, assert_within
 from ui.history import described
 
 SETTINGS = Settings("Does it work?", Model.of("smd"), "better with it")
@@ -186,3 +187,20 @@ def test_searching_titles_takes_text_as_text(store):
         ["100% Überzeugung"],
         [],
     ]
+
+
+@pytest.mark.parametrize(
+    "dump", sorted((ROOT / "tests" / "stored").glob("*.sql")), ids=lambda p: p.stem
+)
+def test_a_database_of_every_released_format_opens_whole(dump, database_url):
+    with closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as connection:
+        connection.executescript(dump.read_text(encoding="utf-8"))
+    store = Store(Database(database_url), "reader")
+    for question_id, expected in json.loads(dump.with_suffix(".json").read_text()).items():
+        question = store.question(question_id)
+        assert (question.fingerprint, labels(question)) == (
+            expected["fingerprint"],
+            expected["labels"],
+        )
+        assert_within(replay(question.model, question.evidence).effect, expected["effect"], 0.005)
+        assert len(described(question)) == question.version

@@ -32,7 +32,7 @@ def answer(chain: Chain, settings: Settings | None = None) -> str:
     below = chain.prob_below_zero > 0.5
     chance = percent(max(chain.prob_below_zero, 1 - chain.prob_below_zero))
     positive = settings.positive.strip().rstrip(".") if settings else ""
-    meaning = f": {'the opposite of ' if below else ''}“{positive}”" if positive else ""
+    meaning = f", meaning {'the opposite of ' if below else ''}“{positive}”" if positive else ""
     side = f"{'below' if below else 'above'} {measure.null:g}"
     return f"{sentence}, and the chance that it is {side} is {chance}{meaning}."
 

@@ -51,11 +51,19 @@ def _table(data: bytes) -> Parameters:
         text = decoded(data)
         if re.search(r"^#\s*save_warmup\s*=\s*(1|true)", text, re.MULTILINE):
             text = _without_warmup(text)
-        data = re.sub(r"(?m)^#.*$", "", text).encode()
+        data = re.sub(r"(?m)^#(?![A-Z/0]+[!?]|N/A).*$", "", text).encode()
     sheet = read_sheet(data, _is_bookkeeping, LIMITS)
     if all(is_number(name.partition(" (column")[0]) for name in sheet.header):
         first = sheet.rows[0][0] - 1, [name.partition(" (column")[0] for name in sheet.header]
         sheet = Sheet([f"column {i + 1}" for i in range(len(sheet.header))], [first, *sheet.rows])
+    if len(sheet.header) == 1:  # with no second column, only the numbers show where titles end
+        start = next((i for i, (_, cells) in enumerate(sheet.rows[:20]) if is_number(cells[0])), 0)
+        if (
+            start
+            and re.fullmatch(r"[^\d#]+", name := sheet.rows[start - 1][1][0])
+            and not is_blank(name)
+        ):
+            sheet = Sheet([name], sheet.rows[start:])
     row_names = sheet.header[0] == "(column 1)" and len(sheet.header) > 1
     return {
         name: partial(_column, sheet, place)

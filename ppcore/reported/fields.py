@@ -107,7 +107,7 @@ def cleaned(name: str, text: str, convention: Convention) -> str:
     """Return one typed value in its stored spelling; empty if nothing was entered."""
     kind = FIELDS[name].kind
     if kind == "text":
-        return text.strip()
+        return text.replace("\v", "\n").strip()  # Word's line break
     if is_blank(text) and not (name == "direction" and tidy(text) == "-"):
         return ""
     if kind == "choice":

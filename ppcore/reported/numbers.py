@@ -10,6 +10,7 @@ from ppcore.errors import InputError
 type DecimalMark = Literal[".", ","]
 
 _TIDY = str.maketrans(dict.fromkeys("−–—‐‑﹣－", "-") | dict.fromkeys("\xa0\u2009\u202f", " "))
+_TIDY |= {0xFF00 + code: chr(0x20 + code) for code in range(1, 95)}  # full-width characters
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _SPACED = re.compile(r"[+-]?\d{1,3}([ '’]\d{3})+([.,]\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,250: a decimal, or a thousand and more

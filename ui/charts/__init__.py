@@ -19,7 +19,14 @@ BLUE, ORANGE, GREY, GREEN = "#2f86c9", "#d97e00", "#858c96", "#0f9f77"
 PALETTE = (BLUE, ORANGE, GREEN, "#c770a0", "#d5501e", "#6fb6df", GREY)
 DASHES = ((1, 0), (7, 3), (2, 2), (10, 3, 2, 3), (4, 4), (12, 4), (1, 4))
 LEGEND = alt.Legend(
-    title=None, orient="top", columns=2, labelLimit=170, symbolStrokeWidth=2, symbolOpacity=1
+    title=None,
+    orient="top",
+    columns=2,
+    labelLimit=170,
+    symbolStrokeWidth=3,
+    symbolOpacity=1,
+    symbolType="stroke",
+    symbolSize=250,
 )
 
 type Spec = dict[str, Any]

@@ -145,7 +145,7 @@ def shares(chain: Chain) -> None:
     """Where inflation compounds, show what is left of each study."""
     if note := order_note(chain):
         st.warning(md(note), icon=":material/swap_vert:")
-        latest = range(max(len(chain) - 200, 0), len(chain))
+        latest = range(len(chain))[::-1]
         st.dataframe(
             [
                 {

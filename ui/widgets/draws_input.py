@@ -122,7 +122,7 @@ def prior_from_draws(measure: Measure, key: str) -> tuple[Family, str]:
     st.dataframe(
         [
             {
-                "Curve": f"{fit.family:.3g}",
+                "Curve": fit.family.name,
                 "Largest miss in probability": f"{fit.gap:.1%}",
                 "On impossible values": percent(mass)
                 if (mass := fitting.impossible_mass(fit.family, possible)) > 1e-12

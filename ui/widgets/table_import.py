@@ -97,6 +97,7 @@ def _column_options(sheet: Sheet, key: str) -> Options:
             groups,
             None,
             key=f"{key}:treatment",
+            placeholder="Choose, unless the table has its own estimates",
         )
         options = Options(treatment=treatment)
     found = columns_of(sheet, options).fields
