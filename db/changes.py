@@ -7,6 +7,7 @@ from typing import Any, Self
 from db.events import Change, Kind
 from ppcore.errors import InputError
 from ppcore.model import Model
+from ppcore.participants.recipe import Recipe
 from ppcore.reported.entries import MAX_LABEL, Entry, check_text
 
 
@@ -60,6 +61,14 @@ def restore(study: int) -> Change:
 
 def reorder(studies: Sequence[int]) -> Change:
     return Change(Kind.STUDIES_REORDERED, {"order": list(studies)})
+
+
+def save_recipe(recipe: Recipe) -> Change:
+    return Change(Kind.RECIPE_SAVED, recipe.for_the_record().as_json())
+
+
+def erase_rows(study: int) -> Change:
+    return Change(Kind.ROWS_ERASED, {"study": study})
 
 
 def _without_notes(entry: Entry) -> dict[str, Any]:

@@ -76,6 +76,11 @@ class Database:
                 f"The database cannot be used: {error.orig}. Nothing was saved."
             ) from error
 
+    def scrub(self) -> None:
+        """Empty the write-ahead log, which would otherwise keep a copy of what was deleted."""
+        with self.engine.connect() as connection:
+            connection.connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def _migrate(self) -> None:
         from alembic import command
         from alembic.config import Config
@@ -111,6 +116,7 @@ def _configure(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # `_begin` opens transactions, not the driver
     connection.execute("PRAGMA foreign_keys=ON")
     connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA secure_delete=ON")
     connection.create_function("lower", 1, str.lower, deterministic=True)  # beyond ASCII
 
 

@@ -19,6 +19,8 @@ class Kind(StrEnum):
     STUDY_EXCLUDED = "study-excluded"
     STUDY_RESTORED = "study-restored"
     STUDIES_REORDERED = "studies-reordered"
+    RECIPE_SAVED = "recipe-saved"
+    ROWS_ERASED = "rows-erased"
 
 
 class BrokenRecordError(InputError):

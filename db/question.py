@@ -10,6 +10,7 @@ from db.changes import Settings
 from db.events import Event, Kind
 from ppcore.errors import InputError
 from ppcore.model import Model, Study
+from ppcore.participants.recipe import Recipe
 from ppcore.reported.entries import Entry
 
 
@@ -19,6 +20,7 @@ class StoredStudy(NamedTuple):
     id: int
     entry: Entry
     excluded: bool = False
+    has_rows: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class Question:
     settings: Settings
     studies: Mapping[int, StoredStudy]
     events: tuple[Event, ...]
+    recipe: Recipe | None = None
 
     @property
     def version(self) -> int:
@@ -59,6 +62,7 @@ class Question:
 def advanced(question_id: str, before: Question | None, events: Sequence[Event]) -> Question:
     """Apply events to a question, or start one. An event that makes no sense is refused."""
     settings = before.settings if before else None
+    recipe = before.recipe if before else None
     studies = dict(before.studies) if before else {}
     for event in events:
         body = json.loads(event.body)
@@ -70,7 +74,12 @@ def advanced(question_id: str, before: Question | None, events: Sequence[Event])
                 if earlier and studies and earlier.model.measure != settings.model.measure:
                     raise InputError("The measure cannot change once a study has been added.")
             case Kind.STUDY_ADDED:
-                studies[event.sequence] = StoredStudy(event.sequence, _entry(event, body["entry"]))
+                entry = _entry(event, body["entry"])
+                studies[event.sequence] = StoredStudy(
+                    event.sequence, entry, has_rows=bool(entry.rows_digest)
+                )
+            case Kind.RECIPE_SAVED:
+                recipe = Recipe.from_json(body)
             case Kind.STUDIES_REORDERED:
                 if sorted(body["order"]) != sorted(studies):
                     raise InputError("A new order must list every study once.")
@@ -80,13 +89,19 @@ def advanced(question_id: str, before: Question | None, events: Sequence[Event])
                     raise InputError(f"This question has no study {body['study']}.")
                 if event.kind is Kind.STUDY_AMENDED:
                     studies[study.id] = study._replace(entry=_entry(event, body["entry"]))
+                elif event.kind is Kind.ROWS_ERASED:
+                    if not study.has_rows:
+                        raise InputError(f"'{study.entry.label}' has no participant rows.")
+                    studies[study.id] = study._replace(has_rows=False)
                 elif study.excluded == (event.kind is Kind.STUDY_EXCLUDED):
                     state = "excluded" if study.excluded else "in the chain"
                     raise InputError(f"'{study.entry.label}' is already {state}.")
                 else:
                     studies[study.id] = study._replace(excluded=not study.excluded)
     assert settings is not None
-    return Question(question_id, settings, studies, (*(before.events if before else ()), *events))
+    return Question(
+        question_id, settings, studies, (*(before.events if before else ()), *events), recipe
+    )
 
 
 def _entry(event: Event, stored: Mapping[str, object]) -> Entry:

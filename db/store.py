@@ -1,6 +1,7 @@
 """Every read and write of the record, on behalf of one author."""
 
 import getpass
+import hashlib
 import json
 import secrets
 import threading
@@ -14,11 +15,14 @@ from cachetools import LRUCache
 from db import changes
 from db.changes import Settings
 from db.connection import Database
-from db.events import Change, Event, Kind, chained, verify
+from db.events import BrokenRecordError, Change, Event, Kind, chained, verify
 from db.question import Question, advanced
-from db.tables import EventRow, QuestionRow
+from db.tables import EventRow, ParticipantRows, QuestionRow
 from ppcore.chain import check_replayable
 from ppcore.errors import InputError
+from ppcore.participants import jobs
+from ppcore.participants.recipe import Recipe
+from ppcore.participants.rows import Rows
 from ppcore.reported.duplicates import Duplicate, find_duplicates
 from ppcore.reported.entries import MAX_LABEL, Entry, check_text
 
@@ -98,8 +102,17 @@ class Store:
         entries: Sequence[Entry],
         allow_duplicates: bool = False,
         token: str | None = None,
+        rows: Sequence[Rows] = (),
+        recipe: Recipe | None = None,
     ) -> Question:
-        """Append studies to the end of the chain, wherever that now is."""
+        """Append studies to the end of the chain, wherever that now is.
+
+        Studies from participant data bring their `rows`, and the `recipe` to keep for next time.
+        """
+        if [entry.rows_digest for entry in entries if entry.rows_digest] != [
+            each.digest for each in rows
+        ]:
+            raise InputError("These participant rows are not the ones that the studies came from.")
         with self._database.writing() as connection:
             if done := self._already_done(connection, token):
                 return done
@@ -109,7 +122,30 @@ class Store:
                 if likely := [each for each in find_duplicates(entries, stored) if each.likely]:
                     raise DuplicateError(likely)
             steps = [changes.add(entry) for entry in entries]
-            return self._append(connection, question_id, question, steps, "", token)
+            if recipe and recipe.for_the_record() != question.recipe:
+                steps.append(changes.save_recipe(recipe))
+            after = self._append(connection, question_id, question, steps, "", token)
+            ids = [s.id for s in after.studies.values() if s.id > question.version and s.has_rows]
+            for study, each in zip(ids, rows, strict=True):
+                values = {"question_id": question_id, "study": study, "packed": each.packed}
+                connection.execute(sa.insert(ParticipantRows).values(values))
+            return after
+
+    def rows(self, question_id: str, study: int) -> Rows:
+        """Return a study's participant rows, checked against the digest on the record."""
+        with self._database.reading() as connection:
+            question = self._load(connection, question_id)
+            packed = connection.scalar(
+                sa.select(ParticipantRows.packed).where(_rows_of(question_id, study))
+            )
+        if packed is None:
+            raise InputError("This study's participant rows are not stored, or were erased.")
+        if (
+            hashlib.sha256(packed).hexdigest()
+            != json.loads(question.events[study - 1].body)["entry"]["rows_digest"]
+        ):
+            raise BrokenRecordError("The stored rows do not match their digest on the record.")
+        return Rows.unpacked(packed)
 
     def change(
         self, seen: Question, steps: Sequence[Change], reason: str, token: str | None = None
@@ -129,7 +165,20 @@ class Store:
                         f"While you were editing, {event.author} changed the same thing, so "
                         "nothing was saved. Look at the current version; saving again replaces it."
                     )
-            return self._append(connection, seen.id, question, steps, reason.strip(), token)
+            after = self._append(connection, seen.id, question, steps, reason.strip(), token)
+            erased = [
+                connection.scalar(
+                    sa.delete(ParticipantRows)
+                    .where(_rows_of(seen.id, step.body["study"]))
+                    .returning(ParticipantRows.packed)
+                )
+                for step in steps
+                if step.kind is Kind.ROWS_ERASED
+            ]
+        for packed in filter(None, erased):
+            jobs.forget(packed)
+            self._database.scrub()
+        return after
 
     def _already_done(self, connection: sa.Connection, token: str | None) -> Question | None:
         if token is None:
@@ -185,8 +234,12 @@ class Store:
         return after
 
 
+def _rows_of(question_id: str, study: int) -> sa.ColumnElement[bool]:
+    return (ParticipantRows.question_id == question_id) & (ParticipantRows.study == study)
+
+
 def _subject(kind: Kind, body: dict[str, object]) -> object:
     """Return what a change acts on. Two changes clash if they act on the same thing."""
     if kind in (Kind.STUDY_ADDED, Kind.STUDIES_REORDERED):
         return "order"
-    return body.get("study", "settings")
+    return "recipe" if kind is Kind.RECIPE_SAVED else body.get("study", "settings")

@@ -1,6 +1,6 @@
 """The database's tables. A change here needs a migration in `migrations/versions`."""
 
-from sqlalchemy import ForeignKey, String, Text, UniqueConstraint
+from sqlalchemy import ForeignKey, LargeBinary, String, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 REVISION = "0001"
@@ -33,3 +33,13 @@ class EventRow(Base):
     private: Mapped[str] = mapped_column(Text)
     hash: Mapped[str] = mapped_column(String(64))
     token: Mapped[str | None] = mapped_column(String(64))  # makes a repeated request count once
+
+
+class ParticipantRows(Base):
+    """Outside the hashed events, which hold only a digest, so that they can be erased."""
+
+    __tablename__ = "participant_rows"
+
+    question_id: Mapped[str] = mapped_column(ForeignKey("questions.id"), primary_key=True)
+    study: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    packed: Mapped[bytes] = mapped_column(LargeBinary)

@@ -4,20 +4,31 @@ import streamlit as st
 
 from ppcore.reported.entries import Entry
 from ui.widgets import study_form
+from ui.widgets.data_import import data_import
 from ui.widgets.draws_input import result_from_draws
 from ui.widgets.inputs import hinting
 from ui.widgets.messages import md
 from ui.widgets.session import Draft, current_question, page_heading
 from ui.widgets.table_import import table_import
 
-REPORTED, TABLE, DRAWS = "One result", "A table of studies", "Posterior draws"
+REPORTED, TABLE, DATA, DRAWS = (
+    "One result",
+    "A table of studies",
+    "Participant data",
+    "Posterior draws",
+)
 
 question = current_question()
 measure = question.model.measure
 page_heading("Add a study", question)
 draft = Draft(f"add:{question.id}")
 way = st.segmented_control(
-    "What do you have?", [REPORTED, TABLE, DRAWS], default=REPORTED, required=True, key="way"
+    "What do you have?",
+    [REPORTED, TABLE, DATA, DRAWS],
+    default=DATA if "job" in st.query_params else REPORTED,
+    wrap=True,
+    required=True,
+    key="way",
 )
 if measure.compares and (positive := question.settings.positive):
     st.markdown(f"Enter it so that a value above {measure.null:g} means: **{md(positive)}**")
@@ -25,6 +36,9 @@ if measure.compares and (positive := question.settings.positive):
 if way == TABLE:
     with hinting():
         table_import(draft, question)
+elif way == DATA:
+    with hinting():
+        data_import(draft, question)
 else:
     inputs, preview = st.columns(2, gap="large")
     with inputs:

@@ -45,6 +45,10 @@ class Estimate:
         """Return the log likelihood, which is 0 at its peak."""
         return -0.5 * ((effect - self.estimate) / self.se) ** 2
 
+    def mirrored(self) -> "Estimate":
+        """Return the likelihood of minus the effect."""
+        return Estimate(-self.estimate, self.se)
+
     def chance_below(self, effect: Array) -> Array:
         """Return the chance of an estimate at or below this one, given the true effect."""
         return ndtr((self.estimate - effect) / self.se)
@@ -96,6 +100,9 @@ class Curve(Estimate):
 
     def log(self, effect: Array) -> Array:
         return self._spline((effect - self.estimate) / self.se)
+
+    def mirrored(self) -> "Curve":
+        return Curve(-self.estimate, self.se, self.values[::-1].tobytes())
 
     def chance_below(self, effect: Array) -> Array:
         """From the signed root of the likelihood ratio; the mid-p if no result is more extreme."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ppcore.numerics import Array, grids, running_total
+from ppcore.numerics import Array, Flags, grids, running_total
 from ppcore.numerics.splines import Spline
 from ppcore.scales import IDENTITY, Scale
 from ppcore.summaries import probabilities
@@ -17,13 +17,16 @@ _POINTS, _WEIGHTS = (_POINTS + 1) / 2, _WEIGHTS / 2
 class Tabulated:
     """Densities of an unbounded x, one a row, reported as `scale.to_display(x)`.
 
-    The rows need not be normalised: `log_mass` holds their integrals.
+    The rows need not be normalised: `log_mass` holds their integrals. `heavy` marks rows that stand
+    for a distribution with infinite variance.
     """
 
-    def __init__(self, nodes: Array, log_density: Array, scale: Scale = IDENTITY) -> None:
+    def __init__(
+        self, nodes: Array, log_density: Array, scale: Scale = IDENTITY, heavy: Flags | bool = False
+    ) -> None:
         log_density = np.atleast_2d(log_density)
         top = log_density.max(axis=1)
-        self.nodes, self.scale = nodes, scale
+        self.nodes, self.scale, self.heavy = nodes, scale, heavy
         self._spline = Spline(nodes, log_density - top[:, None])
         step = np.diff(nodes)
         self._points = (nodes[:-1] + _POINTS[:, None] * step)[:, None]
@@ -56,7 +59,9 @@ class Tabulated:
 
     def summaries(self, level: float) -> Array:
         quantiles = self.scale.to_display(self._quantiles(probabilities(level)))
-        return np.column_stack([self.mean, np.sqrt(self.central_moment(2)), quantiles])
+        return np.column_stack(
+            [self.mean, np.where(self.heavy, np.inf, np.sqrt(self.central_moment(2))), quantiles]
+        )
 
     def stretched(self, factor: float) -> "Tabulated":
         """Multiply a single row's SD by `factor`, keeping its mean and shape."""

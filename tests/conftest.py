@@ -15,6 +15,7 @@ def database_url(tmp_path, monkeypatch):
     """Keep every test away from the user's own data folder."""
     url = f"sqlite:///{tmp_path / 'record.db'}"
     monkeypatch.setenv("PPASS_DATABASE", url)
+    monkeypatch.setenv("PPASS_JOBS", str(tmp_path / "jobs"))
     return url
 
 

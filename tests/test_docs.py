@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-import cli
 from db.events import Kind
 from ppcore.families import PRIORS
 from ppcore.measures import MEASURES
@@ -19,6 +18,7 @@ from ppcore.reported.fields import FIELDS
 from ppcore.rules import RULES
 from ppcore.tau_priors import TAU_PRIORS
 from tests.support import ROOT, need
+from ui.command.options import parser
 
 
 def page(name):
@@ -26,7 +26,7 @@ def page(name):
 
 
 def options():
-    top = cli.parser()
+    top = parser()
     commands = top._subparsers._group_actions[0].choices
     flags = {flag for each in (top, *commands.values()) for flag in each._option_string_actions}
     return [*(f"ppass {name}" for name in commands), *(flags - {"-h", "--help"})]

@@ -118,6 +118,22 @@ def test_a_study_is_previewed_then_saved_as_typed(store):
     assert (entry.year, entry.results[0]["typed"]) == (2020, "F(1, 58) = 4")
 
 
+def test_switching_forms_keeps_what_was_typed(store):
+    app = App("add_study", q=empty(store).id).set({"Label": "A", "Treatment SD": "4"})
+    app.set({"The spread is given as": "SE"}).set({"The spread is given as": "SD"})
+    app.set({"What do you have?": "A table of studies"}).set({"What do you have?": "One result"})
+    assert (app.widget("Label").value, app.widget("Treatment SD").value) == ("A", "4")
+
+
+def test_a_forest_plots_weights_are_asked_about(store):
+    question = empty(store)
+    app = App("add_study", q=question.id).set({"What do you have?": "A table of studies"})
+    app.upload("t.csv", b"study,estimate,se,Weight\nA,0.1,0.2,0.35\nB,0.3,0.1,0.65\n")
+    app.set({"The weights add up to 100%. What are they?": "A forest plot's shares: ignore them"})
+    app.click("Add 2 studies to the chain")
+    assert [entry.weight for entry in store.question(question.id).entries] == [1, 1]
+
+
 def test_a_repeat_asks_first(store, transplant):
     app = App("add_study", q=transplant.id)
     app.set({"Label": "Spada et al. (2006)", "Treatment events": "4", "Treatment group size": "36"})

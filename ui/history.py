@@ -50,6 +50,10 @@ def described(question: Question, pending: Iterable[Change] = ()) -> list[str]:
                 moved = sum(old != new for old, new in zip(order, body["order"], strict=True))
                 order = list(body["order"])
                 lines.append(f"Reordered the studies, so that {moved} changed place")
+            case Kind.RECIPE_SAVED:
+                lines.append("Saved a recipe for reading participant data")
+            case Kind.ROWS_ERASED:
+                lines.append(f"Erased the participant rows of {last[study]['label']}")
             case _:
                 verb = "Excluded" if kind is Kind.STUDY_EXCLUDED else "Restored"
                 lines.append(f"{verb} {last[study]['label']}")

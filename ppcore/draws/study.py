@@ -12,12 +12,16 @@ import numpy as np
 from ppcore.draws.diagnostics import Diagnostics
 from ppcore.errors import InputError
 from ppcore.families import Flat, Prior
+from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.numerics import Array, log_sum
-from ppcore.reported.numbers import unambiguous
+from ppcore.numerics.splines import Spline
+from ppcore.reported.estimates import curve_cells
 from ppcore.scales import IDENTITY, Scale
 
 MAX_RELATIVE_ERROR = 0.15  # Monte Carlo error of the likelihood's precision
+_LEAST_FALL = 0.5  # of the log likelihood, from its peak to either end of the draws
+_TAIL = 3
 
 
 def study_from_draws(
@@ -41,47 +45,44 @@ def study_from_draws(
     n = min(diagnostics.effective_draws, len(z))
     _, knots, weights = min(fits, key=lambda fit: len(fit[2]) * math.log(n) - 2 * n * fit[0])
 
-    inner = np.quantile(z, [0.001, 0.999])
-    wide = np.linspace(inner[0] - 40, inner[1] + 40, 8001)
-    heights = _basis(np.clip(wide, *inner), knots) @ weights
-    points = np.linspace(inner[0], inner[1], 61)
-    values = _basis(points, knots) @ weights
-    too_weak = (
-        "The draws are hardly narrower than the prior that produced them, so what the study adds "
-        "cannot be told from sampling noise. Check the prior, or refit with a wider one."
-    )
-    for side, end in ((wide < inner[0], 0), (wide > inner[1], -1)):
-        near = points[[0, 1, 2]] if end == 0 else points[[-3, -2, -1]]
-        bend, slope, _ = np.polyfit(near - points[end], _basis(near, knots) @ weights, 2)
-        gap = wide[side] - points[end]
-        heights[side] += slope * gap + min(bend, 0) * gap**2
-        if heights[end] > heights.max() - 10:
-            raise InputError(too_weak)
+    points, values = _with_tails(z, knots, weights)
+    wide = np.linspace(points[0] - 40, points[-1] + 40, 8001)
+    heights = Spline(points, values)(wide)
     mass = np.exp(heights - log_sum(heights))
     centre = float(mass @ wide)
     spread = math.sqrt(mass @ (wide - centre) ** 2)
-    if spread**2 * math.sqrt(2 / n) > MAX_RELATIVE_ERROR:
-        raise InputError(too_weak)
-    if int(values.argmax()) in (0, len(values) - 1) or not inner[0] < centre < inner[1]:
+    if spread**2 * math.sqrt(2 / n) > MAX_RELATIVE_ERROR and not isinstance(prior, Flat):
         raise InputError(
-            "The prior pulled the draws so far that they miss the values the study itself "
-            "supports best. Refit with a wider prior, or enter the study's own estimate."
+            "The draws are hardly narrower than the prior that produced them, so what the study "
+            "adds cannot be told from sampling noise. Check the prior, or refit with a wider one."
         )
-    digits = 6 + max(0, math.ceil(math.log10(abs(mean) / sd + 1e-9)))
-
-    def shown(value: float) -> str:
-        return unambiguous(float(f"{value:.{digits}g}"))
-
-    cells = {
-        "estimate": shown(mean + sd * centre),
-        "se": shown(sd * spread),
-        "typed": f"{len(z):,} posterior draws (R-hat {diagnostics.r_hat:.3f}, worth {n:,.0f} "
-        f"independent ones) with the prior {prior} divided out",
-    }
-    if len(knots):
-        pairs = zip(mean + sd * points, values - values.max(), strict=True)
-        cells["curve"] = " ".join(f"{x:.{digits + 3}g}:{y:.7f}" for x, y in pairs)
+    if max(values[_TAIL], values[-1 - _TAIL]) > values[_TAIL:-_TAIL].max() - _LEAST_FALL:
+        raise InputError(
+            "The prior pulled the draws so far that they do not reach both sides of the values "
+            "that the study supports best. Refit with a wider prior, or enter its own result."
+        )
+    normal = Estimate(mean + sd * centre, sd * spread)
+    cells = curve_cells(normal, mean + sd * points, values) if len(knots) else curve_cells(normal)
+    cells["typed"] = (
+        f"{len(z):,} posterior draws (R-hat {diagnostics.r_hat:.3f}, worth {n:,.0f} independent "
+        f"ones) with the prior {prior:.6g} divided out"
+    )
     return cells
+
+
+def _with_tails(z: Array, knots: Array, weights: Array) -> tuple[Array, Array]:
+    """Evaluate the spline where draws are plenty, and continue it by concave parabolas."""
+    points = np.linspace(np.quantile(z, 0.003), np.quantile(z, 0.997), 61)
+    values = _basis(points, knots) @ weights
+    steps = (points[1] - points[0]) * np.arange(1, _TAIL + 1)
+    tails = []
+    for near in (slice(None, 9), slice(None, -10, -1)):
+        bend, slope, _ = np.polyfit(-np.abs(points[near] - points[near][0]), values[near], 2)
+        secant = (values[near][0] - values[near][-1]) / np.ptp(points[near])
+        tails.append(values[near][0] + min(slope, secant) * steps + min(bend, 0) * steps**2)
+    return np.r_[points[0] - steps[::-1], points, points[-1] + steps], np.r_[
+        tails[0][::-1], values, tails[1]
+    ]
 
 
 def _log_prior(prior: Prior, effects: Array, saved: Scale) -> Array:

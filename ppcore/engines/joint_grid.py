@@ -14,7 +14,7 @@ from ppcore.engines import Handover, heterogeneity, normal_terms
 from ppcore.engines.closed_form import RandomEffects
 from ppcore.engines.numerical import Belief, Numerical, belief_in
 from ppcore.engines.study_block import StudyBlock
-from ppcore.families import Flat
+from ppcore.families import Flat, StudentT
 from ppcore.mixtures import Mixtures
 from ppcore.model import Model, Study
 from ppcore.numerics import Array, Indices, blocks, grids, log_normal, log_sum, running_total
@@ -37,6 +37,10 @@ class _OnGrid(Numerical):
         closed = [self.start.closed, *(study.likelihood.closed for study in studies)]
         self.closed = np.logical_or.accumulate(np.array(closed), axis=0)
         self.proper = self.closed.all(axis=1)
+        bounded = np.logical_or.accumulate(np.array([(False, False), *closed[1:]]), axis=0).all(
+            axis=1
+        )
+        self.heavy = ~bounded & (isinstance(model.prior, StudentT) and model.prior.df <= 2)
 
     def _first_nodes(self) -> Array:
         marks = [self.start.density.landmarks()]
@@ -47,7 +51,9 @@ class _OnGrid(Numerical):
         return grids.around(centres, spreads) if len(centres) else np.arange(9.0)
 
     def _tabulated(self, states: int | Indices) -> Tabulated:
-        return Tabulated(self.nodes, self.log_effect[states], self.start.to_report)
+        return Tabulated(
+            self.nodes, self.log_effect[states], self.start.to_report, self.heavy[states]
+        )
 
     def effect(self, state: int) -> Distribution | None:
         if not self.proper[state]:
@@ -102,6 +108,7 @@ class RandomOnGrid(_OnGrid):
         two_sided = np.array([all(study.likelihood.closed) for study in studies], dtype=bool)
         self.orders = np.where(self.proper, heterogeneity.finite_moments(model, two_sided), 0)
         self.proper = self.orders > 0
+        self.heavy |= (self.orders <= 2) & isinstance(model.prior, Flat)
         self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies), _BLOCK)]
         self._joints = lru_cache(maxsize=1)(self._joints_from)
         self.log_tau, self.nodes = pilot.log_tau, self._nodes_from(pilot)
@@ -229,12 +236,6 @@ class RandomOnGrid(_OnGrid):
         if isinstance(self.model.tau_prior, Jeffreys):  # it changes with each study
             prior = self._belief(link.state, link.inflation, self.log_prior[link.state + 1])
         return prior._replace(closed=(True, True)).updated(link.study)
-
-    def effects(self, level: float) -> Array:
-        table = super().effects(level)
-        if isinstance(self.model.prior, Flat):
-            table[self.proper & (self.orders <= 2), 1] = np.inf
-        return table
 
     def taus(self, level: float) -> Array:
         return heterogeneity.tau_summaries(self.log_tau, self.log_posterior, self.orders, level)

@@ -46,11 +46,16 @@ class LinkByLink(Numerical):
             fitted = family.from_moments(
                 float(posterior.mean[0]), variance**0.5, fourth / variance**2 - 3
             )
+            median = posterior.summaries(0.5)[0, 2:3] if family.scale is not IDENTITY else None
+            resembles = median is None or 0.05 < fitted.cdf(median)[0] < 0.95
         except InputError:
+            resembles = False
+        if not resembles:
             raise InputError(
-                f"An early posterior is too wide for a {family.name} curve: it has no finite mean "
-                "and SD. Use a narrower starting prior, or the common-effect rule."
-            ) from None
+                f"An early posterior has so long a tail that a {family.name} curve with its mean "
+                "and SD looks nothing like it. Use a narrower starting prior, or the "
+                "common-effect rule."
+            )
         return belief_in(fitted, self.model)
 
     def belief(self, state: int, inflation: float) -> Belief:
@@ -75,18 +80,25 @@ def _start(model: Model) -> Belief:
     if support is IDENTITY or start.to_report is not IDENTITY:
         return start
     closed = (True, start.closed[1] or support is LOGIT)
-    return Belief(_Restricted(model.prior, support), support, support, closed)
+    kept = 1.0
+    if isinstance(model.prior, Family):
+        kept = float(np.diff(model.prior.cdf(np.array([support.low, min(support.high, 1e100)])))[0])
+        if kept < 1e-6:
+            raise InputError(f"The starting prior rules out every value {support.range_in_words}.")
+    return Belief(_Restricted(model.prior, support, kept), support, support, closed)
 
 
 @dataclass(frozen=True)
 class _Restricted:
-    """An unbounded prior, kept only where `support` allows."""
+    """An unbounded prior, kept only where `support` allows. `kept` is its mass there."""
 
     prior: Density
     support: Scale
+    kept: float
 
     def log_density(self, x: Array) -> Array:
-        return self.prior.log_density(self.support.to_display(x)) + self.support.log_slope(x)
+        inside = self.prior.log_density(self.support.to_display(x)) - np.log(self.kept)
+        return inside + self.support.log_slope(x)
 
     def landmarks(self) -> tuple[Array, Array]:
         centres, spreads = self.prior.landmarks()

@@ -33,13 +33,13 @@ class Spline:
         pieces[2, :, 0] = np.minimum(bend[:, 0], 0)
         pieces[2, :, -1] = np.minimum(bend[:, -1], 0)
         pieces[3, :, 1:-1] = (slope[:, :-1] + slope[:, 1:] - 2 * secant) / step**2
-        self._pieces = pieces
-        self._origins = np.concatenate([nodes[:1], nodes])
+        self.pieces = pieces
+        self.origins = np.concatenate([nodes[:1], nodes])
 
     def __call__(self, x: Array) -> Array:
         """Evaluate row i at `x[i]`. A single row is evaluated at all of `x`."""
         piece, offset = self._locate(x)
-        c0, c1, c2, c3 = self._pieces.reshape(4, -1)
+        c0, c1, c2, c3 = self.pieces.reshape(4, -1)
         value = c3.take(piece)
         for coefficient in (c2, c1, c0):
             value *= offset
@@ -49,20 +49,20 @@ class Spline:
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         """Return the first and second derivatives, with `x` as in a call."""
         piece, offset = self._locate(x)
-        c1, c2, c3 = self._pieces.reshape(4, -1)[1:].take(piece, axis=1)
+        c1, c2, c3 = self.pieces.reshape(4, -1)[1:].take(piece, axis=1)
         return c1 + offset * (2 * c2 + 3 * c3 * offset), 2 * c2 + 6 * c3 * offset
 
     def inside_cells(self, fractions: Array) -> Array:
         """Evaluate at the same fractions of every cell: shape (fractions, rows, cells)."""
-        c0, c1, c2, c3 = self._pieces[:, :, 1:-1]
+        c0, c1, c2, c3 = self.pieces[:, :, 1:-1]
         offset = fractions[:, None, None] * np.diff(self.nodes)
         return c0 + offset * (c1 + offset * (c2 + offset * c3))
 
     def _locate(self, x: Array) -> tuple[Indices, Array]:
         piece = np.searchsorted(self.nodes, x)
-        offset = x - self._origins.take(piece)
+        offset = x - self.origins.take(piece)
         if (rows := len(self.values)) > 1:
-            piece += (np.arange(rows) * len(self._origins)).reshape(-1, *[1] * (x.ndim - 1))
+            piece += (np.arange(rows) * len(self.origins)).reshape(-1, *[1] * (x.ndim - 1))
         return piece, offset
 
 

@@ -4,10 +4,14 @@ The formulas are the usual ones of meta-analysis; docs/methods.md states them.
 """
 
 import math
+from dataclasses import replace
+
+import numpy as np
 
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
+from ppcore.numerics import Array
 from ppcore.reported.conversion import Conversion
 
 CONVERTIBLE = ("smd", "odds-ratio", "correlation")
@@ -22,23 +26,32 @@ def convertible(source: str, target: Measure) -> bool:
     return source != target.name and source in CONVERTIBLE and target.name in CONVERTIBLE
 
 
+def carried(effects: Array, source: Measure, target: Measure) -> tuple[Array, Array]:
+    """Return effects on another measure's analysis scale, and the slope of that map."""
+    slopes = np.ones_like(effects)
+    if not convertible(source.name, target):
+        return effects, slopes
+    if source.name == "odds-ratio":
+        effects, slopes = effects / _LOGISTIC_SD, slopes / _LOGISTIC_SD
+    elif source.name == "correlation":
+        z = np.clip(effects, -50, 50)
+        effects, slopes = 2 * np.sinh(z), 2 * np.cosh(z)
+    if target.name == "odds-ratio":
+        return effects * _LOGISTIC_SD, slopes * _LOGISTIC_SD
+    if target.name == "correlation":
+        return np.arcsinh(effects / 2), slopes / np.hypot(effects, 2)
+    return effects, slopes
+
+
 def between_measures(result: Conversion, source: Measure, target: Measure) -> Conversion:
     """Carry a result's normal approximation to another measure, by the delta method."""
     if not convertible(source.name, target):
         raise InputError(
             f"No conversion leads from the {source.noun} to the {target.noun}.", "convert_from"
         )
-    estimate, se = result.normal.estimate, result.normal.se
-    if source.name == "odds-ratio":
-        estimate, se = estimate / _LOGISTIC_SD, se / _LOGISTIC_SD
-    elif source.name == "correlation":
-        z = max(min(estimate, 50), -50)
-        estimate, se = 2 * math.sinh(z), 2 * math.cosh(z) * se
-    if target.name == "odds-ratio":
-        estimate, se = estimate * _LOGISTIC_SD, se * _LOGISTIC_SD
-    elif target.name == "correlation":
-        estimate, se = math.asinh(estimate / 2), se / math.hypot(estimate, 2)
+    estimates, slopes = carried(np.array([result.normal.estimate]), source, target)
+    estimate, se = float(estimates[0]), float(slopes[0]) * result.normal.se
     assumes = " and ".join(_ASSUMES[each.name] for each in (source, target) if each.name != "smd")
     step = f"Converted from the {source.noun} to the {target.noun}, assuming {assumes}."
     form = f"{result.form}, converted from {source.noun}"
-    return Conversion(Estimate(estimate, se), (*result.steps, step), form=form)
+    return replace(result, normal=Estimate(estimate, se), steps=(*result.steps, step), form=form)

@@ -17,6 +17,7 @@ class Conversion:
     steps: tuple[str, ...] = ()
     curve: Callable[[], Curve] | None = field(default=None, compare=False)
     form: str = ""
+    informative: bool = True
 
     @property
     def likelihood(self) -> Estimate:

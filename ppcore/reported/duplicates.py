@@ -52,6 +52,8 @@ def _marks(entry: Entry) -> list[tuple[str, bool, Hashable]]:
     marks: list[tuple[str, bool, Hashable]] = [
         ("the same label and numbers", True, (name, numbers))
     ]
+    if entry.rows_digest:
+        marks.append(("the same participant data", True, entry.rows_digest))
     if doi := re.search(r"10\.\d{4,}/\S+", entry.source.lower()):
         marks.append(("the same DOI and numbers", True, (doi[0], numbers)))
     marks.append(("the same label", False, name))

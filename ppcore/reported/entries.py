@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from ppcore.errors import InputError
@@ -13,7 +13,15 @@ from ppcore.model import Study, check_inflation, check_weight
 from ppcore.reported import events, means
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.fields import FIELDS, RESULT_FIELDS, Cells, Values, cleaned
-from ppcore.reported.forms import MEANS, TWO_BY_TWO, convert_result, finished, forms_for
+from ppcore.reported.forms import (
+    MEANS,
+    TWO_BY_TWO,
+    convert_result,
+    finished,
+    flipped,
+    forms_for,
+    is_flipped,
+)
 from ppcore.reported.numbers import Convention, convention_of
 from ppcore.reported.text import expanded
 
@@ -47,7 +55,8 @@ def typed_result(typed: Mapping[str, str], convention: Convention | None = None)
 class Entry:
     """One study. Several `results` are arms that share a control, or come from one sample.
 
-    `exact` is false where counts should use the classical normal approximation.
+    `exact` is false where counts should use the classical normal approximation. `rows_digest`
+    identifies the participant rows that the result was computed from.
     """
 
     label: str
@@ -60,6 +69,7 @@ class Entry:
     inflation: float | None = None
     exact: bool = True
     sample_correlation: float | None = None
+    rows_digest: str = ""
 
     def __post_init__(self) -> None:
         if not self.label.strip():
@@ -114,6 +124,8 @@ class Entry:
         arms = [Values(cells) for cells in self.results]
         controls = {tuple(float(arm.get(name, "inf")) for name in _CONTROL) for arm in arms}
         forms = {None if "convert_from" in arm else forms_for(arm, measure)[0] for arm in arms}
+        if len(set(map(is_flipped, arms))) > 1:
+            raise InputError("Arms that share a control must all be flipped, or none.", "flip")
         if len(controls) > 1 or forms not in ({MEANS}, {TWO_BY_TWO}):
             raise InputError(
                 "These results come from one sample, so say how strongly they correlate (0 to 1). "
@@ -123,10 +135,13 @@ class Entry:
         combined = (means if forms == {MEANS} else events).from_arms(arms, measure)
         result = finished(combined, f"{len(arms)} arms sharing a control", self.exact)
         step = f"{len(arms)} arms of different people are combined, and the control counts once."
-        return Conversion(result.normal, (step, *result.steps), result.curve, result.form)
+        result = replace(result, steps=(step, *result.steps))
+        return flipped(result, measure) if is_flipped(arms[0]) else result
 
 
-def _averaged(parts: list[Conversion], correlation: float) -> Conversion:
+def _averaged(given: list[Conversion], correlation: float) -> Conversion:
+    if not (parts := [part for part in given if part.informative]):
+        return given[0]
     ses = [part.normal.se for part in parts]
     variance = correlation * sum(ses) ** 2 + (1 - correlation) * sum(se**2 for se in ses)
     mean = sum(part.normal.estimate for part in parts) / len(parts)

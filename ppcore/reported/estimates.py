@@ -8,10 +8,11 @@ from scipy.special import ndtri
 from ppcore.errors import InputError
 from ppcore.likelihoods import Curve, Estimate
 from ppcore.measures import Measure
+from ppcore.numerics import Array
 from ppcore.numerics.splines import Spline
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.fields import FIELDS, Values
-from ppcore.reported.numbers import rounding
+from ppcore.reported.numbers import rounding, unambiguous
 from ppcore.scales import IDENTITY, Scale
 
 # Fields whose name says which measure they hold, on the analysis scale or as papers print it.
@@ -30,11 +31,15 @@ PRINTED = {
     "hazard_ratio": "hazard-ratio",
     "r": "correlation",
 }
-ESTIMATES = ("estimate", *ANALYSED, *PRINTED)
+# A regression coefficient is on the analysis scale of these measures, and of no other.
+COEFFICIENTS = ("generic", "mean-difference", "odds-ratio", "risk-ratio", "hazard-ratio")
+ESTIMATES = ("estimate", *ANALYSED, *PRINTED, "coefficient")
 _Z = float(ndtri(0.975))
 
 
 def estimate_field(values: Values) -> str:
+    if "coefficient" in values and values.first("se", "variance") and values.first(*PRINTED):
+        return "coefficient"  # the SE beside both is the coefficient's
     return values.first(*ESTIMATES) or "estimate"
 
 
@@ -73,22 +78,37 @@ def from_standard_error(values: Values, measure: Measure) -> Conversion:
     if measure.scale is not IDENTITY:
         steps.append(f"The estimate and its SE are read as the {measure.analysis_noun}.")
     if "lower" in values and "upper" in values:
-        lower, upper = values.number("lower"), values.number("upper")
-        shown = float(measure.scale.to_display(estimate))
-        centred = abs(estimate - (lower + upper) / 2) < 0.1 * (upper - lower)
-        inside = lower <= estimate <= upper if measure.scale is IDENTITY else lower < shown < upper
-        if not centred and not inside:
-            raise InputError(
-                f"With an SE, {values[name]} is read as the {measure.analysis_noun}, which does "
-                "not fit the interval beside it. Keep either the SE or the interval.",
-                name,
-            )
+        _check_interval_beside(values, name, Estimate(estimate, se), measure)
     return Conversion(Estimate(estimate, se), (*steps, *_uncorrected(name)))
+
+
+def _check_interval_beside(values: Values, name: str, normal: Estimate, measure: Measure) -> None:
+    """An interval beside an SE must fit it on just one scale, or the scale is in doubt."""
+    scale, ends = measure.scale, [values.number("lower"), values.number("upper")]
+    slack = sum(rounding(values[each]) for each in ("lower", "upper")) + 4 * rounding(
+        values.get("se", "0.000")
+    )
+
+    def fits(lower: float, upper: float) -> bool:
+        width = 2 * _Z * normal.se
+        return (
+            lower <= normal.estimate <= upper
+            and 0.6 * width - slack < upper - lower < 1.7 * width + slack
+        )
+
+    printed = scale is not IDENTITY and all(map(scale.holds, ends))
+    in_doubt = printed and name == "estimate" and ends[0] <= normal.estimate <= ends[1]
+    if in_doubt or not (fits(*ends) or (printed and fits(*scale.from_display(ends)))):
+        raise InputError(
+            f"With an SE, {values[name]} is read as the {measure.analysis_noun}, and the interval "
+            "beside it does not confirm that. Keep either the SE or the interval.",
+            name,
+        )
 
 
 def from_interval(values: Values, measure: Measure) -> Conversion:
     name = estimate_field(values)
-    scale = IDENTITY if name in ANALYSED else measure.scale
+    scale = IDENTITY if name in (*ANALYSED, "coefficient") else measure.scale
     names = name, "lower", "upper"
     printed = [_on_scale(values, each, scale, measure) for each in names]
     estimate, lower, upper = scale.from_display(printed).tolist()
@@ -123,7 +143,7 @@ def from_interval(values: Values, measure: Measure) -> Conversion:
 
 def from_judgement(values: Values, measure: Measure) -> Conversion:
     name = estimate_field(values)
-    scale = IDENTITY if name in ANALYSED else measure.scale
+    scale = IDENTITY if name in (*ANALYSED, "coefficient") else measure.scale
     printed = [_on_scale(values, each, scale, measure) for each in (name, "plausible_upper")]
     estimate, upper = scale.from_display(printed).tolist()
     if upper <= estimate:
@@ -134,6 +154,21 @@ def from_judgement(values: Values, measure: Measure) -> Conversion:
         f"top of a 95% interval, which gives SE = {se:.4g}."
     )
     return Conversion(Estimate(estimate, se), (step,))
+
+
+def curve_cells(
+    normal: Estimate, effects: Array | None = None, heights: Array | None = None
+) -> dict[str, str]:
+    """Write a likelihood as cells, to a millionth of its SE. With no `effects` it is normal."""
+    digits = 7 + max(0, math.ceil(math.log10(abs(normal.estimate) / normal.se + 1e-9)))
+    cells = {
+        name: unambiguous(float(f"{getattr(normal, name):.{digits}g}"))
+        for name in ("estimate", "se")
+    }
+    if effects is not None and heights is not None:
+        pairs = zip(effects.tolist(), (heights - heights.max()).tolist(), strict=True)
+        cells["curve"] = " ".join(f"{x:.{digits + 2}g}:{y:z.7f}" for x, y in pairs)
+    return cells
 
 
 def from_curve(values: Values, measure: Measure) -> Conversion:

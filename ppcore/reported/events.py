@@ -26,7 +26,7 @@ def from_arms(arms: Sequence[Values], measure: Measure) -> Conversion:
             f"With {'no events' if table.a == 0 else 'only events'} in both groups, the study says "
             f"nothing about the {measure.noun}. It is listed and changes nothing."
         )
-        return Conversion(normal, (step,), partial(uninformative, normal), form="uninformative")
+        return Conversion(normal, (step,), partial(uninformative, normal), informative=False)
     if odds:
         exact, kind = counts.exact_odds_ratio, "conditional likelihood, given the total of events"
     else:

@@ -39,9 +39,8 @@ _ABOUT_THE_STUDY = (
 )
 _ABOUT_A_RESULT = (
     Field("result", "Result as printed, such as t(38) = 2.5", "text", "reportedresult"),
-    Field(
-        "estimate", "Estimate", aliases="yi y es est effect effectsize te b beta coef coefficient"
-    ),
+    Field("estimate", "Estimate", aliases="yi y es est effect effectsize te"),
+    Field("coefficient", "Regression coefficient", aliases="b beta coef"),
     Field("se", "Standard error", aliases="sei sete standarderror stderr stderror sem sees sigma"),
     Field("variance", "Variance", aliases="vi v var samplingvariance"),
     Field("lower", "Lower limit", aliases="cilb cilower lowerci cilow lcl ll conflow lowerlimit"),
@@ -76,6 +75,7 @@ _ABOUT_A_RESULT = (
     Field("p", "Exact p, two-sided", aliases="pi pvalue pval twosidedp twosidedpvalue"),
     Field("p_one_sided", "Exact p, one-sided", aliases="onesidedp onesidedpvalue"),
     Field("direction", "Direction (+ or -)", "choice", "sign"),
+    Field("flip", "Scored the other way round (yes or no)", "choice", "reverse reversed"),
     Field("design", "Design (independent, paired or one-sample)", "choice"),
     Field("d", "Cohen's d", aliases="cohensd cohend"),
     Field("g", "Hedges' g", aliases="hedgesg hedgeg smd cohensdunbiased dunbiased dunb"),
@@ -96,6 +96,8 @@ FIELDS = {field.name: field for field in (*_ABOUT_THE_STUDY, *_ABOUT_A_RESULT)}
 RESULT_FIELDS = tuple(field.name for field in _ABOUT_A_RESULT)
 
 _SYNONYMS = {
+    "flip": dict.fromkeys(("y", "true", "1", "x"), "yes")
+    | dict.fromkeys(("no", "n", "false", "0"), ""),
     "direction": dict.fromkeys(("positive", "higher", "pos", "plus", "1", "+1"), "+")
     | dict.fromkeys(("negative", "lower", "neg", "minus", "-1"), "-"),
     "design": dict.fromkeys(("between", "between-subjects", "two-groups"), "independent")
@@ -150,6 +152,8 @@ class Values(Mapping[str, str]):
         if not above < value < below or abs(value) > 1e30:
             rule = f"between {above:g} and {below:g}" if below < math.inf else f"above {above:g}"
             raise self.refuse(name, rule if abs(value) <= 1e30 else "a finite number")
+        if 0 < abs(value) < (1e-200 if name.startswith("p") else 1e-30):
+            raise self.refuse(name, "further from 0")
         return value
 
     def count(self, name: str, least: int = 0) -> float:

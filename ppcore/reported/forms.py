@@ -8,7 +8,7 @@ from ppcore.measures import MEASURES, Measure, measure_named
 from ppcore.reported import estimates, events, means
 from ppcore.reported.between_measures import between_measures, convertible
 from ppcore.reported.conversion import Conversion
-from ppcore.reported.estimates import ANALYSED, ESTIMATES, PRINTED, estimate_field
+from ppcore.reported.estimates import ANALYSED, COEFFICIENTS, ESTIMATES, PRINTED, estimate_field
 from ppcore.reported.fields import FIELDS, Cells, Values
 
 
@@ -34,6 +34,8 @@ class Form:
 
     def gives(self, values: Values) -> tuple[str, ...]:
         """Return the measures that these values can be read as; none if they do not say."""
+        if not self.measures and estimate_field(values) == "coefficient":
+            return COEFFICIENTS
         named = (ANALYSED | PRINTED).get(estimate_field(values))
         return self.measures or ((named,) if named else ())
 
@@ -59,7 +61,12 @@ _ONE_GROUP = (
         _DIFFERENCES,
     ),
     Form("one mean", _slots("mean sd|se n"), means.from_one_group, _DIFFERENCES),
-    Form("one-group statistic", _slots(f"{_TESTS}|dz|d|g n|n1"), means.from_one_group, ("smd",)),
+    Form(
+        "paired or one-sample statistic",
+        _slots(f"{_TESTS}|dz|d|g n|n1"),
+        means.from_one_group,
+        ("smd",),
+    ),
 )
 _TWO_GROUPS = (
     TWO_BY_TWO,
@@ -98,12 +105,42 @@ def convert_result(cells: Cells, measure: Measure, exact: bool = True) -> Conver
     result = finished(form.convert(values, source), form.label, exact and source is measure)
     for other in others:
         _cross_check(result, other, values, source)
-    return result if source is measure else between_measures(result, source, measure)
+    if (
+        values.get("direction") == ("+" if result.normal.estimate < 0 else "-")
+        and result.normal.estimate
+    ):
+        raise InputError(
+            f"The direction is {values['direction']}, but the {form.label} show the opposite. If "
+            "this study is scored the other way round, flip it instead.",
+            "direction",
+        )
+    result = result if source is measure else between_measures(result, source, measure)
+    return flipped(result, measure) if is_flipped(values) else result
+
+
+def is_flipped(values: Values) -> bool:
+    if values.get("flip", "yes") != "yes":
+        raise values.refuse("flip", "yes or no")
+    return "flip" in values
+
+
+def flipped(result: Conversion, measure: Measure) -> Conversion:
+    """Reverse a result about the null, for a study that is scored the other way round."""
+    if not measure.compares:
+        raise InputError(f"A {measure.noun} has no direction to flip.", "flip")
+    curve = result.curve
+    return Conversion(
+        result.normal.mirrored(),
+        (*result.steps, "The result is then flipped, as the study is scored the other way round."),
+        curve and (lambda: curve().mirrored()),
+        result.form,
+        result.informative,
+    )
 
 
 def finished(result: Conversion, label: str, exact: bool) -> Conversion:
     """Name a conversion's form, and drop its curve if the classical approximation is wanted."""
-    if result.curve and not exact and result.form != "uninformative":
+    if result.curve and not exact and result.informative:
         return Conversion(result.normal, result.steps[1:], form=label)
     return replace(result, form=label)
 
@@ -137,6 +174,21 @@ def forms_for(values: Values, measure: Measure) -> list[Form]:
             and usable[0] in _TWO_GROUPS[1:]
         ):
             raise values.refuse("design", "independent, paired or one-sample")
+        named = next(
+            (n for n in (*PRINTED, *ANALYSED) if n in values and n not in ("d", "g")), None
+        )
+        if (
+            named
+            and usable[0].label.endswith("statistic")
+            and (named != "r" or usable[0] in _TWO_GROUPS)
+            and named != "mean_difference"
+        ):
+            noun = MEASURES[(ANALYSED | PRINTED)[named]].noun
+            raise InputError(
+                f"This is a test of the {noun}, not of a difference between means. Enter the "
+                f"{noun} with its interval or sample size, and convert it.",
+                named,
+            )
         return usable
     begun = [form for form in forms if suits(form) and values.first(*form.needs[0])]
     if complete and not ("estimate" in values and begun):
@@ -156,10 +208,18 @@ def forms_for(values: Values, measure: Measure) -> list[Form]:
 
 def _other_measure(form: Form, values: Values, measure: Measure) -> OtherMeasureError:
     gives = form.gives(values)
+    if gives == COEFFICIENTS:
+        return OtherMeasureError(
+            f"A regression coefficient is not the {measure.noun}. Enter its t with the group "
+            "sizes, or say what it is (a log odds ratio, say) and convert it.",
+            "coefficient",
+            None,
+        )
     source = next((name for name in gives if convertible(name, measure)), None)
     names = " or ".join(MEASURES[name].noun for name in gives)
     remedy = (
-        f"To convert it, set convert_from to '{source}'."
+        f"To convert it, choose “Another measure” in the form, or set convert_from to '{source}' "
+        "in a table."
         if source
         else (f"It needs the measure {' or '.join(gives)}.")
     )
@@ -176,7 +236,7 @@ def _cross_check(result: Conversion, other: Form, values: Values, measure: Measu
     first, name = result.normal.estimate, values.first(*other.needs[0])
     if (
         other.convert is estimates.from_interval
-        and name == "estimate"
+        and name in ("estimate", "coefficient")
         and values.first("se", "variance")
     ):
         return  # the SE has settled the scale, and the interval was checked against it

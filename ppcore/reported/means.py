@@ -63,12 +63,12 @@ def from_statistic(values: Values, measure: Measure) -> Conversion:
     n1, n2 = values.count("n1", 2), values.count("n2", 2)
     df = n1 + n2 - 2
     name = values.first(*(each for each in STATISTICS if each != "dz")) or "t"
+    welch = _check_df(values, df, f"groups of {n1:g} and {n2:g}", least=min(n1, n2) - 1)
     if name == "g":
         return _between(signed(values, "g"), n1, n2, ("The SE follows from the group sizes.",))
     if name == "d":
         d, steps = signed(values, "d"), list[str]()
     else:
-        welch = _check_df(values, df, f"groups of {n1:g} and {n2:g}", least=min(n1, n2) - 1)
         if welch and not 0.8 <= n1 / n2 <= 1.25:
             raise InputError(
                 "These degrees of freedom come from Welch's test, which with unequal groups does "

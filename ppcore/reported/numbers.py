@@ -42,12 +42,21 @@ def is_blank(text: str) -> bool:
     return tidy(text).lower() in _EMPTY
 
 
-def convention_of(cells: Iterable[str], decimal: DecimalMark | None = None) -> Convention:
-    """Learn the convention from the cells that can be read only one way, unless it is given."""
+def convention_of(
+    cells: Iterable[str], decimal: DecimalMark | None = None, counts: Iterable[str] = ()
+) -> Convention:
+    """Learn the convention from the cells that can be read only one way, unless it is given.
+
+    In `counts`, which are whole numbers, a mark can only group thousands.
+    """
     if decimal:
         return Convention(decimal, groups=True)
     marks: set[DecimalMark] = set()
-    groups = False
+    grouped = {
+        m[1] for cell in set(counts) if (m := _EITHER.fullmatch(cell)) and cell[-3:] != "000"
+    }
+    marks.update("." if mark == "," else "," for mark in grouped)
+    groups = bool(grouped)
     for cell in {tidy(cell) for cell in cells if "." in cell or "," in cell}:
         if _EITHER.fullmatch(cell):
             continue

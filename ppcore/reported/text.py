@@ -10,12 +10,19 @@ MAX_LENGTH = 2000
 
 _NUMBER = r"[+-]? ?(?:\d+(?:[.,]\d+)*|[.,]\d+)(?:e[+-]?\d+)?"
 _LIMITS = rf"[\[(]? *({_NUMBER}) *(?:, |;|to|,|-) *({_NUMBER}) *[\])]?"
-_INTERVAL = re.compile(
-    rf"(?:(\d\d(?:\.\d+)?) ?% ?)?(?:\bcr?i\b|(?:confidence|credible) interval)[ :=,]*{_LIMITS}"
-    rf"|(?=[\[(]){_LIMITS}(?<=[\])])"
+_KIND = r"(?:\b(?:c\.?r?i|hdi)(?![a-z])\.?|(?:confidence|credible) interval(?: \(cr?i\))?)"
+_LEVEL = re.compile(rf"(\d\d(?:\.\d+)?) ?%[ -]?(?={_KIND})|(?<=\bci) ?(\d\d)(?: ?%|(?= ?[=:\[(]))")
+_INTERVAL = re.compile(rf"{_KIND}[ :=,]*{_LIMITS}|(?=[\[(]){_LIMITS}(?<=[\])])")
+_TEST = re.compile(
+    r"\b([tfr]) ?[(\[]? ?(\d+(?:\.\d+)?)(?: ?[,;] ?(\d+(?:\.\d+)?))? ?[)\]]?(?= ?[=<>])"
 )
-_TEST = re.compile(r"\b([tfr]) ?[(\[] ?([\d.]+)(?: ?[,;] ?([\d.]+))? ?[)\]]")
-_COUNTS = re.compile(r"(\d[\d,]*\d|\d) ?(?:/|out of|of) ?(\d[\d,]*\d|\d)")
+_COUNTS = re.compile(
+    r"(?<![\d.])(\d[\d,]*\d|\d) ?(?:/|out of|of) ?(\d[\d,]*\d|\d)(?: \([\d.]+ ?%\))?"
+)
+_ONE_SIDED = re.compile(r"(one|1)[ -](sided|tailed)")
+_ASIDE = re.compile(rf"[^\W\d][\w²]* ?(\([\d, ]+\))? ?[=<>] ?{_NUMBER}|2[ -](sided|tailed)")
+_CONTROL = re.compile(r"control|placebo|wait[ -]?list|sham|usual care|comparison")
+_VERSUS = re.compile(r"\b(vs|versus|than|compared|against|and)\b|;")
 _NAMES = {
     "t": "t",
     "f": "f",
@@ -34,8 +41,9 @@ _NAMES = {
     "se": "se",
     "sem": "se",
     "variance": "variance",
-    "b": "estimate",
-    "β": "estimate",
+    "b": "coefficient",
+    "β": "coefficient",
+    "beta": "coefficient",
     "estimate": "estimate",
     "md": "mean_difference",
     "mean difference": "mean_difference",
@@ -63,38 +71,55 @@ def parse_result(text: str) -> dict[str, str]:
     """Return the cleaned cells that a text states. Of two groups, the treatment comes first."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"Paste one result, of up to {MAX_LENGTH:,} characters.", "result")
-    rest = " ".join(tidy(text).lower().split())
+    rest = _respelled(text)
+    _check_group_order(rest)
     found: list[tuple[str, str]] = []
 
     def take_test(match: re.Match[str]) -> str:
         found.extend([("df1", match[2]), ("df", match[3])] if match[3] else [("df", match[2])])
         return match[1]
 
+    def take_level(match: re.Match[str]) -> str:
+        found.append(("level", match[1] or match[2]))
+        return " "
+
     def take_interval(match: re.Match[str]) -> str:
-        found.extend([("lower", match[2] or match[4]), ("upper", match[3] or match[5])])
-        found.extend([("level", match[1])] if match[1] else [])
+        found.extend([("lower", match[1] or match[3]), ("upper", match[2] or match[4])])
         return " ; "
 
-    rest = _INTERVAL.sub(take_interval, _TEST.sub(take_test, rest))
-    for match in _COUNTS.finditer(rest):
-        found += [("events", match[1]), ("n", match[2])]
-    bound = "ns" if re.search(r"\bn\.?s\b|\b(not |non-?)significant", rest) else ""
-    one_sided = re.search(r"one[ -](sided|tailed)", rest)
-    for name, relation, number, percent in _STATEMENT.findall(rest):
+    def take_counts(match: re.Match[str]) -> str:
+        found.extend([("events", match[1]), ("n", match[2])])
+        return " ; "
+
+    def take_statement(match: re.Match[str]) -> str:
+        name, relation, number, percent = match.groups()
         if percent:
             raise InputError(f"Give {name} as a plain number, not a percentage.", "result")
         if relation and relation in "<>≤≥":
-            bound = f"{name} {relation} {number}"
-        elif name == "p" and one_sided:
-            found.append(("p_one_sided", number))
+            bounds.append(f"{name} {relation} {number}")
         else:
-            found.append((_NAMES[name], number))
-    if bare := re.match(_NUMBER + r"(?= *(;|\(|, ?se\b|$))", rest):
+            found.append(("p_one_sided" if name == "p" and one_sided else _NAMES[name], number))
+        return " ; "
+
+    bounds = re.findall(r"\bn\.?s\b|\b(?:not |non-?)significant", rest)
+    rest, one_sided = _ONE_SIDED.subn(" ", rest)
+    for pattern, take in (
+        (_TEST, take_test),
+        (_LEVEL, take_level),
+        (_INTERVAL, take_interval),
+        (_COUNTS, take_counts),
+        (_STATEMENT, take_statement),
+    ):
+        rest = pattern.sub(take, rest)
+    if bare := re.match(_NUMBER + r"(?=[a-z ]*([;(,]|$))", rest):
         found.append(("estimate", bare[0]))
+        rest = rest[bare.end() :]
+    if found and (stray := re.search(r"\S*\d\S*", _ASIDE.sub("", rest))):
+        raise InputError(f"It is not clear what '{stray[0]}' is. Paste the result alone.", "result")
     if all(name in ("n", "n1", "n2", "df", "df1") for name, _ in found):
-        if bound:
+        if bounds:
             raise InputError(
-                f"'{bound}' is a bound, not an estimate. Enter the exact value or the test "
+                f"'{bounds[0]}' is a bound, not an estimate. Enter the exact value or the test "
                 "statistic.",
                 "result",
             )
@@ -106,9 +131,33 @@ def parse_result(text: str) -> dict[str, str]:
     return _cells(found)
 
 
+def _respelled(text: str) -> str:
+    """Undo typesetting: raised decimal points, spaced thousands and powers of ten."""
+    plain = " ".join(
+        tidy(text).lower().translate(str.maketrans("·⁻⁰¹³⁴⁵⁶⁷⁸⁹", ".-013456789")).split()
+    )
+    plain = re.sub(
+        r"(?<![\d.,])[1-9]\d{0,2}( \d{3})+(?!\d)", lambda m: m[0].replace(" ", ""), plain
+    )
+    plain = re.sub(r" ?[×x*] ?10\^?(-[\d²]+)", lambda m: "e" + m[1].replace("²", "2"), plain)
+    return re.sub(r"\b(?:ln|log)[ _-]?\(?(or|rr|hr|odds ratio)\b\)?", r"log \1", plain)
+
+
+def _check_group_order(text: str) -> None:
+    groups = list(_COUNTS.finditer(text)) or [
+        m for m in _STATEMENT.finditer(text) if _NAMES[m[1]] == "mean"
+    ]
+    if len(groups) == 2 and (control := _CONTROL.search(text)):
+        versus = _VERSUS.search(text, groups[0].end(), groups[1].start())
+        if control.start() < (versus or groups[0]).start():
+            raise InputError(
+                "The control group comes first here. Put the treatment first.", "result"
+            )
+
+
 def parse_interval(text: str) -> dict[str, str]:
     """Read two limits from one cell, such as `[1, 4]` or `0.2 to 0.6`."""
-    match = re.fullmatch(_LIMITS, tidy(text).lower()[:MAX_LENGTH])
+    match = re.fullmatch(_LIMITS, _respelled(text[:MAX_LENGTH]))
     if match is None:
         raise InputError(f"'{text[:40]}' is not an interval such as [1.0, 4.0].", "interval")
     return _cells([("lower", match[1]), ("upper", match[2])])

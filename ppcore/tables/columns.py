@@ -20,6 +20,7 @@ _FILLER = {"stat", "group", "grp", "cond", "condition", "arm", "of", "in", "samp
 _GROUPS = dict.fromkeys(
     ("1", "treatment", "treated", "treat", "trt", "experimental", "exp", "intervention", "e"), "1"
 ) | dict.fromkeys(("2", "control", "controls", "ctrl", "placebo", "comparison", "c"), "2")
+_TIME = re.compile(r"(pre|post)( ?test)?|before|after|baseline|follow ?up|(t|time) \d")
 _LEVEL = re.compile(r"(?<!\d)(50|68|80|85|89|90|95|99)(?![\d.])")
 
 
@@ -27,12 +28,14 @@ class Columns(NamedTuple):
     """The field of each recognised column.
 
     `groups` names two groups whose columns wait for the user to say which is the treatment.
-    `level` is an interval level that the column names state.
+    `level` is an interval level that the column names state, and `paired` says that the two
+    groups are named as times, so they are the same people.
     """
 
     fields: dict[str, str]
     groups: tuple[str, ...] = ()
     level: str | None = None
+    paired: bool = False
 
 
 def _key(name: str) -> str:
@@ -53,6 +56,7 @@ def is_known(name: str) -> bool:
 def match_columns(header: list[str], treatment: str | None = None) -> Columns:
     """Recognise usual names, metafor's included. `treatment` settles the `groups`."""
     keys = {_key(name) for name in header}
+    header = [name for name in header if not _holds_percentages(name)]
     special = _read_together(keys)
     fields = {name: special.get(_key(name), _named(name)) for name in header}
     known = {name: field for name, field in fields.items() if field}
@@ -72,7 +76,12 @@ def match_columns(header: list[str], treatment: str | None = None) -> Columns:
     known |= {
         name: stat + sides[group] for name, (stat, group) in grouped.items() if group in sides
     }
-    return Columns(known, open_groups, level)
+    return Columns(known, open_groups, level, bool(paired) and all(map(_TIME.fullmatch, paired)))
+
+
+def _holds_percentages(name: str) -> bool:
+    """A column of percentages is neither a count nor an estimate."""
+    return "%" in name and not _LEVEL.search(name) and _named(name) != "level"
 
 
 def _named(name: str) -> str | None:
@@ -93,6 +102,8 @@ def _read_together(keys: set[str]) -> dict[str, str | None]:
         special |= {"ci": "events2", "di": "nonevents2"}
     if "xi" in keys:
         special |= {"ti": "exposure", "mi": "nonevents"}
+    if "yi" in keys and keys & {"vi", "sei"}:
+        special |= dict.fromkeys(("cilb", "ciub"))  # metafor derived them from those
     if keys >= set("abcd"):
         special |= dict.fromkeys("abcd")  # a 2×2 table in an order that only its author knows
     if _key(EXPORT_MARK) in keys:

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from ppcore.errors import Fault, InputError, TableError
@@ -134,6 +134,19 @@ def _header(rows: list[Row], recognises: Callable[[str], bool]) -> tuple[int, in
     return (known[place] if known else 0), place
 
 
+def _or_left(left: str, cell: str) -> str:
+    return cell or left
+
+
+def _under_groups(names: list[str], above: list[str]) -> list[str]:
+    """Tell repeated names apart by the merged cells above them, such as a group over M, SD, N."""
+    if sum(map(bool, above)) < 2:
+        return names
+    groups = list(accumulate([*above, *[""] * len(names)], _or_left))
+    pairs = zip(names, groups, strict=False)
+    return [f"{group} {name}" if name and names.count(name) > 1 else name for name, group in pairs]
+
+
 def _table(rows: Iterable[Row], recognises: Callable[[str], bool], limits: Limits) -> Sheet:
     kept = list(islice(rows, limits.rows + _HEADER_WITHIN + 1))
     if not kept:
@@ -152,6 +165,8 @@ def _table(rows: Iterable[Row], recognises: Callable[[str], bool], limits: Limit
     ]
     if not body:
         raise InputError("The table has a header but no rows below it.")
+    if place:
+        names = _under_groups(names, kept[place - 1][1])
     header: list[str] = []
     for index, name in enumerate(names, 1):
         name = " ".join(name.split()) or f"(column {index})"

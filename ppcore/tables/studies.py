@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.measures import Measure
@@ -27,8 +27,8 @@ from ppcore.tables.sheets import Limits, Sheet, read_sheet
 LIMITS = Limits(rows=20_000, megabytes=20)
 
 _SUMMARY_ROW = re.compile(
-    r"((sub|grand )?totals?|overall|pooled|summary|combined|sum|mean|average|[rfec]e model|"
-    r"(random|fixed|common)[ -]effects?)( (effect|estimate|model))?( ?\(.*\))?:?",
+    r"((sub|grand )?totals?|overall|pooled|[rfec]e model|(random|fixed|common)[ -]effects?)\b.*"
+    r"|(summary|combined|sum|mean|average)( (effect|estimate))?( ?\(.*\))?:?",
     re.IGNORECASE,
 )
 
@@ -59,6 +59,12 @@ class Reading(NamedTuple):
     rows: list[int]
     faults: list[Fault]
     asks: set[str]
+
+    @property
+    def weights_look_like_shares(self) -> bool:
+        """Whether the weights sum to 1, as a forest plot's do, and so may not be discounts."""
+        weights = [entry.weight for entry in self.entries]
+        return len(weights) > 1 and max(weights) < 1 and abs(sum(weights) - 1) < 0.015
 
     def checked(self) -> list[Entry]:
         if self.faults:
@@ -137,9 +143,13 @@ class _Reader:
                 "treatment" if self.which_group else "map",
             )
         self.places = {target: sheet.header.index(name) for target, name in self.names.items()}
-        numeric = [i for name, i in self.places.items() if FIELDS[name].kind in ("number", "count")]
+
+        def column_cells(*kinds: str) -> list[str]:
+            places = [place for name, place in self.places.items() if FIELDS[name].kind in kinds]
+            return [cells[place] for _, cells in sheet.rows for place in places]
+
         self.convention: Convention = convention_of(
-            (cells[place] for _, cells in sheet.rows for place in numeric), options.decimal
+            column_cells("number", "count"), options.decimal, column_cells("count")
         )
         self.reading = Reading([], [], [], [], set())
 
@@ -201,7 +211,7 @@ class _Reader:
             )
         if values.get("likelihood", "exact") not in ("exact", "normal"):
             raise values.refuse("likelihood", "exact or normal")
-        optional = {
+        optional: dict[str, Any] = {
             name: values.number(name)
             for name in ("weight", "inflation", "sample_correlation")
             if name in values
@@ -245,6 +255,8 @@ class _Reader:
         )
         if self.columns.level and "lower" in cells:
             cells.setdefault("level", self.columns.level)
+        if self.columns.paired and "mean1" in cells:
+            cells.setdefault("design", "paired")
         if self.options.convert or "same_sample" in values:
             try:  # a fault in one part of a study belongs to that part's row
                 convert_result(cells, self.measure)

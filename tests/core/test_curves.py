@@ -138,6 +138,21 @@ def test_a_flat_prior_waits_until_both_sides_are_bounded(rule):
     assert_within(chain.effect, {"mean": vague.mean, "sd": vague.sd}, 0.005)
 
 
+def test_a_fit_that_would_reverse_the_conclusion_is_refused():
+    study = Study("", counts.exact_odds_ratio(counts.TwoByTwo(4, 16, 0, 20)))
+    with pytest.raises(InputError, match="looks nothing like it"):
+        replay(Model.of("odds-ratio", rule="gamma"), [study])
+
+
+def test_a_prior_cut_to_a_rules_support_is_renormalised():
+    chain = replay(Model.of(rule="gamma", prior="normal(0, 1)"), studies_of([0.3], [0.1]))
+    evidence = integrate.quad(lambda x: stats.halfnorm.pdf(x) * stats.norm.pdf(0.3, x, 0.1), 0, 3)[
+        0
+    ]
+    expected = stats.norm.logpdf(0.3, 0, 0.1) - np.log(evidence)
+    assert chain.bayes_factors.log_no_effect == pytest.approx(expected, abs=1e-3)
+
+
 def test_a_posterior_far_out_in_one_curve():
     """The small study's curve is read 17 of its SEs from its peak."""
     rows = [{"events": 300, "n": 600}, {"events": 500_000, "n": 600_000}]

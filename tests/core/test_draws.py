@@ -55,6 +55,19 @@ def test_skewed_draws_give_the_link_that_their_data_would(measure, posterior, pr
     assert_within(replay(model, [study]).link(0).posterior, direct.link(0).posterior, 0.05)
 
 
+@pytest.mark.parametrize("seed", range(15))
+def test_acceptance_does_not_hang_on_the_seed(seed):
+    rng, proportion = np.random.default_rng(seed), MEASURES["proportion"]
+    assert all(
+        as_study(rng.beta(2, 20, (4, 1000)), "beta(1, 1)", proportion, True).likelihood.closed
+    )
+    assert all(as_study(rng.standard_t(3, (4, 1000)), "flat").likelihood.closed)
+    logits = rng.normal(0, 2, 200_000)  # no events in 20: the likelihood is flat on the left
+    one_sided = logits[rng.random(len(logits)) < special.expit(-logits) ** 20][:4000]
+    with pytest.raises(InputError, match="prior"):
+        as_study(one_sided.reshape(4, -1), "normal(0, 2)", proportion)
+
+
 def test_two_peaks_survive():
     rng = np.random.default_rng(2)
     draws = rng.normal(rng.choice([-1, 1.2], (4, 10_000), p=[0.4, 0.6]), 0.5)

@@ -80,6 +80,9 @@ TWENTIES = {"n1": 20, "n2": 20}
         ("correlation", {"result": "r(26) = .50, p = .007"}, (0.549, 0.2)),
         ("odds-ratio", TWO_BY_TWO, (0.811, 0.408)),
         ("odds-ratio", {"result": "30/50 vs. 20/50"}, (0.811, 0.408)),
+        ("odds-ratio", {"result": "30/50 vs 20/50 controls", "flip": "Y"}, (-0.811, 0.408)),
+        ("odds-ratio", {"result": "b = 0.693, 95% CI [0, 1.386]"}, (0.693, 0.354)),
+        ("odds-ratio", {"result": "B = 0.74, SE = 0.33, p = .025, OR = 2.1"}, (0.74, 0.33)),
         ("odds-ratio", ZERO, (-2.414, 1.527)),
         ("risk-ratio", {"estimate": 2, "plausible_upper": 4}, (0.693, 0.354)),
         ("smd", {"r": 0.5, "n": 28, "convert_from": "correlation"}, (1.155, 0.462)),
@@ -124,6 +127,34 @@ def test_right_results(measure, typed, expected):
         ("odds-ratio", {"estimate": 0.1, "lower": -0.2, "upper": 0.4}, "itself, not its log"),
         ("odds-ratio", TWO_BY_TWO | {"events1": 51}, "at most the group's size"),
         ("proportion", {"events": 0.4, "n": 50}, "whole number"),
+        (
+            "hazard-ratio",
+            {"estimate": 0.8, "se": 0.1, "lower": 0.66, "upper": 0.97},
+            "either the SE",
+        ),
+        ("smd", {"estimate": 0.5, "se": "2.00", "lower": 0.3, "upper": 0.7}, "either the SE"),
+        ("smd", {"result": "b = 3.2, SE = 1.1"}, "regression coefficient is not"),
+        (
+            "smd",
+            {"result": "r(38) = -.31, p = .05", "direction": "+", **TWENTIES},
+            "test of the corr",
+        ),
+        ("smd", {"result": "t(19) = 2.5, d = 0.56", **TWENTIES}, "do not fit"),
+        ("smd", {"result": "F 2,37 = 9.0", "direction": "+", **TWENTIES}, "not one contrast"),
+        ("smd", {"result": "r(.)=.3"}, "not clear|No result"),
+        (
+            "smd",
+            {"mean1": 9, "sd1": 1, "mean2": 10, "sd2": 1, "direction": "+", **TWENTIES},
+            "opposite",
+        ),
+        (
+            "smd",
+            {"mean1": 9, "sd1": 1e-200, "mean2": 10, "sd2": 1e-200, **TWENTIES},
+            "further from 0",
+        ),
+        ("odds-ratio", {"result": "12.5/100 vs 20.5/100"}, "not clear|No result"),
+        ("odds-ratio", {"result": "Placebo 20/50 vs drug 10/50"}, "treatment first"),
+        ("odds-ratio", {"result": "20/50 controls vs 10/50 treated"}, "treatment first"),
         ("correlation", {"r": 1.2, "n": 30}, "between -1 and 1"),
     ],
 )
@@ -154,6 +185,18 @@ def test_no_events_at_all_is_listed_and_changes_nothing(exact):
     chain = replay(model, studies)
     assert len(chain.links) == 2
     assert chain.effect == pytest.approx(replay(model, studies[:1]).effect, abs=0.002)
+
+
+def test_no_events_stay_no_evidence_when_converted_or_averaged():
+    nothing = ZERO | {"events2": 0, "n2": 200}
+    assert not entry(nothing | {"convert_from": "odds-ratio"}).study(MEASURES["smd"]).counts
+    assert not entry(nothing, nothing, sample_correlation=0.5).study(MEASURES["odds-ratio"]).counts
+
+
+def test_flipping_counts_equals_swapping_the_groups():
+    flipped = converted("odds-ratio", **ZERO, flip="yes").likelihood
+    swapped = converted("odds-ratio", **ZERO | {"events1": 4, "events2": 0}).likelihood
+    assert flipped.interval(0.95) == pytest.approx(swapped.interval(0.95))
 
 
 def test_a_paired_t_lands_on_the_between_person_scale():
@@ -197,14 +240,23 @@ def test_the_same_study_twice_is_noticed_and_two_experiments_are_not():
             "Cohen’s d = 0.41, 95% CI [-0.10, 0.92]",
             {"d": "0.41", "level": "95", "lower": "-0.10", "upper": "0.92"},
         ),
-        ("b = -0.3 (-0.5--0.1)", {"estimate": "-0.3", "lower": "-0.5", "upper": "-0.1"}),
+        ("b = -0.3 (-0.5--0.1)", {"coefficient": "-0.3", "lower": "-0.5", "upper": "-0.1"}),
         ("0.3 [0.1,0.5]", {"estimate": "0.3", "lower": "0.1", "upper": "0.5"}),
-        ("β = .21, SE = .08", {"estimate": ".21", "se": ".08"}),
+        ("β = .21, SE = .08", {"coefficient": ".21", "se": ".08"}),
         (
             "(M = 12, SD = 4) vs (M = 10, SD = 3)",
             {"mean1": "12", "sd1": "4", "mean2": "10", "sd2": "3"},
         ),
         ("p = .03, one-tailed", {"p_one_sided": ".03"}),
+        ("t38 = 2·50, η2p = .12, two-tailed", {"t": "2.50", "df": "38"}),
+        ("b = 2.5 × 10⁻³, SE = 1.1 × 10-3", {"coefficient": "2.5e-3", "se": "1.1e-3"}),
+        (
+            "ln(OR) = .7, 90%-CI .3 to 1",
+            {"log_odds_ratio": ".7", "level": "90", "lower": ".3", "upper": "1"},
+        ),
+        ("3.2 points (CI90: 1, 5)", {"estimate": "3.2", "level": "90", "lower": "1", "upper": "5"}),
+        ("p = .04 (1-tailed)", {"p_one_sided": ".04"}),
+        ("12/120 000 (0.01%)", {"events": "12", "n": "120000"}),
         ("62 of 13,598", {"events": "62", "n": "13598"}),
     ],
 )

@@ -99,6 +99,8 @@ def test_every_fault_is_listed_at_once():
         (b"study,estimate,yi,se\nA,1,2,1\n", "both look like"),
         (b"paper,foo,bar\nA,1,2\n", "No column holds a result"),
         ("study,estimate,se\nMüller,1,1\n".encode("cp1252"), "Row 2 is not in the UTF-8"),
+        (b"study,estimate,se\nA,1,1\nPooled OR,1,1\n", "summary of the other rows"),
+        (b"study,estimate (%),se\nA,30,5\n", "Estimate is missing"),
         (b"PK\x03\x04 broken", "cannot be opened"),
         (b"study,estimate,se\n" + b"A,1,1\n" * 20_001, "20,000 rows"),
         (b"x" * 20_000_001, "20 MB"),
@@ -136,6 +138,8 @@ def test_workbooks_that_would_fill_memory_are_refused():
             "id,Control M,Control SD,Control N,Drug M,Drug SD,Drug N\nA,10,4,25,12,4,25",
             (0.492, 0.287),
         ),
+        ("smd", ",CBT,,,Control,,\nStudy,M,SD,N,M,SD,N\nA,12,4,25,10,4,25", (0.492, 0.287)),
+        ("generic", "study;estimate;se;n\nA;1.250;300;1.200", (1250, 300)),
         ("correlation", "slab,ri,ni\nA,.5,28", (0.549, 0.2)),
         ("proportion", "slab,xi,mi\nA,10,10", (0, 0.447)),
         ("rate", "slab,xi,ti\nA,4,4", (0, 0.5)),
@@ -151,6 +155,11 @@ def test_the_treatment_group_is_asked_for_and_other_columns_can_be_mapped():
         read(text)
     assert read(text, treatment="b")[0][1] == pytest.approx(-0.492, abs=5e-4)
     assert read("study,foo,bar\nA,1,2", mapping={"foo": "estimate", "bar": "se"}) == [("A", 1, 2)]
+
+
+def test_columns_named_as_times_are_paired():
+    with pytest.raises(InputError, match="needs r"):
+        read("study,Pre M,Pre SD,Pre N,Post M,Post SD,Post N\nA,10,4,25,12,4,25", treatment="post")
 
 
 MIXED = """study,year,result,n1,n2,mean1,sd1,mean2,sd2,g,se,same_sample,\

@@ -59,7 +59,8 @@ def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = No
             }
         )
 
-    labels = [chain.studies[index].label for index in drawn]
+    studies = [chain.studies[index] for index in drawn]
+    labels = [(f"(× {s.weight:g}) " if s.weight < 1 else "") + s.label for s in studies]
     end = [count + (1 if named else max(1, count // 30))], ["Next study"]
     tables = {
         "window": window.table(measure),

@@ -1,6 +1,6 @@
 """Curves over the effect: a link's prior, likelihood and posterior, or priors fitted to draws."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 import altair as alt
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ppcore.chain import Chain
-from ppcore.draws.fitting import density_of
 from ppcore.families import Family
 from ppcore.measures import Measure
 from ppcore.model import Model
@@ -63,9 +62,12 @@ def prior_plot(chain: Chain) -> Figure:
 
 
 def draws_plot(
-    effects: Array, families: Mapping[str, Family], measure: Measure, wide: Family | None = None
+    effects: Array,
+    densities: Mapping[str, Callable[[Array], Array]],
+    measure: Measure,
+    wide: Family | None = None,
 ) -> Figure:
-    """Draw a histogram of analysis-scale draws under fitted curves, making room for `wide`."""
+    """Draw a histogram of draws under densities, both on the analysis scale; fit in `wide`."""
     scale = measure.scale
     low, high = np.quantile(effects, [0.001, 0.999])
     reach = scale.to_display(np.array([low - 0.15 * (high - low), high]))
@@ -81,8 +83,8 @@ def draws_plot(
     counts, _ = np.histogram(scale.to_display(effects), edges)
     bars = counts / effects.size / np.diff(np.log(edges) if window.log else edges)
     curves = {
-        name: np.minimum(density_of(family, places, measure) * per_unit, 1.5 * bars.max())
-        for name, family in families.items()
+        name: np.minimum(density(places) * per_unit, 1.5 * bars.max())
+        for name, density in densities.items()
     }
     histogram = pd.DataFrame(
         {"start": edges[:-1], "stop": edges[1:], "height": bars, "draws": counts}

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 
 import streamlit as st
 
-from db.question import Question
+from db.question import Question, StoredStudy
 from ppcore import comparison
 from ppcore.chain import Chain
 from ppcore.errors import InputError
@@ -18,6 +18,7 @@ from ui.charts.intervals import interval_plot
 from ui.figures import Shown, inflation_text, level_text, percent, shown, shown_alone
 from ui.what_if import LEVELS
 from ui.widgets.messages import draw, md
+from ui.widgets.session import open_page
 from ui.widgets.sliders import addressed
 
 _under_rule = lru_cache(maxsize=32)(comparison.under_rule)
@@ -103,6 +104,12 @@ def link_detail(question: Question, chain: Chain, index: int) -> None:
     if chain.effect:
         said.append(f"Its share of today's average is {chain.shares[index]:.1%}.")
     st.markdown(md(" ".join(said)))
+    data_button(question, question.included[index])
+
+
+def data_button(question: Question, study: StoredStudy) -> None:
+    if study.has_rows and st.button("See its data, and check its model", icon=":material/table:"):
+        open_page("study_data", question, study=str(study.id))
 
 
 def other_rules(chain: Chain) -> None:

@@ -1,5 +1,6 @@
 """Upload posterior draws, and use them as a starting prior or as a study."""
 
+from functools import partial
 from typing import NamedTuple
 
 import streamlit as st
@@ -97,6 +98,14 @@ def prior_from_draws(measure: Measure, key: str) -> tuple[Family, str]:
     """Return the prior that the user fits to draws, and a line on where it came from."""
     uploaded = _upload(measure, key)
     fits = {fit.family.name: fit for fit in _fits(uploaded.origin, measure.name, uploaded, measure)}
+
+    def plot(families: dict[str, Family], wide: Family | None = None) -> None:
+        curves = {
+            name: partial(fitting.density_of, each, measure=measure)
+            for name, each in families.items()
+        }
+        draw(draws_plot(uploaded.effects, curves, measure, wide))
+
     possible = IDENTITY
     if measure.scale is IDENTITY:
         possible = _POSSIBLE[
@@ -114,7 +123,7 @@ def prior_from_draws(measure: Measure, key: str) -> tuple[Family, str]:
         if measure.scale is not IDENTITY
         or (fit.family.scale.low <= possible.low and fit.family.scale.high >= possible.high)
     ]
-    draw(draws_plot(uploaded.effects, {name: fit.family for name, fit in fits.items()}, measure))
+    plot({name: fit.family for name, fit in fits.items()})
     best = next(iter(fits))
     st.markdown(f"The **{best}** curve fits best, allowing for how many numbers each curve takes.")
     if best not in usable:
@@ -144,11 +153,7 @@ def prior_from_draws(measure: Measure, key: str) -> tuple[Family, str]:
     )
     prior = fitting.rounded(fits[name].family.inflated(factor))
     if factor > 1:
-        draw(
-            draws_plot(
-                uploaded.effects, {name: fits[name].family, "inflated": prior}, measure, prior
-            )
-        )
+        plot({name: fits[name].family, "inflated": prior}, prior)
         st.caption(
             f"The inflated curve gives {percent(mass)} to impossible values."
             if (mass := fitting.impossible_mass(prior, possible)) > 1e-12

@@ -1,13 +1,19 @@
 """Small inputs that several forms share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import streamlit as st
 
 from ppcore.errors import InputError
-from ppcore.reported.numbers import number_from
+from ppcore.reported.numbers import DecimalMark, number_from
+from ppcore.tables.sheets import SeveralSheetsError
 from ui.widgets.messages import explaining, md
+
+DECIMAL_MARKS: dict[str, DecimalMark] = {
+    "A comma: 1,250 is one and a quarter": ",",
+    "A point: 1.250 is one and a quarter": ".",
+}
 
 
 class IncompleteError(InputError):
@@ -39,3 +45,13 @@ def choice[T](label: str, options: Mapping[str, T], key: str, help: str | None =
     if picked is None:
         raise IncompleteError(f"Next, answer: {label}")
     return options[picked]
+
+
+def with_sheet[T](read: Callable[[str | None], T], key: str) -> T:
+    """Read a file, asking which sheet to use if it is a workbook with several."""
+    try:
+        return read(None)
+    except SeveralSheetsError as several:
+        if (name := st.selectbox("Which sheet?", several.names, None, key=key)) is None:
+            raise IncompleteError("Choose the sheet to read.") from None
+        return read(name)

@@ -11,6 +11,7 @@ from db.question import Question, StoredStudy
 from ppcore.errors import InputError
 from ui.figures import shown_alone
 from ui.history import described
+from ui.widgets.chain_view import data_button
 from ui.widgets.inputs import hinting
 from ui.widgets.messages import explaining, md
 from ui.widgets.session import Draft, open_page
@@ -18,7 +19,9 @@ from ui.widgets.settings_form import SettingsForm
 from ui.widgets.study_form import About, corrected_entry, reported_entry, show_conversion
 
 
-def _save(draft: Draft, question: Question, label: str, steps: Callable[[], list[Change]]) -> None:
+def save_with_reason(
+    draft: Draft, question: Question, label: str, steps: Callable[[], list[Change]]
+) -> None:
     draft.begun_on(question)
     with st.form(draft.key("form"), border=False):
         reason = draft.reason_input("Reason")
@@ -55,7 +58,11 @@ def studies(question: Question) -> None:
         for place, study in enumerate(question.studies.values(), 1)
     }
     with detail:
-        study = question.studies[st.selectbox("Study", list(names), format_func=names.__getitem__)]
+        # The labels change with each edit, which resets the menu, so the choice is kept apart.
+        ids, kept = list(names), f"record:{question.id}"
+        last = ids.index(st.session_state[kept]) if st.session_state.get(kept) in ids else 0
+        picked = st.selectbox("Study", ids, last, names.__getitem__, f"{kept}:{question.version}")
+        st.session_state[kept], study = picked, question.studies[picked]
         show_conversion(study.entry, measure)
         entry = study.entry
         about = {"Source": entry.source, "Notes": entry.notes, "Tags": ", ".join(entry.tags)}
@@ -64,6 +71,7 @@ def studies(question: Question) -> None:
                 [*entry.as_typed(), *(f"{name}: {text}" for name, text in about.items() if text)]
             )
         )
+        data_button(question, study)
         actions = {
             "Correct it": _amend,
             "Restore it" if study.excluded else "Exclude it": _exclude_or_restore,
@@ -94,15 +102,15 @@ def _amend(draft: Draft, question: Question, study: StoredStudy) -> None:
         amended = about.describe(entry, saving=True)
         return [changes.amend(study.id, amended)] * (amended != saved)
 
-    _save(draft, question, "Save the correction", steps)
+    save_with_reason(draft, question, "Save the correction", steps)
 
 
 def _exclude_or_restore(draft: Draft, question: Question, study: StoredStudy) -> None:
     if study.excluded:
-        _save(draft, question, "Restore the study", lambda: [changes.restore(study.id)])
+        save_with_reason(draft, question, "Restore the study", lambda: [changes.restore(study.id)])
     else:
         st.caption("It leaves the chain but stays on the record, and can be restored.")
-        _save(draft, question, "Exclude the study", lambda: [changes.exclude(study.id)])
+        save_with_reason(draft, question, "Exclude the study", lambda: [changes.exclude(study.id)])
 
 
 def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
@@ -124,7 +132,9 @@ def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
         ]:
             raise InputError(f"'{undated[0]}' has no year.")
         order = sorted(before, key=lambda other: question.studies[other].entry.year or 0)
-    _save(draft, question, "Save the order", lambda: [changes.reorder(order)] * (order != before))
+    save_with_reason(
+        draft, question, "Save the order", lambda: [changes.reorder(order)] * (order != before)
+    )
 
 
 def settings(question: Question) -> None:
@@ -135,7 +145,7 @@ def settings(question: Question) -> None:
     def steps() -> list[Change]:
         return [changes.change_settings(form.settings())] * (form.settings() != saved)
 
-    _save(draft, question, "Save the settings", steps)
+    save_with_reason(draft, question, "Save the settings", steps)
 
 
 def history(question: Question) -> None:

@@ -8,6 +8,7 @@ import streamlit as st
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES, Measure
 from ppcore.reported.between_measures import CONVERTIBLE, convertible
+from ppcore.reported.estimates import ESTIMATES
 from ppcore.reported.fields import FIELDS
 from ppcore.reported.means import STATISTICS
 from ppcore.reported.text import parse_result
@@ -35,10 +36,18 @@ class ResultForm:
         )
         self._others = others
         self._ask("What does the paper report?", layouts)
+        if measure.compares and st.checkbox(
+            "Flip it: this study is scored the other way round",
+            key=f"{key}:flip",
+            help="For a scale on which lower is better, say. Type the numbers as printed.",
+            persist_state="page",
+        ):
+            self.typed["flip"] = "yes"
 
     def _ask(self, question: str, layouts: dict[str, Callable[[], None]]) -> None:
-        chosen = st.selectbox(question, list(layouts), key=f"{self._key}:form")
-        self._key += f":{chosen}"
+        chosen = st.selectbox(
+            question, list(layouts), key=f"{self._key}:form", persist_state="page"
+        )
         layouts[chosen]()
 
     def _layouts(self) -> dict[str, Callable[[], None]]:
@@ -62,13 +71,23 @@ class ResultForm:
         for (name, label), column in zip(labels.items(), st.columns(len(labels)), strict=True):
             default = "95" if name == "level" else ""
             self.typed[name] = column.text_input(
-                label or FIELDS[name].label, default, key=f"{self._key}:{name}"
+                label or FIELDS[name].label,
+                default,
+                key=f"{self._key}:{name}:{label if name == 'estimate' else ''}",
+                persist_state="page",
             )
             if not self.typed[name].strip():
                 self.blank.append(label or FIELDS[name].label)
 
     def _pick(self, label: str, options: list[str], index: int | None = 0) -> str:
-        picked = st.radio(label, options, index, key=f"{self._key}:{label}", horizontal=True)
+        picked = st.radio(
+            label,
+            options,
+            index,
+            key=f"{self._key}:{label}:{len(options)}",
+            horizontal=True,
+            persist_state="page",
+        )
         if picked is None:
             self.blank.append(label)
         return picked or ""
@@ -142,14 +161,17 @@ class ResultForm:
                 self._pick("Direction", list(_DIRECTIONS), None), ""
             )
         else:
-            st.caption("Check the sign: positive must mean that the treatment scored higher.")
+            st.caption("A positive value is read as the treatment scoring higher than the control.")
 
     def _pasted(self) -> None:
         self._row(result="Paste the result")
         stated: dict[str, str] = {}
         with suppress(InputError):  # the preview explains what is wrong with it
             stated = parse_result(self.typed["result"])
-        if stated.keys() & {"lower", "se", "events", "events1"} and "mean" not in stated:
+        estimates = stated.keys() & (
+            {*ESTIMATES} - ({"coefficient"} if self.measure.name == "smd" else set())
+        )
+        if (estimates and stated.keys() & {"lower", "se"}) or stated.keys() & {"events", "events1"}:
             return
         if self.measure.name == "correlation":
             if "r" in stated and not stated.keys() & {"n", "df"}:

@@ -15,6 +15,7 @@ from ppcore.reported.entries import MAX_LABEL, Entry, typed_result
 from ppcore.reported.fields import FIELDS
 from ppcore.tables.studies import split_tags
 from ui import wording
+from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.intervals import interval_plot
 from ui.figures import shown, shown_alone
 from ui.what_if import chain_of
@@ -38,17 +39,25 @@ class About:
             old.label if saved else "",
             MAX_LABEL,
             key("label"),
+            persist_state="page",
             placeholder="First author and year",
         ).strip()
-        self.year = right.number_input("Year", 1500, 2200, old.year, key=key("year"))
+        self.year = right.number_input(
+            "Year", 1500, 2200, old.year, key=key("year"), persist_state="page"
+        )
         with st.expander("Source, notes and tags"):
-            self.source = st.text_input("Source or DOI", old.source, key=key("source")).strip()
-            self.notes = st.text_area("Notes", old.notes, key=key("notes")).strip()
+            self.source = st.text_input(
+                "Source or DOI", old.source, key=key("source"), persist_state="page"
+            ).strip()
+            self.notes = st.text_area(
+                "Notes", old.notes, key=key("notes"), persist_state="page"
+            ).strip()
             self.tags = split_tags(
                 st.text_input(
                     "Tags",
                     ", ".join(old.tags),
                     key=key("tags"),
+                    persist_state="page",
                     placeholder="preregistered, online",
                 )
             )
@@ -106,7 +115,10 @@ def corrected_entry(draft: Draft, saved: Entry, measure: Measure) -> Entry:
         editable = [
             name
             for name in FIELDS
-            if name in cells and FIELDS[name].kind != "text" and "curve" not in cells
+            if name in cells
+            and FIELDS[name].kind != "text"
+            and "curve" not in cells
+            and not saved.rows_digest
         ]
         for start in range(0, len(editable), 3):
             for name, column in zip(editable[start : start + 3], st.columns(3), strict=False):
@@ -187,6 +199,15 @@ def show_preview(question: Question, entry: Entry) -> None:
         )
     else:
         st.markdown(md(wording.surprise(link)))
+
+
+def show_chain_with(question: Question, entries: Sequence[Entry]) -> None:
+    """Preview several new studies, unless the chain would be too long to draw at once."""
+    if len(question.included) + len(entries) <= MOST_DRAWN:
+        new = (entry.study(question.model.measure) for entry in entries)
+        chain = replay(question.model, [*question.evidence, *new])
+        st.markdown("With these studies: " + md(wording.answer(chain, question.settings)))
+        draw(chain_plot(chain))
 
 
 def duplicates_confirmed(draft: Draft, question: Question, entries: Sequence[Entry]) -> bool:

@@ -1,29 +1,24 @@
 """Add many studies from a file or a pasted range, through an editable preview."""
 
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 import streamlit as st
 
 from db.question import Question
-from ppcore.chain import replay
 from ppcore.errors import InputError
 from ppcore.reported.fields import FIELDS
 from ppcore.tables import export
-from ppcore.tables.sheets import SeveralSheetsError, Sheet
+from ppcore.tables.sheets import Sheet
 from ppcore.tables.studies import LIMITS, Options, Reading, columns_of, open_table, read_rows
-from ui import wording
-from ui.charts.chain_plot import chain_plot
 from ui.figures import counted, shown_alone
-from ui.widgets.inputs import IncompleteError
-from ui.widgets.messages import draw, md
+from ui.widgets.inputs import DECIMAL_MARKS, IncompleteError, choice, hinting, with_sheet
 from ui.widgets.session import Draft, store
-from ui.widgets.study_form import duplicates_confirmed
+from ui.widgets.study_form import duplicates_confirmed, show_chain_with
 
-MOST_PREVIEWED = 300
 _IGNORED = "(not used)"
 _MEANINGS = {_IGNORED: None} | {f"{f.label} [{name}]": name for name, f in FIELDS.items()}
-_MARKS = {"A comma: 1,250 is one and a quarter": ",", "A point: 1.250 is one and a quarter": "."}
 _USE = "Add?"
 
 
@@ -33,17 +28,20 @@ def table_import(draft: Draft, question: Question) -> None:
     key = draft.key(f"table:{hash(repr(sheet))}")
     options = _column_options(sheet, key)
     findings = st.container()
-    edited = _edited(sheet, list(columns_of(sheet, options).fields), key)
-    reading = read_rows(edited, measure, options)
-    with findings:
-        if (answered := _answers(reading, options, key)) != options:
+    edited = _edited(sheet, key)
+    reading, ready = read_rows(edited, measure, options), False
+    with findings, hinting():
+        if (answered := _answers(sheet, reading, options, key)) != options:
             reading = read_rows(edited, measure, answered)
         if reading.faults:
             _show_faults(reading)
             return
+        ready = True
         st.success(
             f"{counted(len(reading.entries))} read, with no faults.", icon=":material/check_circle:"
         )
+    if not ready:
+        return
     _preview(question, reading)
     allowed = duplicates_confirmed(draft, question, reading.entries)
     if st.button(
@@ -80,13 +78,7 @@ def uploaded_sheet(draft: Draft, question: Question) -> Sheet:
             "Upload or paste a table. Rows can report their results in different forms."
         )
     data = upload.getvalue() if upload else pasted.encode()
-    try:
-        return open_table(data)
-    except SeveralSheetsError as several:
-        name = st.selectbox("Which sheet?", several.names, None, key=draft.key("sheet"))
-        if name is None:
-            raise IncompleteError("Choose the sheet that holds the studies.") from None
-        return open_table(data, name)
+    return with_sheet(partial(open_table, data), draft.key("sheet"))
 
 
 def _column_options(sheet: Sheet, key: str) -> Options:
@@ -109,9 +101,7 @@ def _column_options(sheet: Sheet, key: str) -> Options:
             "Read as": [labels[found.get(name)] for name in sheet.header],
         }
     )
-    unused = len(sheet.header) - len(found)
-    title = f"Columns: {len(found)} recognised" + (f", {unused} not used" if unused else "")
-    with st.expander(title, expanded=len(found) < 3):
+    with st.expander("What each column holds", expanded=len(found) < len(sheet.header)):
         st.caption("To change what a column means, double-click its cell under “Read as”.")
         menu = st.column_config.SelectboxColumn(
             options=list(_MEANINGS), required=True, width="large"
@@ -131,7 +121,7 @@ def _column_options(sheet: Sheet, key: str) -> Options:
     )
 
 
-def _edited(sheet: Sheet, used: list[str], key: str) -> Sheet:
+def _edited(sheet: Sheet, key: str) -> Sheet:
     """Let the user correct cells and leave rows out. The edits outlive a change of columns."""
     numbers, rows = zip(*sheet.rows, strict=True)
     names = [f"c{place}" for place in range(len(sheet.header))]
@@ -140,14 +130,6 @@ def _edited(sheet: Sheet, used: list[str], key: str) -> Sheet:
     st.caption("Double-click a cell to correct it, or untick a row to leave it out.")
     table = st.data_editor(
         table,
-        column_order=[
-            _USE,
-            *(
-                c
-                for c, name in zip(names, sheet.header, strict=True)
-                if name in used or len(used) < 3
-            ),
-        ],
         column_config={
             c: st.column_config.TextColumn(name)
             for c, name in zip(names, sheet.header, strict=True)
@@ -164,19 +146,34 @@ def _edited(sheet: Sheet, used: list[str], key: str) -> Sheet:
     )
 
 
-def _answers(reading: Reading, options: Options, key: str) -> Options:
+def _answers(sheet: Sheet, reading: Reading, options: Options, key: str) -> Options:
     """Ask what the table leaves open."""
     if "decimal" in reading.asks:
         mark = st.radio(
-            "Which decimal mark does this table use?", list(_MARKS), None, key=f"{key}:decimal"
+            "Which decimal mark does this table use?",
+            list(DECIMAL_MARKS),
+            None,
+            key=f"{key}:decimal",
         )
-        options = replace(options, decimal=_MARKS.get(mark or ""))  # type: ignore[arg-type]
+        options = replace(options, decimal=DECIMAL_MARKS.get(mark or ""))
     if "convert" in reading.asks and st.checkbox(
         "Convert results that are in another measure",
         key=f"{key}:convert",
         help="Conversions are approximate. Each converted study is labelled, with its assumptions.",
     ):
         options = replace(options, convert=True)
+    if reading.weights_look_like_shares:
+        meanings = {
+            "A forest plot's shares: ignore them": False,
+            "Discounts for doubtful studies": True,
+        }
+        if not choice("The weights add up to 100%. What are they?", meanings, f"{key}:weights"):
+            ignored = {
+                name: None
+                for name, to in columns_of(sheet, options).fields.items()
+                if to == "weight"
+            }
+            options = replace(options, mapping={**options.mapping, **ignored})
     if any(conversion.curve for conversion in reading.conversions):
         classical = st.checkbox(
             "Use the classical normal approximation for counts", key=f"{key}:classical"
@@ -197,13 +194,7 @@ def _show_faults(reading: Reading) -> None:
 
 def _preview(question: Question, reading: Reading) -> None:
     measure = question.model.measure
-    if len(question.included) + len(reading.entries) <= MOST_PREVIEWED:
-        chain = replay(
-            question.model,
-            [*question.evidence, *(entry.study(measure) for entry in reading.entries)],
-        )
-        st.markdown("With these studies: " + md(wording.answer(chain, question.settings)))
-        draw(chain_plot(chain))
+    show_chain_with(question, reading.entries)
     with st.expander("How each row was converted"):
         rows = zip(reading.rows, reading.entries, reading.conversions, strict=True)
         st.dataframe(

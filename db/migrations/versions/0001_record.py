@@ -1,4 +1,4 @@
-"""Questions and their events."""
+"""Questions, their events and their participant rows."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,6 +26,12 @@ def upgrade() -> None:
         sa.Column("hash", sa.String(64), nullable=False),
         sa.Column("token", sa.String(64)),
         sa.UniqueConstraint("token", name="uq_events_token"),
+    )
+    op.create_table(
+        "participant_rows",
+        sa.Column("question_id", sa.String(32), sa.ForeignKey("questions.id"), primary_key=True),
+        sa.Column("study", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("packed", sa.LargeBinary, nullable=False),
     )
     for action in ("UPDATE", "DELETE"):
         op.execute(

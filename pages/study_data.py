@@ -1,0 +1,49 @@
+"""One study's participant data: what was read, whether its model fits, and erasing it."""
+
+import streamlit as st
+
+from db import changes
+from ppcore.errors import InputError
+from ppcore.participants.entries import Refit
+from ui.what_if import chain_of
+from ui.widgets import fits
+from ui.widgets.data_import import analysed
+from ui.widgets.messages import explaining, md
+from ui.widgets.record_view import save_with_reason
+from ui.widgets.session import Draft, current_question, open_page, page_heading, store
+
+question = current_question()
+study = next(
+    (s for s in question.studies.values() if str(s.id) == st.query_params.get("study")), None
+)
+page_heading(md(study.entry.label) if study else "A study's data", question)
+if st.button("Back to the chain", icon=":material/arrow_back:"):
+    open_page("chain", question)
+if study is None:
+    raise InputError("This question has no such study.")
+
+rows = store().rows(question.id, study.id)
+analysis = analysed({study.entry.label: rows}, question)[study.entry.label]
+fits.groups(rows, analysis)
+
+st.header("Does the model fit the data?", anchor=False)
+checks, outcome = st.container(), None
+if not study.excluded and study.entry.rows_digest:
+    st.header("Does MCMC give the same answer?", anchor=False)
+    with explaining():
+        refit = Refit.of(chain_of(question), question.included.index(study), analysis)
+        outcome = fits.mcmc_check("study", rows, refit)
+with checks:
+    if analysis.slow and outcome is None:
+        st.info("This model is checked from its MCMC fit, below.")
+    else:
+        with explaining():
+            fits.predictive_checks(rows, analysis, outcome)
+
+with st.expander("Erase these rows"):
+    st.write(
+        "The rows are deleted for good. The study keeps its link, and the record still verifies."
+    )
+    draft = Draft(f"erase:{question.id}:{study.id}")
+    erasing = [changes.erase_rows(study.id)]
+    save_with_reason(draft, question, "Erase the rows", lambda: erasing)

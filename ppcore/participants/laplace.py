@@ -1,0 +1,255 @@
+"""Fit a binomial or Poisson mixed model at many values of its SDs at once.
+
+Participants' effects are integrated by adaptive Gauss-Hermite quadrature, and the coefficients by
+Laplace's method. Arrays have one row for each such *node*.
+"""
+
+import itertools
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ppcore.numerics import Array, Indices, blocks
+from ppcore.participants.design import COEFFICIENT_SD, Design
+
+_LONGEST_STEP = 2.5  # in the linear predictor
+_MOST_STEPS = 200
+_WORKING_SIZE = 1_500_000
+
+
+class Patterns(NamedTuple):
+    """A design's rows, merged within participants, and alike participants counted together."""
+
+    binomial: bool
+    outcome: Array
+    size: Array
+    columns: Array
+    slopes: Array
+    person: Indices
+    starts: Indices
+    copies: Array
+    offset: float
+
+    def summed(self, values: Array) -> Array:
+        """Add up each participant's rows, which lie along the last axis."""
+        if len(self.starts) == len(self.person):
+            return values
+        return np.add.reduceat(values, self.starts, axis=-1)
+
+    def spread(self, values: Array) -> Array:
+        """Give each row its participant's value."""
+        return values if len(self.starts) == len(self.person) else values.take(self.person, -1)
+
+
+class Fits(NamedTuple):
+    """`log_mass` is the likelihood with the free coefficients integrated over their priors."""
+
+    coefficients: Array
+    modes: Array
+    precision: Array
+    log_mass: Array
+
+
+def _runs(table: Array) -> tuple[Indices, Indices]:
+    """Return the order that sorts a table's rows, and where each run of equal rows starts."""
+    order = np.lexsort(table.T[::-1])
+    ordered = table[order]
+    changes = np.ones(len(table), dtype=bool)
+    changes[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    return order, np.flatnonzero(changes)
+
+
+def patterns_of(design: Design, most_people: int | None = None) -> Patterns:
+    """`most_people` keeps only that many, evenly spread."""
+    count, width = design.columns.shape
+    units, slopes = np.zeros(count, dtype=np.intp), np.empty((count, 0))
+    if design.varying:
+        _, units, slopes = design.varying[0]
+    table = np.column_stack([units, design.columns, slopes, design.outcome, design.size])
+    if most_people:
+        table = table[units % -(-(units.max() + 1) // most_people) == 0]
+    order, starts = _runs(table[:, :-2])
+    totals = np.add.reduceat(table[order, -2:], starts)
+    table = table[order[starts]]
+    table[:, -2:] = totals
+    lengths = np.unique(table[:, 0], return_counts=True)[1]
+    copies = np.ones(len(lengths))
+    if design.varying and (lengths == lengths[0]).all() and lengths[0] <= 8:
+        people = table[:, 1:].reshape(len(lengths), -1)
+        order, starts = _runs(people)
+        copies = np.diff(starts, append=len(people)).astype(float)
+        table = table.reshape(len(lengths), lengths[0], -1)[order[starts]].reshape(
+            -1, table.shape[1]
+        )
+        lengths = lengths[: len(starts)]
+    by_column = np.ascontiguousarray(table.T)
+    return Patterns(
+        design.family == "binomial",
+        by_column[-2],
+        by_column[-1],
+        by_column[1 : 1 + width],
+        by_column[1 + width : -2],
+        np.repeat(np.arange(len(lengths)), lengths),
+        np.cumsum(lengths) - lengths,
+        copies,
+        design.offset,
+    )
+
+
+def fit_nodes(
+    data: Patterns, sds: Array, start: Array, modes: Array, points: int, fixed: int = 0
+) -> Fits:
+    """Maximise over the coefficients after the first `fixed`, from `start` and `modes`.
+
+    `sds` has shape (nodes, slopes), and `modes` (nodes, slopes, participants) in units of those
+    SDs. `points` is the size of the quadrature in each dimension; 1 is Laplace's method.
+    """
+    per_node = len(data.person) * max(points ** len(data.slopes), 2 * len(data.columns))
+    parts = [
+        _fit_block(data, sds[block], start[block].copy(), modes[block].copy(), points, fixed)
+        for block in blocks(len(sds), max(_WORKING_SIZE // per_node, 1))
+    ]
+    return Fits(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _fit_block(
+    data: Patterns, sds: Array, beta: Array, modes: Array, points: int, fixed: int
+) -> Fits:
+    free = len(data.columns) - fixed
+    precision, log_mass = np.empty((len(sds), free, free)), np.empty(len(sds))
+    todo, damping = np.arange(len(sds)), np.ones(len(sds))
+    integrating, last = False, np.zeros((len(sds), free))
+    for _ in range(_MOST_STEPS):
+        local = _Local(data, sds[todo], beta[todo], modes[todo], fixed)
+        # Joint Newton steps are cheap, so quadrature waits until they have come close.
+        integrating = integrating or points == 1 or local.is_close()
+        height, gradient = local.integrated(points) if integrating else (None, local.gradient)
+        step = np.linalg.solve(local.precision, gradient[..., None])[..., 0]
+        gain = 0.5 * (step * gradient).sum(axis=1)
+        if integrating and points > 1:  # the curvature is only approximate, and may overshoot
+            damping[todo] *= np.where((last[todo] * gradient).sum(axis=1) < -gain, 0.6, 1)
+            last[todo] = step
+        shift, move = local.moves(step * damping[todo, None])
+        beta[todo, fixed:] += shift
+        modes[todo] += move
+        if height is not None:
+            precision[todo] = local.precision
+            log_mass[todo] = height + gain - 0.5 * np.linalg.slogdet(local.precision)[1]
+            unsettled = gain + local.unsettled * (1 if points == 1 else 0.02 / len(data.copies))
+            todo = todo[unsettled > (1e-5 if points == 1 else 4e-3)]
+            if not len(todo):
+                return Fits(beta, modes, precision, log_mass)
+    raise ArithmeticError("The mixed model did not converge.")
+
+
+def _terms(data: Patterns, predictor: Array) -> tuple[Array, Array]:
+    """Return each row's log likelihood and expected outcome."""
+    odds = np.exp(np.minimum(predictor, 200))
+    if not data.binomial:
+        expected = data.size * odds
+        return data.outcome * predictor - expected, expected
+    total = 1 + odds
+    return data.outcome * predictor - data.size * np.log(total), data.size * odds / total
+
+
+@cache
+def _rule(points: int, dimensions: int) -> tuple[Array, Array]:
+    """Gauss-Hermite nodes and log weights for ∫ f(x) dx / √(2π), without the far corners."""
+    x, weight = np.polynomial.hermite_e.hermegauss(points)
+    picks = np.array(list(itertools.product(range(points), repeat=dimensions)), dtype=np.intp)
+    log_weights = np.log(weight / weight.sum())[picks].sum(axis=1)
+    keep = log_weights > -16
+    return x[picks[keep]].T, (log_weights + 0.5 * (x[picks] ** 2).sum(axis=1))[keep]
+
+
+class _Local:
+    """The model's quadratic approximation at one point, with participants' effects eliminated.
+
+    There are at most two effects for each participant, so their Cholesky factor is written out.
+    """
+
+    def __init__(self, data: Patterns, sds: Array, beta: Array, modes: Array, fixed: int) -> None:
+        self.data, self.modes, self.free = data, modes, data.columns[fixed:]
+        self.loadings = [sds[:, k, None] * slope for k, slope in enumerate(data.slopes)]
+        self.base = beta @ data.columns + data.offset
+        self.predictor = self.base + self._of_people(list(modes.swapaxes(0, 1)))
+        odds = np.exp(np.minimum(self.predictor, 200))
+        chance = odds / (1 + odds) if data.binomial else odds
+        expected = data.size * chance
+        weight = expected / (1 + odds) if data.binomial else expected
+        residual = data.outcome - expected
+
+        self.factor: list[list[Array]] = []
+        self.pulls: list[Array] = []
+        self.links: list[Array] = []
+        for k, loading in enumerate(self.loadings):
+            weighted = weight * loading
+            square = 1 + data.summed(weighted * loading)
+            pull = data.summed(residual * loading) - modes[:, k]
+            link = data.summed(weighted[:, None] * self.free)
+            row = []
+            if k:
+                row = [cross := data.summed(weighted * self.loadings[0]) / self.factor[0][0]]
+                square, pull = square - cross**2, pull - cross * self.pulls[0]
+                link = link - cross[:, None] * self.links[0]
+            self.factor.append([*row, root := np.sqrt(np.maximum(square, 1))])
+            self.pulls.append(pull / root)
+            self.links.append(link / root[:, None])
+
+        self.copies = data.spread(data.copies)
+        self.penalty = beta[:, fixed:] / COEFFICIENT_SD**2
+        self.log_prior = -0.5 * (self.penalty * beta[:, fixed:]).sum(axis=1)
+        self.precision = (weight * self.copies)[:, None] * self.free @ self.free.T
+        self.precision += np.eye(len(self.free)) / COEFFICIENT_SD**2
+        self.gradient = (residual * self.copies) @ self.free.T - self.penalty
+        self.unsettled = np.zeros(len(beta))
+        for pull, link in zip(self.pulls, self.links, strict=True):
+            counted = link * data.copies
+            self.precision -= counted @ link.swapaxes(1, 2)
+            self.gradient -= (counted @ pull[..., None])[..., 0]
+            self.unsettled += 0.5 * pull**2 @ data.copies
+
+    def is_close(self) -> bool:
+        return bool(self.unsettled.max() < 0.2 * self.data.copies.sum())
+
+    def _of_people(self, effects: list[Array]) -> Array | float:
+        pairs = zip(self.loadings, effects, strict=True)
+        return sum(loading * self.data.spread(effect) for loading, effect in pairs)
+
+    def _unwhitened(self, values: list[Array]) -> list[Array]:
+        if len(values) < 2:
+            return [value / self.factor[0][0] for value in values]
+        second = values[1] / self.factor[1][1]
+        return [(values[0] - self.factor[1][0] * second) / self.factor[0][0], second]
+
+    def moves(self, step: Array) -> tuple[Array, Array]:
+        """Return the step in the coefficients and in the modes, shortened if it is too long."""
+        pairs = zip(self.pulls, self.links, strict=True)
+        moves = self._unwhitened([pull - (step[:, None] @ link)[:, 0] for pull, link in pairs])
+        longest = np.abs(step @ self.free + self._of_people(moves)).max(axis=1)
+        fraction = (_LONGEST_STEP / np.maximum(longest, _LONGEST_STEP))[:, None]
+        stacked = np.stack(moves, axis=1) if moves else np.zeros(self.modes.shape)
+        return step * fraction, stacked * fraction[..., None]
+
+    def integrated(self, points: int) -> tuple[Array, Array]:
+        """Return the log likelihood with participants integrated out, and its gradient."""
+        data = self.data
+        volume = -sum((np.log(row[-1]) @ data.copies for row in self.factor), -self.log_prior)
+        if points == 1:
+            height = _terms(data, self.predictor)[0] @ self.copies
+            penalty = 0.5 * (self.modes**2).sum(axis=1) @ data.copies
+            return height - penalty + self.unsettled + volume, self.gradient
+        nodes, log_weights = _rule(points, len(self.loadings))
+        offsets = [pull + x[:, None, None] for pull, x in zip(self.pulls, nodes, strict=True)]
+        effects = [self.modes[:, k] + each for k, each in enumerate(self._unwhitened(offsets))]
+        heights, expected = _terms(data, self.base + self._of_people(effects))
+        heights = data.summed(heights) + log_weights[:, None, None]
+        for effect in effects:
+            heights -= 0.5 * effect**2
+        top = heights.max(axis=0)
+        mass = np.exp(heights - top)
+        total = mass.sum(axis=0)
+        residual = data.outcome - (data.spread(mass) * expected).sum(axis=0) / data.spread(total)
+        gradient = (residual * self.copies) @ self.free.T - self.penalty
+        return (np.log(total) + top) @ data.copies + volume, gradient

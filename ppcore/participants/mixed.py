@@ -1,0 +1,253 @@
+"""Reduce a binomial or Poisson model to the likelihood of its effect, with no sampling.
+
+At each node of a coarse lattice of the participants' SDs, the likelihood of the effect is nearly
+normal and a few values fix it. Its logarithm is smooth in the SDs, so it is interpolated to a fine
+lattice and summed over their priors. Larger SDs supply the tails.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ppcore.likelihoods import Estimate
+from ppcore.numerics import Array, log_sum
+from ppcore.numerics.splines import Spline
+from ppcore.participants.design import Design, Parameters
+from ppcore.participants.laplace import Fits, Patterns, fit_nodes, patterns_of
+
+_STEP = 0.35  # of the lattice, in asinh(SD / a participant's own SE)
+_KNOTS = np.array([-8, -4.5, -2, 0, 2, 4.5, 8])  # in SEs
+_CLOSE_KNOTS = 2 * np.sinh(np.arange(-16, 17) / 7)
+_LARGE = 20_000  # rows that stay distinct, beyond which a pilot narrows the lattice
+_POINTS = 3 * np.sinh(np.arange(-16, 17) / 8)
+
+
+class NeedsSamplingError(Exception):
+    """The fast path would not be accurate. The message says why."""
+
+
+class Axis(NamedTuple):
+    """One SD's lattice: SD = `noise` × sinh(place), under a half-normal prior of `scale`."""
+
+    places: Array
+    noise: float
+    scale: float
+
+    @property
+    def sds(self) -> Array:
+        return self.noise * np.sinh(self.places)
+
+    @property
+    def log_prior(self) -> Array:
+        return np.log(np.cosh(self.places)) - 0.5 * (self.sds / self.scale) ** 2
+
+    def divided(self, count: int) -> "Axis":
+        return self._replace(places=np.linspace(self.places[0], self.places[-1], count))
+
+    def finer(self, people: float) -> "Axis":
+        parts = math.ceil(np.ptp(self.places) * (math.sqrt(people) + 4))
+        edges = np.linspace(self.places[0], self.places[-1], parts + 1)
+        return self._replace(places=(edges[1:] + edges[:-1]) / 2)
+
+
+class Reduction(NamedTuple):
+    """The effect's log likelihood at `effects`, on the question's scale, and the fit behind it."""
+
+    normal: Estimate
+    effects: Array
+    heights: Array
+    axes: list[Axis]
+    fits: Fits
+    people: float
+
+    def draws(self, count: int, rng: np.random.Generator) -> Parameters:
+        """Sample the approximate posterior, under a wide prior on the effect."""
+        fine = [axis.finer(self.people) for axis in self.axes]
+        covariances = np.linalg.inv(self.fits.precision)
+        tables = np.column_stack(
+            [self.fits.coefficients, np.linalg.cholesky(covariances).reshape(len(covariances), -1)]
+        )
+        log_mass = _refined(self.fits.log_mass[None], self.axes, fine)[0] + _log_priors(fine)
+        picks = rng.choice(len(log_mass), count, p=np.exp(log_mass - log_sum(log_mass)))
+        picked, width = _refined(tables.T, self.axes, fine)[:, picks].T, covariances.shape[1]
+        noise = picked[:, width:].reshape(count, width, width) @ rng.normal(size=(count, width, 1))
+        return Parameters(
+            picked[:, :width] + noise[..., 0], _lattice(fine)[picks], np.empty((count, 0))
+        )
+
+
+def reduce_design(design: Design) -> Reduction:
+    """Raise `NeedsSamplingError` for a model that this method cannot do accurately."""
+    if any(each.name == "item" for each in design.varying):
+        raise NeedsSamplingError("participants and items are crossed")
+    if design.varying and design.varying[0].columns.shape[1] > 2:
+        raise NeedsSamplingError("both factors vary within participants")
+    data = patterns_of(design)
+    _check_separation(design)
+    try:
+        axes, large = _axes(data, design), len(data.person) > _LARGE
+        if axes and large:
+            people = max(int(data.copies.sum() * _LARGE / 4 / len(data.person)), 25)
+            coarse = [axis._replace(places=axis.places[::2]) for axis in axes]
+            axes, _ = _narrowed(coarse, _centres(patterns_of(design, people), coarse, 1), 8, 3)
+            axes = [axis.divided(5) for axis in axes]
+        points = _quadrature_size(data, math.prod(len(axis.places) for axis in axes))
+        axes, fits = _narrowed(axes, _centres(data, axes, points), 45)
+        if not large and any(len(axis.places) < 7 for axis in axes):  # many people: look closer
+            axes = [axis.divided(9) for axis in axes]
+            axes, fits = _narrowed(axes, _centres(data, axes, points), 45)
+        return _profile(data, design, axes, fits, points)
+    except (ArithmeticError, np.linalg.LinAlgError):
+        raise NeedsSamplingError("the data are too extreme for the quick method") from None
+
+
+def _check_separation(design: Design) -> None:
+    """With the effect held fixed, one cell that is all hits or all misses does no harm. Two do."""
+    hits, sizes = (np.bincount(design.cells, each) for each in (design.outcome, design.size))
+    extreme = (hits == 0) | ((hits == sizes) & (design.family == "binomial"))
+    if extreme.sum() > 1:
+        raise NeedsSamplingError("several cells have all hits or none")
+
+
+def _axes(data: Patterns, design: Design) -> list[Axis]:
+    axes = []
+    chance = (data.outcome + 0.5) / (data.size + 1)
+    weight = data.size * chance * (1 - chance) if data.binomial else data.outcome + 0.5
+    for slope, scale in zip(
+        data.slopes, design.varying[0].scales if design.varying else (), strict=True
+    ):
+        information = float(data.summed(weight * slope**2) @ data.copies / data.copies.sum())
+        noise = min(information**-0.5, scale / 2)
+        axes.append(
+            Axis(_STEP * np.arange(math.asinh(4 * scale / noise) / _STEP + 1), noise, scale)
+        )
+    return axes
+
+
+def _quadrature_size(data: Patterns, nodes: int) -> int:
+    """Participants with few events, or few misses, are the ones far from normal."""
+    if not len(data.slopes):
+        return 1
+    hits, misses = data.summed(data.outcome), data.summed(data.size - data.outcome)
+    rarer = np.minimum(hits, misses) if data.binomial else hits
+    share = float((rarer < len(data.slopes)) @ data.copies / data.copies.sum())
+    wanted = 3 if rarer.min() > 30 else 5 if share < 0.05 else 9 if share < 0.3 else 15
+    affordable = (3e7 / (len(data.person) * nodes)) ** (1 / len(data.slopes))
+    if wanted > 5 and affordable < 5:
+        return 5
+    return max(size for size in (1, 3, 5, 9, 15) if size <= min(wanted, max(affordable, 1)))
+
+
+def _lattice(axes: list[Axis]) -> Array:
+    grids = np.meshgrid(*(axis.sds for axis in axes), indexing="ij")
+    return np.column_stack([grid.ravel() for grid in grids]) if axes else np.empty((1, 0))
+
+
+def _log_priors(axes: list[Axis]) -> Array:
+    total = np.zeros(1)
+    for axis in axes:
+        total = np.add.outer(total, axis.log_prior).ravel()
+    return total
+
+
+def _centres(data: Patterns, axes: list[Axis], points: int) -> Fits:
+    """Fit every coefficient, the effect included, at each node."""
+    sds = _lattice(axes)
+    hits, misses = data.outcome + 0.5, data.size - data.outcome + 0.5
+    rough = np.log(hits / (misses if data.binomial else data.size)) - data.offset
+    weighted = data.columns * data.spread(data.copies)
+    start = np.linalg.solve(
+        weighted @ data.columns.T + np.eye(len(weighted)) / 100, weighted @ rough
+    )
+    modes = np.zeros((len(sds), len(axes), len(data.copies)))
+    return fit_nodes(data, sds, np.tile(start, (len(sds), 1)), modes, points)
+
+
+def _narrowed(axes: list[Axis], fits: Fits, drop: float, least: int = 5) -> tuple[list[Axis], Fits]:
+    """Keep the part of the lattice within `drop` of the best node, and at `least` so many."""
+    shape = [len(axis.places) for axis in axes]
+    heights = (fits.log_mass + _log_priors(axes)).reshape(shape)
+    parts = []
+    for k, size in enumerate(shape):
+        best = np.moveaxis(heights, k, 0).reshape(size, -1).max(axis=1)
+        if best.argmax() == size - 1:
+            raise ArithmeticError("The SD lies beyond the lattice.")
+        near = np.flatnonzero(best > best.max() - drop)
+        low = max(min(near[0], best.argmax() - least // 2, size - least), 0)
+        high = max(near[-1] + 1, best.argmax() + least // 2 + 1, low + least)
+        parts.append(slice(low, min(high, size)))
+    kept = np.arange(heights.size).reshape(shape)[tuple(parts)].ravel()
+    axes = [axis._replace(places=axis.places[part]) for axis, part in zip(axes, parts, strict=True)]
+    return axes, Fits(*(each[kept] for each in fits))
+
+
+def _refined(values: Array, axes: list[Axis], fine: list[Axis]) -> Array:
+    """Interpolate rows of values from one lattice to another."""
+    table = values.reshape(len(values), *(len(axis.places) for axis in axes))
+    for axis, target in zip(axes, fine, strict=True):
+        table, places = np.moveaxis(table, 1, -1), axis.places
+        if places[0] == 0:  # the likelihood is even in each SD
+            table = np.concatenate([table[..., 2:0:-1], table], axis=-1)
+            places = np.concatenate([-places[2:0:-1], places])
+        rows = table.reshape(-1, len(places))
+        wanted = np.broadcast_to(target.places, (len(rows), len(target.places)))
+        table = Spline(places, rows)(wanted).reshape(*table.shape[:-1], -1)
+    return table.reshape(len(values), -1)
+
+
+def _profile(
+    data: Patterns, design: Design, axes: list[Axis], fits: Fits, points: int
+) -> Reduction:
+    covariance = np.linalg.inv(fits.precision)[:, 0]
+    centres, ses = fits.coefficients[:, 0], np.sqrt(covariance[:, 0])
+    best = int((fits.log_mass + _log_priors(axes)).argmax())
+
+    def at(knots: Array) -> Array:
+        start = fits.coefficients[:, None] + knots[:, None] * (covariance / ses[:, None])[:, None]
+        sds, modes = (np.repeat(each, len(knots), axis=0) for each in (_lattice(axes), fits.modes))
+        fixed = fit_nodes(data, sds, start.reshape(len(sds), -1), modes, points, fixed=1)
+        return fixed.log_mass.reshape(-1, len(knots))
+
+    knots, heights = _KNOTS, at(_KNOTS)
+    bent = np.abs(heights[best] - heights[best, len(knots) // 2] + knots**2 / 2) / np.maximum(
+        knots**2 / 2, 1
+    )
+    grid = _POINTS
+    if bent.max() > 0.3:
+        knots, heights, grid = _CLOSE_KNOTS, at(_CLOSE_KNOTS), 2 * np.sinh(np.arange(-50, 51) / 18)
+    effects = centres[best] + ses[best] * grid
+    curves = Spline(knots, heights)((effects - centres[:, None]) / ses[:, None])
+    people = float(data.copies.sum())
+    fine = [axis.finer(people) for axis in axes]
+    curve = log_sum(_refined(curves.T, axes, fine) + _log_priors(fine))
+    effects, curve = _trimmed(design.shift + design.unit * effects, curve - curve.max())
+    return Reduction(_normal_approximation(effects, curve), effects, curve, axes, fits, people)
+
+
+def _trimmed(effects: Array, curve: Array) -> tuple[Array, Array]:
+    """End a curve where it has fallen beyond any use, and level off a side that never falls."""
+    top = int(curve.argmax())
+    curve = np.r_[np.minimum.accumulate(curve[top::-1])[:0:-1], np.minimum.accumulate(curve[top:])]
+    for side in (slice(None, top), slice(top, None)):
+        if curve[side].min(initial=0) > -0.05:
+            curve[side] = 0
+    kept = np.flatnonzero(curve > -300)
+    part = slice(max(kept[0] - 1, 0), kept[-1] + 2)
+    return effects[part], curve[part]
+
+
+def _normal_approximation(effects: Array, curve: Array) -> Estimate:
+    """Match the central interval; for a lopsided curve, the steeper side."""
+    root, top = np.sqrt(-2 * curve), int(curve.argmax())
+    sides = []
+    for side in (slice(top, None, -1), slice(top, None)):
+        if root[side][-1] > 2:
+            sides.append(np.interp([1, 2], root[side], effects[side]).tolist())
+    if not sides:
+        raise ArithmeticError("The likelihood is flat.")
+    widths = [abs(far - near) for near, far in sides]
+    if len(sides) == 2 and max(widths) < 2 * min(widths):
+        return Estimate((sides[0][0] + sides[1][0]) / 2, (sides[1][1] - sides[0][1]) / 4)
+    near, far = sides[widths.index(min(widths))]
+    return Estimate(2 * near - far, abs(far - near))

@@ -1,0 +1,102 @@
+"""The MCMC worker: real PyMC runs, in their own processes."""
+
+import time
+
+import arviz
+import numpy as np
+import pytest
+
+from ppcore import InputError, Model, replay
+from ppcore.measures import MEASURES
+from ppcore.participants.entries import Refit, analyse_all, entries_of
+from ppcore.participants.jobs import Job, Outcome, jobs_folder
+from ppcore.participants.replication import replicate
+from tests.data import reference_recipe, rows_of
+from tests.support import ROOT, assert_within, reference
+
+CROSSED = reference("participants.json")[-1]
+
+
+def wait_for(job, *states):
+    deadline = time.monotonic() + 400
+    while job.status().state not in (*states, "failed") and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert job.status().state in states, (job.folder / "log.txt").read_text()
+
+
+def test_crossed_items_are_sampled_and_agree_with_jags():
+    studies, measure = (
+        {"A": rows_of(CROSSED["data"], **reference_recipe(CROSSED))},
+        MEASURES["generic"],
+    )
+    wait_for(Job.start(studies, {"measure": "generic"}), "done")
+    job = Job.named_for(studies, {"measure": "generic"})  # as a reloaded page would find it
+    outcomes, analyses = job.outcomes(), analyse_all(job.studies(), measure)
+    (entry,) = entries_of(job.studies(), analyses, measure, outcomes)
+    assert entry.rows_digest == studies["A"].digest
+    for fit in CROSSED["fits"]:
+        model = Model.of(rule="common-effect", prior=f"normal(0, {fit['prior_sd']})")
+        assert_within(replay(model, [entry.study(measure)]).effect, fit["effect"], 0.1)
+    assert arviz.from_netcdf(job.netcdf("A")).posterior["effect"].shape[0] == 4
+    replication = replicate(analyses["A"], np.random.default_rng(1), outcomes["A"].drawn)
+    assert replication.checks("Mean")[0].p_value > 0.2
+
+
+def small_study(kind):
+    rng = np.random.default_rng(1)
+    a = np.arange(300) % 2
+    x = rng.normal(size=300)
+    if kind == "paper":
+        data = (ROOT / "tests" / "reference" / "three-studies.csv").read_bytes().splitlines()
+        data = b"\n".join(line for line in data if line.startswith((b'"', b"2,")))
+        return "generic", rows_of(data, "correct", "binomial", ("sex", "condition"), size="trials")
+    if kind == "correlation":
+        return kind, rows_of({"x": x, "y": 0.6 * x + rng.normal(size=300)}, effect="x", flip=True)
+    if kind == "risk-ratio":
+        return kind, rows_of({"a": a, "y": (x < a - 0.5) * 1}, family="binomial", effect="a")
+    if kind == "converted":
+        return "correlation", rows_of({"a": a, "y": 50 + 9 * x + 4 * a}, effect="a", convert=True)
+    return kind, rows_of({"a": a, "y": 50 + x * (3 + 6 * a)}, effect="a")
+
+
+@pytest.mark.parametrize(
+    "kind", ["paper", "correlation", "risk-ratio", "converted", "mean-difference"]
+)
+def test_a_refit_under_the_passed_prior_agrees_with_the_link(kind):
+    measure, rows = small_study(kind)
+    model = Model.of(measure, rule="common-effect", prior="normal(0, 0.15)")
+    analyses = analyse_all({"A": rows}, model.measure)
+    (entry,) = entries_of({"A": rows}, analyses, model.measure, {})
+    refit = Refit.of(replay(model, [entry.study(model.measure)]), 0, analyses["A"])
+    wait_for(job := Job.start({"A": rows}, refit.request()), "done")
+    outcome = job.outcomes()["A"]
+    assert not outcome.problem
+    assert refit.gap(outcome) < 0.2
+
+
+def test_a_fit_that_fails_its_diagnostics_cannot_enter():
+    studies, measure = (
+        {"A": rows_of(CROSSED["data"], **reference_recipe(CROSSED))},
+        MEASURES["generic"],
+    )
+    failed = Outcome(1.2, 30, 80, "The sampler did not settle.", None, [], [])
+    with pytest.raises(InputError, match="did not settle"):
+        entries_of(studies, analyse_all(studies, measure), measure, {"A": failed})
+
+
+def test_fits_take_turns_and_cancelling_one_frees_the_next():
+    rows = rows_of(CROSSED["data"], **reference_recipe(CROSSED))
+    wait_for(first := Job.start({"A": rows}, {"measure": "generic"}), "running")
+    second = Job.start({"B": rows}, {"measure": "generic"})
+    assert second.status().state == "waiting"
+    first.delete()
+    wait_for(second, "running")
+    second.delete()
+    assert (first.status().state, list(jobs_folder().glob("*/*.rows"))) == ("gone", [])
+
+
+def test_a_worker_that_dies_is_reported():
+    job = Job.start({"A": rows_of({"y": [1, 2, 4]})}, {"measure": "no such measure"})
+    wait_for(job, "failed")
+    with pytest.raises(InputError, match="no such fit"):
+        Job("../elsewhere")

@@ -1,0 +1,123 @@
+"""What each command does."""
+
+import argparse
+import json
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from ppcore.chain import Chain, replay
+from ppcore.errors import InputError
+from ppcore.measures import MEASURES
+from ppcore.model import Model
+from ppcore.reported.entries import Entry
+from ppcore.results import results
+from ppcore.tables import export
+from ui.chain_text import printable, printed
+from ui.command import note
+from ui.command.reading import check_duplicates, read
+
+if TYPE_CHECKING:
+    from db.changes import Settings
+    from db.store import Store
+
+
+def serve(options: argparse.Namespace) -> None:
+    from db.connection import URL_VARIABLE, Database, database_url
+    from ui import server
+
+    server.check_address(options.host)
+    os.environ[URL_VARIABLE] = database_url(getattr(options, "database", None))
+    Database(os.environ[URL_VARIABLE]).engine.dispose()  # a bad one is refused before serving
+    server.serve(options.host, options.port, not options.no_browser)
+
+
+def chain(options: argparse.Namespace) -> None:
+    if (
+        not MEASURES[options.measure].defaults
+        and options.prior is None
+        and options.surprising is None
+    ):
+        options.prior = "flat"
+        note(
+            "This measure has units and no prior was given, so the prior is flat. "
+            + "--surprising or --prior sets one."
+        )
+    model = _model(options)
+    entries = read(options, model.measure).entries
+    check_duplicates(options, entries, [])
+    _print(
+        options,
+        replay(model, [entry.study(model.measure) for entry in entries], options.level),
+        entries,
+    )
+
+
+def new(options: argparse.Namespace) -> None:
+    from db.changes import Settings
+
+    settings = Settings(options.title, _model(options), options.positive, options.inclusion)
+    print(_store(options).register(settings).id)
+
+
+def add(options: argparse.Namespace) -> None:
+    store = _store(options)
+    question = store.question(options.id)
+    entries, rows, recipe = read(options, question.model.measure)
+    check_duplicates(options, entries, [study.entry for study in question.studies.values()])
+    question = store.add_studies(
+        question.id, entries, options.allow_duplicates, rows=rows, recipe=recipe
+    )
+    print(f"Added {len(entries)}. Version {question.version}, fingerprint {question.fingerprint}")
+
+
+def show(options: argparse.Namespace) -> None:
+    question = _store(options).question(options.id, options.version)
+    chain = replay(question.model, question.evidence, options.level)
+    _print(
+        options,
+        chain,
+        question.entries,
+        question.settings,
+        version=question.version,
+        fingerprint=question.fingerprint,
+    )
+
+
+def list_questions(options: argparse.Namespace) -> None:
+    for question_id, title in _store(options).titles().items():
+        print(question_id, printable(" ".join(title.split())))
+
+
+def _model(options: argparse.Namespace) -> Model:
+    names = ("rule", "prior", "tau_prior", "inflation", "surprising")
+    return Model.of(options.measure, **{name: getattr(options, name) for name in names})
+
+
+def _store(options: argparse.Namespace) -> "Store":
+    from db.connection import Database, database_url
+    from db.store import Store, local_author
+
+    database = Database(database_url(getattr(options, "database", None)))
+    return Store(database, getattr(options, "author", None) or local_author())
+
+
+def _print(
+    options: argparse.Namespace,
+    chain: Chain,
+    entries: list[Entry],
+    settings: "Settings | None" = None,
+    **record: object,
+) -> None:
+    if options.table:
+        write = export.as_excel if options.table.suffix.lower() == ".xlsx" else export.as_csv
+        try:
+            with options.table.open("xb") as file:
+                file.write(write(export.chain_rows(entries, chain)))
+        except OSError as error:
+            raise InputError(f"Cannot write {options.table}: {error.strerror}.") from None
+    if options.json:
+        print(json.dumps(results(chain) | record, allow_nan=False))
+    else:
+        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+        print(printed(chain, settings))

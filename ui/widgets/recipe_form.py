@@ -1,0 +1,309 @@
+"""Menus that say which column of a participant file plays which part."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from ppcore.measures import Measure
+from ppcore.participants.files import Dataset
+from ppcore.participants.recipe import COMPARISONS, Factor, Filter, Recipe
+from ui.widgets.inputs import DECIMAL_MARKS, IncompleteError, number_input
+from ui.widgets.messages import md
+
+_FAMILIES = {
+    "normal": "A measurement",
+    "binomial": "Yes or no, or hits out of trials",
+    "poisson": "A count",
+}
+_USUAL_FAMILY = dict.fromkeys(("odds-ratio", "risk-ratio", "proportion"), "binomial") | {
+    "rate": "poisson"
+}
+_NOBODY, _ONE_SAMPLE, _SLOPE = (
+    "(every row is a different person)",
+    "(nothing: one sample)",
+    "(it is a number: use its slope)",
+)
+_MOST_LISTED = 200
+
+
+def columns_used(recipe: Recipe) -> set[str]:
+    singles = recipe.participant, recipe.item, recipe.size, recipe.baseline, recipe.by
+    parts = [each.column for each in recipe.effect] + [each.column for each in recipe.filters]
+    return {*recipe.outcome, *recipe.covariates, *singles, *parts} - {""}
+
+
+class RecipeForm:
+    """Draws the menus, filled in from the `saved` recipe wherever its columns exist."""
+
+    def __init__(self, dataset: Dataset, measure: Measure, saved: Recipe | None, key: str) -> None:
+        self._dataset, self._measure, self._key = dataset, measure, key
+        self._names = list(dataset.columns)
+        self._saved = saved or Recipe(("",), _USUAL_FAMILY.get(measure.name, "normal"))
+        self._known = saved is not None
+        self._lacking: list[str] = []
+
+    def recipe(self) -> Recipe:
+        left, right = st.columns(2, gap="large")
+        with left:
+            outcome = self._outcome()
+        with right:
+            design = self._design()
+        with st.expander("Filters, covariates, items and more", expanded=self._saved.convert):
+            left, right = st.columns(2, gap="large")
+            with left:
+                rows = self._rows()
+            with right:
+                extras = self._extras(single=len(outcome["outcome"]) == 1)  # type: ignore[arg-type]
+        if self._lacking:
+            raise IncompleteError(f"Next, choose: {', '.join(self._lacking)}.")
+        return Recipe(**outcome, **design, **rows, **extras)  # type: ignore[arg-type]
+
+    def _pick(
+        self,
+        label: str,
+        options: Sequence[str],
+        saved: str,
+        needed: bool = False,
+        help: str | None = None,
+    ) -> str:
+        index = options.index(saved) if saved in options else None
+        picked = st.selectbox(label, options, index, key=f"{self._key}:{label}", help=help)
+        if needed and picked is None:
+            self._lacking.append(label)
+        return picked or ""
+
+    def _several(
+        self,
+        label: str,
+        options: Sequence[str],
+        saved: Sequence[str],
+        help: str | None = None,
+        new: bool = False,
+    ) -> tuple[str, ...]:
+        known = [each for each in saved if new or each in options]
+        options = list(dict.fromkeys([*options, *known]))
+        return tuple(
+            st.multiselect(
+                label, options, known, key=f"{self._key}:{label}", help=help, accept_new_options=new
+            )
+        )
+
+    def _levels(self, name: str) -> list[str]:
+        return self._dataset.columns[name].levels[:_MOST_LISTED]
+
+    def _outcome(self) -> dict[str, object]:
+        saved = self._saved
+        names = self._several(
+            "Outcome",
+            self._names,
+            saved.outcome,
+            "Pick several items to average them into a score.",
+        )
+        self._lacking += ["Outcome"] * (not names)
+        family = st.radio(
+            "The outcome is",
+            list(_FAMILIES),
+            list(_FAMILIES).index(saved.family),
+            _FAMILIES.__getitem__,
+            f"{self._key}:family",
+        )
+        parts: dict[str, object] = {"outcome": names, "family": family}
+        if family == "normal":
+            parts["log"] = st.checkbox("Take its logarithm", saved.log, f"{self._key}:log")
+            parts["reverse"] = (
+                self._several("Reverse-coded items", names, saved.reverse) if names[1:] else ()
+            )
+            if parts["reverse"]:
+                ends = [f"{end:g}" for end in saved.scale] if saved.scale else ["", ""]
+                with st.container(horizontal=True):
+                    scale = tuple(
+                        number_input(f"{end} value of the scale", f"{self._key}:{end}", text)
+                        for end, text in zip(("Lowest", "Highest"), ends, strict=True)
+                    )
+                self._lacking += ["the ends of the scale"] * (None in scale)
+                parts["scale"] = scale
+            return parts
+        label = (
+            "Number of trials (if a row holds several)"
+            if family == "binomial"
+            else "Exposure (if it differs between rows)"
+        )
+        parts["size"] = self._pick(label, self._names, saved.size)
+        if (
+            family == "binomial"
+            and names
+            and not parts["size"]
+            and {level.lower() for level in self._levels(names[0])} - {"0", "1", "true", "false"}
+        ):
+            parts["success"] = self._pick(
+                "Which value counts as a hit?", self._levels(names[0]), saved.success, True
+            )
+        return parts
+
+    def _design(self) -> dict[str, object]:
+        saved = self._saved
+        old = [*saved.effect, Factor(_ONE_SAMPLE if self._known else ""), Factor("")]
+        first = self._pick(
+            "What is compared?",
+            [*self._names, _ONE_SAMPLE],
+            old[0].column,
+            True,
+            "The column that holds the treatment, condition or predictor.",
+        )
+        effect, reference = [], None
+        if first == _ONE_SAMPLE:
+            typed = "" if saved.reference is None else f"{saved.reference:g}"
+            reference = number_input(
+                "Value that a mean is compared with", f"{self._key}:reference", typed
+            )
+        elif first:
+            effect.append(self._factor(first, old[0]))
+            others = [name for name in self._names if name != first]
+            if second := self._pick(
+                "In interaction with (optional)",
+                others,
+                old[1].column,
+                help="The effect is then how much the comparison differs between this column's "
+                "levels.",
+            ):
+                effect.append(self._factor(second, old[1]))
+        usual = _NOBODY if saved.independent else saved.participant
+        usual = (
+            usual if usual in (*self._names, _NOBODY) else self._dataset.likely_participant() or ""
+        )
+        person = self._pick(
+            "Participant",
+            [*self._names, _NOBODY],
+            usual,
+            True,
+            "Rows from one person are not independent, so the model needs to know whose they are.",
+        )
+        alone = person == _NOBODY
+        return {
+            "effect": tuple(effect),
+            "reference": reference,
+            "participant": "" if alone else person,
+            "independent": alone,
+        }
+
+    def _factor(self, name: str, saved: Factor) -> Factor:
+        column, levels = self._dataset.columns[name], self._levels(name)
+        numbers = (column.is_numeric or column.coded is not None) and len(levels) > 2
+        usual = (
+            (saved.control or _SLOPE)
+            if saved.column == name
+            else _SLOPE
+            if len(levels) > 12
+            else ""
+        )
+        usual = next((level for level in levels if level.casefold() == usual.casefold()), usual)
+        control = self._pick(
+            f"Control level of “{md(name)}”", [_SLOPE] * numbers + levels, usual, True
+        )
+        if control == _SLOPE:
+            return Factor(name)
+        others = [level for level in levels if level != control]
+        treatment = (
+            self._pick(f"Treatment level of “{md(name)}”", others, saved.treatment, True)
+            if control and others[1:]
+            else ""
+        )
+        return Factor(name, control, treatment)
+
+    def _rows(self) -> dict[str, object]:
+        saved, filters = {each.column: each for each in self._saved.filters}, []
+        for name in self._several("Keep only some rows, by", self._names, list(saved)):
+            old, numeric = (
+                saved.get(name, Filter(name, "=", ())),
+                self._dataset.columns[name].is_numeric,
+            )
+            hows = (
+                ["between", "=", "!="]
+                if numeric and len(self._levels(name)) > 12
+                else ["=", "!=", *["between"] * numeric]
+            )
+            words = {"=": "is one of", "!=": "is not one of", "between": "lies between"}
+            usual = (
+                hows[0]
+                if name not in saved
+                else old.comparison
+                if old.comparison in words
+                else "between"
+            )
+            how = st.selectbox(
+                md(name),
+                hows,
+                hows.index(usual) if usual in hows else 0,
+                words.__getitem__,
+                f"{self._key}:how:{name}",
+            )
+            if how == "between":
+                limits = {
+                    each.comparison[0]: each for each in self._saved.filters if each.column == name
+                }
+                with st.container(horizontal=True):
+                    for sign, word in ((">", "At least"), ("<", "At most")):
+                        kept = limits.get(sign, Filter(name, f"{sign}=", ("",)))
+                        if text := st.text_input(
+                            word, kept.values[0], key=f"{self._key}:{sign}:{name}"
+                        ).strip():
+                            filters.append(kept._replace(values=(text,)))
+            elif values := self._several(
+                f"Values of “{md(name)}”",
+                self._levels(name),
+                old.values if old.comparison in COMPARISONS[:2] else (),
+                new=True,
+            ):
+                filters.append(Filter(name, how, values))
+        missing = self._several(
+            "Codes that mean no answer", ["-99", "-9", "99", "999"], self._saved.missing, new=True
+        )
+        marks = {mark: label for label, mark in DECIMAL_MARKS.items()}
+        decimal = self._pick(
+            "Decimal mark (if the file leaves it in doubt)",
+            list(DECIMAL_MARKS),
+            marks.get(self._saved.decimal or ".", "") if self._saved.decimal else "",
+        )
+        by = self._pick(
+            "One study for each value of",
+            self._names,
+            self._saved.by,
+            help="For a file that holds several sites or experiments.",
+        )
+        return {
+            "filters": tuple(filters),
+            "missing": missing,
+            "decimal": DECIMAL_MARKS.get(decimal),
+            "by": by,
+        }
+
+    def _extras(self, single: bool) -> dict[str, object]:
+        saved, key = self._saved, self._key
+        return {
+            "covariates": self._several("Covariates", self._names, saved.covariates),
+            "item": self._pick(
+                "Item or stimulus",
+                self._names,
+                saved.item,
+                help="If many people respond to the same sample of items. This needs MCMC.",
+            ),
+            "baseline": (
+                single
+                and self._pick(
+                    "Control measurement in the same row",
+                    self._names,
+                    saved.baseline,
+                    help="For paired data with one row a person, such as before and after.",
+                )
+            )
+            or "",
+            "flip": self._measure.compares
+            and st.checkbox(
+                "Flip it: the outcome is scored the other way round", saved.flip, f"{key}:flip"
+            ),
+            "convert": st.checkbox(
+                "Convert the effect to the question's measure if need be",
+                saved.convert,
+                f"{key}:convert",
+            ),
+        }
