@@ -90,7 +90,8 @@ def fill(page, values):
 
 def choose(page, label, option):
     page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option).first.click()
+    options = page.get_by_role("option", name=option, exact=len(option) < 5)
+    options.first.click()
     settle(page)
 
 

@@ -5,11 +5,13 @@ import pytest
 from db.changes import Settings
 from ppcore import Model
 from ppcore.examples import TRANSPLANT
+from ppcore.participants.jobs import jobs_folder
 from ppcore.reported.entries import Entry
 from ppcore.tables.studies import read_studies
 from tests import live
+from tests.data import csv_of
 from tests.live import choose, click, fill, serving, settle
-from tests.support import need
+from tests.support import need, reference
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +92,37 @@ def test_users_text_stays_text(page, database_url, store):
             main = page.get_by_test_id("stMain")
             assert text in main.inner_text().replace("\u2060", "")
             assert main.locator("img, b, code, .katex, a[href*=example]").count() == 0
+
+
+def test_an_mcmc_fit_can_be_cancelled_and_survives_a_reload(page, database_url, store):
+    question = store.register(Settings("Words", Model.of("odds-ratio")))
+    file = {
+        "name": "a.csv",
+        "mimeType": "text/csv",
+        "buffer": csv_of(reference("participants.json")[-1]["data"]),
+    }
+    with serving(database_url) as url:
+        page.goto(f"{url}/add_study?q={question.id}")
+        page.get_by_text("Participant data").click()
+        settle(page)
+        page.locator("input[type=file]").set_input_files(file)
+        choose(page, "Outcome", "y")
+        page.keyboard.press("Escape")
+        choose(page, "What is compared?", "a")
+        choose(page, "Control level", "0")
+        page.get_by_text("Filters, covariates, items and more").click()
+        settle(page)
+        choose(page, "Item or stimulus", "item")
+        click(page, "Fit by MCMC")
+        page.wait_for_url("**job=*")
+        page.reload()
+        page.get_by_text("You can leave or reload this page").wait_for()
+        page.get_by_text("Divergences").wait_for(timeout=300_000)
+        fill(page, {"Label": "Crossed"})
+        click(page, "Add 1 study to the chain")
+        assert "After 1 study" in answer(page)
+        click(page, "See its data")
+        click(page, "Check with MCMC")
+        click(page, "Cancel the fit")
+        page.get_by_role("button", name="Check with MCMC").wait_for()
+    assert not list(jobs_folder().glob("*/*.rows"))

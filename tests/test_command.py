@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cli import main
-from tests.support import reference
+from tests.support import ROOT, reference
 
 TRANSPLANT = """study,events1,n1,events2,n2
 Heffron,14,61,15,20
@@ -112,3 +112,46 @@ def test_a_table_is_written_but_never_over_a_file(ppass, table, tmp_path):
 )
 def test_bad_input_exits_with_2_and_a_message(ppass, arguments, message):
     assert message in ppass(*arguments, status=2)
+
+
+def test_chain_takes_participant_tables(ppass):
+    result = json.loads(
+        ppass(
+            "chain",
+            ROOT / "tests" / "reference" / "three-studies.csv",
+            "--outcome",
+            "correct",
+            "--family",
+            "binomial",
+            "--trials",
+            "trials",
+            "--effect",
+            "sex:condition",
+            "--group",
+            "participant",
+            "--by",
+            "study",
+            "--rule",
+            "common-effect",
+            "--prior",
+            "normal(0,10)",
+            "--json",
+        )
+    )
+    expected = reference("three-studies.json")[-1]["effect"]
+    assert result["effect"] == pytest.approx(expected, abs=0.05 * expected["sd"])
+
+
+def test_add_stores_participant_rows_and_asks_for_the_control(ppass, table, store):
+    question = ppass(
+        "new", "--title", "T", "--measure", "mean-difference", "--surprising", 9
+    ).strip()
+    file = table(
+        "arm,y,ok\nactive,1,1\nactive,2,1\nactive,3,1\nplacebo,4,1\nplacebo,6,1\nactive,99,0\n"
+    )
+    arguments = "add", question, file, "--outcome", "y", "--effect", "arm", "--where", "ok=1"
+    assert "--control LEVEL" in ppass(*arguments, status=2)
+    ppass(*arguments, "--control", "placebo")
+    assert json.loads(ppass("show", question, "--json"))["links"][0]["estimate"] == -3
+    assert store.rows(question, 2).outcome.tolist() == [1, 2, 3, 4, 6]
+    assert "same label and numbers" in ppass(*arguments, "--control", "placebo", status=2)

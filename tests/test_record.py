@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -18,7 +19,9 @@ from db.events import BrokenRecordError
 from db.store import DuplicateError, StaleEditError, Store
 from db.tables import Base
 from ppcore import InputError, Model, replay
+from ppcore.participants.jobs import Job
 from ppcore.reported.entries import Entry
+from tests.data import entries, rows_of
 from tests.support import ROOT, assert_within
 from ui.history import described
 
@@ -204,3 +207,23 @@ def test_a_database_of_every_released_format_opens_whole(dump, database_url):
         )
         assert_within(replay(question.model, question.evidence).effect, expected["effect"], 0.005)
         assert len(described(question)) == question.version
+        for study in (each for each in question.studies.values() if each.has_rows):
+            assert store.rows(question_id, study.id).digest == study.entry.rows_digest
+
+
+def test_erased_rows_leave_no_copy_and_the_link_stays(store, tmp_path):
+    data = {"a": [0, 1] * 200, "y": np.random.default_rng(1).normal(size=400)}
+    rows, question = rows_of(data, effect="a"), store.register(SETTINGS)
+    question = store.add_studies(question.id, entries("smd", data, effect="a"), rows=[rows])
+    assert store.rows(question.id, 2).digest == rows.digest
+    job = Job.start({"A": rows}, {"measure": "smd"})
+
+    def copies():
+        files = [file for file in tmp_path.rglob("*") if file.is_file()]
+        return sum(rows.packed[100:140] in file.read_bytes() for file in files)
+
+    assert copies() >= 2
+    after = store.change(question, [changes.erase_rows(2)], "consent withdrawn")
+    assert (copies(), job.status().state, after.evidence) == (0, "gone", question.evidence)
+    with pytest.raises(InputError, match="were erased"):
+        store.rows(question.id, 2)

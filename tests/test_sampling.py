@@ -36,7 +36,7 @@ def test_crossed_items_are_sampled_and_agree_with_jags():
     assert entry.rows_digest == studies["A"].digest
     for fit in CROSSED["fits"]:
         model = Model.of(rule="common-effect", prior=f"normal(0, {fit['prior_sd']})")
-        assert_within(replay(model, [entry.study(measure)]).effect, fit["effect"], 0.1)
+        assert_within(replay(model, [entry.study(measure)]).effect, fit["effect"], 0.05)
     assert arviz.from_netcdf(job.netcdf("A")).posterior["effect"].shape[0] == 4
     replication = replicate(analyses["A"], np.random.default_rng(1), outcomes["A"].drawn)
     assert replication.checks("Mean")[0].p_value > 0.2

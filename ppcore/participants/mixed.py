@@ -94,9 +94,9 @@ def reduce_design(design: Design) -> Reduction:
             axes = [axis.divided(5) for axis in axes]
         points = _quadrature_size(data, math.prod(len(axis.places) for axis in axes))
         axes, fits = _narrowed(axes, _centres(data, axes, points), 45)
-        if not large and any(len(axis.places) < 7 for axis in axes):  # many people: look closer
-            axes = [axis.divided(9) for axis in axes]
-            axes, fits = _narrowed(axes, _centres(data, axes, points), 45)
+        if axes and (large or any(len(axis.places) < 7 for axis in axes)):
+            axes = _zoomed(axes, fits, float(data.copies.sum()), 5 if large else 9)
+            fits = _centres(data, axes, points)
         return _profile(data, design, axes, fits, points)
     except (ArithmeticError, np.linalg.LinAlgError):
         raise NeedsSamplingError("the data are too extreme for the quick method") from None
@@ -182,6 +182,21 @@ def _narrowed(axes: list[Axis], fits: Fits, drop: float, least: int = 5) -> tupl
     return axes, Fits(*(each[kept] for each in fits))
 
 
+def _zoomed(axes: list[Axis], fits: Fits, people: float, count: int) -> list[Axis]:
+    """Return a lattice over just the SDs that many participants leave plausible."""
+    fine = [axis.finer(people) for axis in axes]
+    heights = _refined(fits.log_mass[None], axes, fine)[0] + _log_priors(fine)
+    plausible = np.nonzero((heights > heights.max() - 30).reshape([len(a.places) for a in fine]))
+    ends = [
+        (a.places[at.min()] if at.min() else coarse.places[0], a.places[at.max()])
+        for a, coarse, at in zip(fine, axes, plausible, strict=True)
+    ]
+    return [
+        axis._replace(places=np.linspace(low, high, count))
+        for axis, (low, high) in zip(axes, ends, strict=True)
+    ]
+
+
 def _refined(values: Array, axes: list[Axis], fine: list[Axis]) -> Array:
     """Interpolate rows of values from one lattice to another."""
     table = values.reshape(len(values), *(len(axis.places) for axis in axes))
@@ -209,7 +224,8 @@ def _profile(
         fixed = fit_nodes(data, sds, start.reshape(len(sds), -1), modes, points, fixed=1)
         return fixed.log_mass.reshape(-1, len(knots))
 
-    knots, heights = _KNOTS, at(_KNOTS)
+    knots = _KNOTS[[0, 2, 3, 4, 6]] if len(data.person) > _LARGE else _KNOTS
+    heights = at(knots)
     bent = np.abs(heights[best] - heights[best, len(knots) // 2] + knots**2 / 2) / np.maximum(
         knots**2 / 2, 1
     )

@@ -41,7 +41,8 @@ class Sampled(NamedTuple):
 def sample(design: Design, log_prior: Spline | None, progress: Callable[[float], None]) -> Sampled:
     """Sample under a prior for the effect, or a wide normal. A poor fit gets a second try."""
     model = _model(design, log_prior)
-    for tune, draws, acceptance in _ATTEMPTS:
+    for tune, least, acceptance in _ATTEMPTS:
+        draws = least * (3 if len(design.outcome) < 1000 else 1)  # cheap, so make it precise
         done, total = iter(range(10**9)), CHAINS * (tune + draws)
         fit = pm.sample(
             draws,

@@ -51,7 +51,7 @@ def test_spss_missing_codes_and_value_labels(tmp_path):
 
 
 def test_stata_missing_codes_and_value_labels(tmp_path):
-    table = pd.DataFrame({"y": [3.0, 4, 5, "a"], "arm": [1, 2, 1, 2]})
+    table = pd.DataFrame({"y": [3.0, 4.0, 5.0, "a"], "arm": [1, 2, 1, 2]})
     pyreadstat.write_dta(
         table,
         tmp_path / "a.dta",
