@@ -24,6 +24,7 @@ def main() -> None:
         st.Page(page_file("new_question"), title="New question", visibility="hidden"),
         st.Page(page_file("chain"), title="Chain"),
         st.Page(page_file("add_study"), title="Add a study"),
+        st.Page(page_file("checks"), title="Checks"),
         st.Page(page_file("study_data"), title="A study's data", visibility="hidden"),
         st.Page(page_file("record"), title="Record"),
     ]

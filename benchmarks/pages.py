@@ -68,6 +68,16 @@ def run() -> None:
                     page.goto(f"{address}/chain?q={question.id}")
                     live.settle(page)
                     report(f"Page: slider “{label}”, {name}", slider_seconds(page, label), target)
+            for count, target in ((60, "1 s"), (1000, "3 s")):
+                question = store.register(Settings("Checked", Model.of("smd")), estimates(count))
+                start = time.perf_counter()
+                page.goto(f"{address}/checks?q={question.id}")
+                page.locator("[data-testid=stVegaLiteChart] svg.marks").nth(4).wait_for()
+                report(
+                    f"Page: load Checks afresh, {count:,} studies",
+                    time.perf_counter() - start,
+                    target,
+                )
             question = store.register(Settings("Imported", Model.of("odds-ratio")))
             page.goto(f"{address}/add_study?q={question.id}")
             page.get_by_text("A table of studies").click()

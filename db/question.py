@@ -58,6 +58,13 @@ class Question:
         """The included studies, ready for `replay`."""
         return tuple(entry.study(self.model.measure) for entry in self.entries)
 
+    @cached_property
+    def all_evidence(self) -> tuple[Study, ...] | None:
+        """Every study on the record, if some are excluded."""
+        if len(self.included) == len(self.studies):
+            return None
+        return tuple(each.entry.study(self.model.measure) for each in self.studies.values())
+
 
 def advanced(question_id: str, before: Question | None, events: Sequence[Event]) -> Question:
     """Apply events to a question, or start one. An event that makes no sense is refused."""

@@ -10,6 +10,7 @@ from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.densities import prior_plot
 from ui.what_if import WhatIf, chain_of
 from ui.widgets import chain_view, sliders
+from ui.widgets.findings import findings_beside_headline
 from ui.widgets.messages import draw, md, show_error
 from ui.widgets.session import current_question, open_page, store
 
@@ -34,6 +35,8 @@ with st.container():
         )
     badge = "" if chain is saved else ":orange-badge[What-if] "
     st.container(key="answer").markdown(badge + md(wording.answer(chain, question.settings)))
+    if is_latest:
+        findings_beside_headline(question, saved)
 
 if not question.included:
     st.markdown(md(wording.starting_point(chain)))

@@ -9,17 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.engines import Handover, Readings, Run, normal_terms
-from ppcore.engines.closed_form import ClosedForm, CommonEffect, RandomEffects
+from ppcore.engines.closed_form import ClosedForm, Predictions
+from ppcore.engines.common_effect import CommonEffect
 from ppcore.engines.joint_grid import CommonOnGrid, RandomOnGrid
 from ppcore.engines.link_by_link import LinkByLink
 from ppcore.engines.numerical import belief_in
+from ppcore.engines.random_effects import RandomEffects
 from ppcore.errors import InputError
 from ppcore.families import Flat, Normal, StudentT
-from ppcore.likelihoods import Curve
+from ppcore.likelihoods import Curve, Estimate
 from ppcore.model import Model, Study
 from ppcore.numerics import Array
 from ppcore.reml import Reml, reml
-from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS
+from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS, RULES
 from ppcore.scales import IDENTITY
 from ppcore.summaries import Distribution, Summaries, Summary, summarise, summary_of
 
@@ -118,17 +120,17 @@ class Chain:
 
     def _engine(self) -> Run:
         if _is_conjugate(self.model, self.studies):
-            return self._normal_run
+            return self.closed_form
         counted = [link.study for link in self._counted]
-        if isinstance(pilot := self._normal_run, RandomEffects):
+        if isinstance(pilot := self.closed_form, RandomEffects):
             return RandomOnGrid(self.model, counted, pilot)
         if self.model.rule is COMMON_EFFECT and not self.order_matters:
             return CommonOnGrid(self.model, counted)
         return LinkByLink(self.model, self._counted)
 
     @cached_property
-    def _normal_run(self) -> ClosedForm:
-        """The chain with every likelihood and the starting prior taken as normal."""
+    def closed_form(self) -> ClosedForm:
+        """The engine with every likelihood and the starting prior taken as normal."""
         model = self.model
         if not isinstance(model.prior, Normal | Flat):
             start = belief_in(model.prior, replace(model, rule=COMMON_EFFECT)).shown()
@@ -137,6 +139,26 @@ class Chain:
         if model.rule is RANDOM_EFFECTS:
             return RandomEffects(model, [link.study for link in self._counted])
         return CommonEffect(model, self._counted)
+
+    @cached_property
+    def as_normal(self) -> "Chain":
+        """This chain with every curve and prior replaced by a normal, on the analysis scale.
+
+        Only the studies that count are kept. It is the chain itself if nothing needs replacing.
+        """
+        if self.is_normal and self._counts.all():
+            return self
+        model = self.closed_form.model
+        rule = RULES["normal"] if model.rule.family else model.rule
+        studies = (link.study for link in self._counted)
+        plain = [
+            replace(s, likelihood=Estimate(s.likelihood.estimate, s.likelihood.se)) for s in studies
+        ]
+        return replay(replace(model, rule=rule), plain, self.level)
+
+    @property
+    def is_normal(self) -> bool:
+        return isinstance(self._run, ClosedForm)
 
     @property
     def order_matters(self) -> bool:
@@ -208,7 +230,7 @@ class Chain:
         A curve's share is that of its normal approximation.
         """
         shares = np.zeros(len(self.studies))
-        shares[self._counts] = self._normal_run.shares()[:-1]
+        shares[self._counts] = self.closed_form.shares()[:-1]
         return shares if self.effect else shares * np.nan
 
     @cached_property
@@ -228,10 +250,22 @@ class Chain:
     def links(self) -> tuple[Link, ...]:
         return self._read(slice(None))
 
+    @cached_property
+    def predictions(self) -> Predictions:
+        """How each estimate was predicted, with every likelihood taken as normal."""
+        return self.closed_form.predictions(self._links, self.level)
+
     def link(self, index: int) -> Link:
         """Return one link without computing the others."""
         index = range(len(self))[index]
         return self._read(slice(index, index + 1))[0]
+
+    def posterior_at(self, index: int, inflation: float) -> Summary | None:
+        """Return one study's own effect if only the prior handed to it were inflated otherwise."""
+        link = self._links[index]
+        return self._summary(
+            self._run.posterior(link._replace(inflation=inflation if link.state else 1))
+        )
 
     def link_distributions(self, index: int) -> tuple[Distribution | None, Distribution | None]:
         """Return the prior and the posterior of one study's own effect."""

@@ -54,10 +54,13 @@ class Mixtures:
         z = (values[:, None] - self.means) / np.sqrt(self.variances + noise[:, None])
         return np.minimum((self.weights * ndtr(z)).sum(axis=1), 1)
 
-    def summaries(self, level: float) -> Array:
+    @property
+    def sd(self) -> Array:
         spread = self.variances + (self.means - self.mean[:, None]) ** 2
-        sd = np.where(self.heavy, np.inf, np.sqrt((self.weights * spread).sum(axis=1)))
-        return np.column_stack([self.mean, sd, self.quantiles(probabilities(level))])
+        return np.where(self.heavy, np.inf, np.sqrt((self.weights * spread).sum(axis=1)))
+
+    def summaries(self, level: float) -> Array:
+        return np.column_stack([self.mean, self.sd, self.quantiles(probabilities(level))])
 
     def cdf(self, value: Array) -> Array:
         """Evaluate the first row's CDF."""

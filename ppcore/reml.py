@@ -16,32 +16,80 @@ class Reml(NamedTuple):
     q_p: float
 
 
-def reml(estimates: Array, variances: Array) -> Reml | None:
-    """Fit by restricted maximum likelihood, or return None with fewer than two studies.
+class Weighted(NamedTuple):
+    """Weighted least squares at each of several τ. Without a moderator the slope is 0."""
+
+    weights: Array
+    residuals: Array
+    leverage: Array
+    log_volume: Array
+    intercept: Array
+    intercept_variance: Array
+    slope: Array
+    slope_variance: Array
+
+
+def weighted(
+    estimates: Array, variances: Array, tau: Array, moderator: Array | None = None
+) -> Weighted:
+    weights = 1 / (variances + tau[:, None] ** 2)
+    total = weights.sum(axis=1)
+    mean = weights @ estimates / total
+    gaps, zero = estimates - mean[:, None], np.zeros(len(tau))
+    if moderator is None:
+        return Weighted(
+            weights, gaps, 1 / total[:, None], np.log(total), mean, 1 / total, zero, zero
+        )
+    centre = weights @ moderator / total
+    x = moderator - centre[:, None]
+    spread = (weights * x * x).sum(axis=1)
+    slope = (weights * x * gaps).sum(axis=1) / spread
+    return Weighted(
+        weights,
+        gaps - slope[:, None] * x,
+        1 / total[:, None] + x * x / spread[:, None],
+        np.log(total * spread),
+        mean - slope * centre,
+        1 / total + centre**2 / spread,
+        slope,
+        1 / spread,
+    )
+
+
+def reml_tau(estimates: Array, variances: Array, moderator: Array | None = None) -> float:
+    """Return the τ that maximises the restricted likelihood.
 
     A scan finds the highest peak and finer scans of the score close in on it, so the fit cannot
     fail to converge or stop at a lesser peak.
     """
-    if len(estimates) < 2:
-        return None
-
-    def given(tau: Array) -> tuple[Array, Array, Array]:
-        weights = 1 / (variances + tau[:, None] ** 2)
-        total = weights.sum(axis=1)
-        return weights, total, estimates - (weights @ estimates / total)[:, None]
-
     smallest, largest = variances.min() ** 0.5, variances.max() ** 0.5
     taus = np.append(0, np.geomspace(smallest / 100, 2 * (np.ptp(estimates) + largest), 80))
-    weights, total, gaps = given(taus)
-    q = float(weights[0] @ gaps[0] ** 2)
-    best = int(((np.log(weights) - weights * gaps**2).sum(axis=1) - np.log(total)).argmax())
+    fit = weighted(estimates, variances, taus, moderator)
+    heights = (np.log(fit.weights) - fit.weights * fit.residuals**2).sum(axis=1) - fit.log_volume
+    best = int(heights.argmax())
     low, high = taus[max(best - 1, 0)], taus[min(best + 1, len(taus) - 1)]
     for _ in range(12):
         taus = np.linspace(low, high, 9)
-        weights, total, gaps = given(taus)
-        rising = (weights**2 * (gaps**2 + 1 / total[:, None])).sum(axis=1) > total
-        last = int(np.flatnonzero(rising[:-1]).max(initial=0))
+        fit = weighted(estimates, variances, taus, moderator)
+        score = fit.weights**2 * (fit.residuals**2 + fit.leverage) - fit.weights
+        last = int(np.flatnonzero(score.sum(axis=1)[:-1] > 0).max(initial=0))
         low, high = taus[last], taus[last + 1]
-    _, total, gaps = given(np.array([low]))
-    estimate, se = float(estimates[0] - gaps[0, 0]), float(total[0] ** -0.5)
-    return Reml(estimate, se, float(low), q, float(chdtrc(len(estimates) - 1, q)))
+    return float(low)
+
+
+def reml(estimates: Array, variances: Array) -> Reml | None:
+    """Fit by restricted maximum likelihood, or return None with fewer than two studies."""
+    if len(estimates) < 2:
+        return None
+    tau = reml_tau(estimates, variances)
+    fit = weighted(estimates, variances, np.array([tau, 0]))
+    q = float(fit.weights[1] @ fit.residuals[1] ** 2)
+    se = float(fit.intercept_variance[0]) ** 0.5
+    return Reml(float(fit.intercept[0]), se, tau, q, float(chdtrc(len(estimates) - 1, q)))
+
+
+def i_squared(tau: float, variances: Array) -> float:
+    """Return the share of variation that is between studies, against a typical study's variance."""
+    weights = 1 / variances
+    typical = (len(weights) - 1) * weights.sum() / (weights.sum() ** 2 - weights @ weights)
+    return float(tau**2 / (tau**2 + typical))

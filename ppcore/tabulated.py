@@ -76,10 +76,14 @@ class Tabulated:
         return np.array([lower + upper]) / 2, np.array([upper - lower]) / 2
 
     def cdf(self, value: Array) -> Array:
+        return self.cdfs(value)[0]
+
+    def cdfs(self, value: Array) -> Array:
+        """Evaluate every row's CDF: shape (rows, values)."""
         x = np.clip(self._unbounded(value), self.nodes[0], self.nodes[-1])
         cell = np.clip(np.searchsorted(self.nodes, x) - 1, 0, None)
-        below = self._cumulative[0, cell] + self._mass_between(self.nodes[cell], x[None])[0]
-        return np.minimum(below, 1)
+        start, stop = (np.tile(each, (len(self._total), 1)) for each in (self.nodes[cell], x))
+        return np.minimum(self._cumulative[:, cell] + self._mass_between(start, stop), 1)
 
     def pdf(self, value: Array) -> Array:
         x = np.clip(self._unbounded(value), -1e100, 1e100)

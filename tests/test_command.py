@@ -155,3 +155,14 @@ def test_add_stores_participant_rows_and_asks_for_the_control(ppass, table, stor
     assert json.loads(ppass("show", question, "--json"))["links"][0]["estimate"] == -3
     assert store.rows(question, 2).outcome.tolist() == [1, 2, 3, 4, 6]
     assert "same label and numbers" in ppass(*arguments, "--control", "placebo", status=2)
+
+
+def test_check(ppass, table):
+    file = table("\n".join(TRANSPLANT.splitlines()[i] for i in (0, 1, 5)))
+    arguments = "check", file, "--measure", "odds-ratio", "--likelihood", "normal", "--null"
+    result = json.loads(
+        ppass(*arguments, "Spada>=0", "--replicates", 50_000, "--seed", 2, "--json")
+    )
+    assert result["lower"] < 0.0039 < result["upper"]
+    assert (round(result["observed"], 5), result["replicates"]) == (0.99834, 50_000)
+    assert "cannot test" in ppass(*arguments, "tau=0", status=2)

@@ -44,7 +44,7 @@ def test_a_recipe_is_chosen_once_and_the_next_file_is_upload_and_confirm(store):
     assert [event.kind for event in after.events].count("recipe-saved") == 1
 
     app = App("chain", q=question.id).click("See its data, and check its model")
-    assert "Overall** p =" in app.set({"Statistic to compare": "Highest value"}).text
+    assert "Overall**: p =" in app.set({"Statistic to compare": "Highest value"}).text
     assert app.widget("Check with MCMC")
     assert "After 2 studies" in app.set({"Reason": "asked to"}).click("Erase the rows").text
     assert "were erased" in App("study_data", q=question.id, study=str(after.included[-1].id)).text
@@ -63,8 +63,7 @@ def test_a_mismatch_of_scales_is_refused_until_it_is_converted(store):
         in app.set({"Participant": "(every row is a different person)"}).text
     )
     assert (
-        "Converted from the odds ratio"
-        in app.set({"Convert the effect to the question's measure if need be": True}).text
+        "Converted from the odds ratio" in app.set({"Convert to the question's measure": True}).text
     )
 
 

@@ -101,3 +101,7 @@ def inflation_text(factor: float) -> str:
 
 def counted(count: int, one: str = "study", many: str = "studies") -> str:
     return f"{count:,} {one if count == 1 else many}"
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"

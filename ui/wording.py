@@ -4,6 +4,7 @@ import math
 
 from db.changes import Settings
 from ppcore.chain import Chain, Link
+from ppcore.checks.p_values import PValue
 from ppcore.families import Flat
 from ppcore.model import Model
 from ppcore.rules import RANDOM_EFFECTS
@@ -74,6 +75,15 @@ def bayes_factors(chain: Chain) -> list[str]:
     return said
 
 
+def p_value(test: PValue) -> str:
+    sides = "two-sided" if test.tail == "both" else "one-sided"
+    return (
+        f"The statistic is {test.observed:.5g}, and its {sides} p-value is {test.p_value:.3g} "
+        f"(Monte Carlo interval {test.lower:.2g} to {test.upper:.2g}, from "
+        f"{len(test.replicated):,} replicates)."
+    )
+
+
 def starting_point(chain: Chain) -> str:
     """Describe the priors of a chain that has no studies."""
     if isinstance(chain.model.prior, Flat) or chain.effect is None:
@@ -103,6 +113,10 @@ def what_weight_does(model: Model) -> str:
     return "Counts the study as that fraction of itself, in any order. At 0 it drops out."
 
 
+APPROXIMATED = (
+    "Exact likelihoods and priors that are not normal are replaced here by their normal "
+    "approximations, so figures can differ a little from the chain's."
+)
 WHAT_TAU_SCALE_DOES = (
     "How much true effects are expected to differ between studies. A larger scale evens out the "
     "studies' shares and widens the next prior, most of all while studies are few."

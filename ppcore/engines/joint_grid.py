@@ -11,8 +11,8 @@ from functools import lru_cache
 import numpy as np
 
 from ppcore.engines import Handover, heterogeneity, normal_terms
-from ppcore.engines.closed_form import RandomEffects
 from ppcore.engines.numerical import Belief, Numerical, belief_in
+from ppcore.engines.random_effects import RandomEffects
 from ppcore.engines.study_block import StudyBlock
 from ppcore.families import Flat, StudentT
 from ppcore.mixtures import Mixtures

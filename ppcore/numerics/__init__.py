@@ -30,6 +30,13 @@ def running_total(terms: Array) -> Array:
     return totals
 
 
+def two_sided_p(observed: float, replicated: Array) -> float:
+    """Return twice the smaller tail of the replicates. Ties count in it, and it is never 0."""
+    slack = 1e-9 * abs(observed)
+    tail = min((replicated <= observed + slack).sum(), (replicated >= observed - slack).sum())
+    return min(2 * (int(tail) + 1) / (len(replicated) + 1), 1)
+
+
 def blocks(count: int, size: int = 256) -> list[slice]:
     """Cut `count` rows into slices, to bound memory and stay in the processor's cache."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

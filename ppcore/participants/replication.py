@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from ppcore.errors import InputError
-from ppcore.numerics import Array, Indices
+from ppcore.numerics import Array, Indices, two_sided_p
 from ppcore.participants.analysis import Analysis
 from ppcore.participants.design import Design, Parameters
 from ppcore.participants.linear import least_squares
@@ -25,8 +25,6 @@ STATISTICS: dict[str, Callable[[Array], Array]] = {
 
 
 class Check(NamedTuple):
-    """`p_value` is two-sided, with ties counted in the model's favour; it is never 0."""
-
     cell: str
     observed: float
     replicated: Array
@@ -52,11 +50,7 @@ class Replication(NamedTuple):
             if here.any():
                 observed = float(STATISTICS[statistic](self.observed[here]))
                 values = STATISTICS[statistic](self.replicated[:, here])
-                slack = 1e-9 * abs(observed)
-                tail = min((values <= observed + slack).sum(), (values >= observed - slack).sum())
-                checks.append(
-                    Check(name, observed, values, min(2 * (tail + 1) / (len(values) + 1), 1))
-                )
+                checks.append(Check(name, observed, values, two_sided_p(observed, values)))
         return checks
 
 

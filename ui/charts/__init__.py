@@ -39,7 +39,7 @@ class Figure(NamedTuple):
     tables: dict[str, pd.DataFrame]
     description: str
     height: int
-    ticks: list[float] | None = None
+    ticks: object = None
 
     def spec(self) -> Spec:
         parameters = [*self.layout.get("params", []), {"name": "ticks", "value": self.ticks}]
@@ -105,6 +105,13 @@ def effect_axis(channel: type[alt.X] | type[alt.Y], field: str, measure: Measure
         type="log" if log else "linear", zero=alt.Undefined if log else False, nice=False
     )
     return channel(f"{field}:Q", title=title, scale=scale, axis=axis)
+
+
+def named_rows() -> alt.Y:
+    """One row for each name in `row`, ordered by `place`, with labels cut to suit the width."""
+    limit = alt.ExprRef("max(90, min(230, containerSize()[0] * 0.3))")
+    order = alt.EncodingSortField("place", op="min")
+    return alt.Y("row:N", title=None, sort=order, axis=alt.Axis(labelLimit=limit))
 
 
 def frame(channel: type[alt.X] | type[alt.Y], measure: Measure) -> list[alt.Chart]:

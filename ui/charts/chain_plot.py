@@ -123,9 +123,7 @@ def _layout(measure: Measure, named: bool, with_saved: bool) -> Spec:
         axis=alt.Axis(grid=False, tickMinStep=1),
     )
     if named:
-        limit = alt.ExprRef("max(90, min(230, containerSize()[0] * 0.3))")
-        order = alt.EncodingSortField("place", op="min")
-        along = alt.Y("row:N", title=None, sort=order, axis=alt.Axis(labelLimit=limit))
+        along = charts.named_rows()
     series = [name for name in _COLOURS if with_saved or name != SAVED]
     colours = alt.Scale(domain=series, range=[_COLOURS[name] for name in series])
     tooltip = [alt.Tooltip("row:N", title="Study"), alt.Tooltip("text:N", title="Value")]

@@ -7,10 +7,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ppcore.chain import Chain
 from ppcore.measures import Measure
 from ui import charts
-from ui.charts import BLUE, GREY, Figure, Spec, Window, effect_axis, table
-from ui.figures import Shown
+from ui.charts import BLUE, GREY, ORANGE, Figure, Spec, Window, effect_axis, table
+from ui.figures import Shown, shown, shown_alone
 
 
 def interval_plot(
@@ -52,4 +53,64 @@ def _layout(measure: Measure) -> Spec:
         *charts.frame(alt.X, measure),
         base.mark_rule(strokeWidth=3).encode(effect_axis(alt.X, "lower", measure), alt.X2("upper")),
         base.mark_circle(size=110, opacity=1).encode(effect_axis(alt.X, "value", measure)),
+    )
+
+
+def forest_plot(chain: Chain, places: range) -> Figure:
+    """Draw studies alone and given all the studies, then the average and a new study's effect."""
+    model, measure = chain.model, chain.model.measure
+    rows = []
+    for place in places:
+        name = f"{place + 1}. {chain.studies[place].label}"
+        rows.append(
+            (name, "Alone", shown_alone(chain.studies[place].likelihood, measure, chain.level))
+        )
+        rows += [
+            (name, "Given all studies", shown(own, model))
+            for own in [chain.shrinkage[place]]
+            if own
+        ]
+    ends = {"Average": chain.effect, "A new study": chain.next_prior}
+    rows += [
+        (name, "All studies", shown(summary, model)) for name, summary in ends.items() if summary
+    ]
+    values = np.array([row[2][:3] for row in rows], dtype=float)
+    window = Window.holding(np.append(values, [measure.null] if measure.compares else []), measure)
+    intervals = pd.DataFrame(window.clip(values), columns=["value", "lower", "upper"]).assign(
+        row=[row[0] for row in rows],
+        kind=[row[1] for row in rows],
+        text=[str(row[2]) for row in rows],
+        place=range(len(rows)),
+    )
+    tables = {"window": window.table(measure), "intervals": intervals}
+    return Figure(
+        _forest_layout(measure),
+        tables,
+        "A forest plot with shrinkage estimates.",
+        180 + 30 * len(places),
+        window.ticks(),
+    )
+
+
+@cache
+def _forest_layout(measure: Measure) -> Spec:
+    kinds = ["Alone", "Given all studies", "All studies"]
+    base = table("intervals").encode(
+        charts.named_rows(),
+        alt.YOffset("kind:N", scale=alt.Scale(domain=kinds, paddingOuter=0.6)),
+        alt.Color(
+            "kind:N",
+            scale=alt.Scale(domain=kinds, range=[GREY, BLUE, ORANGE]),
+            legend=charts.LEGEND,
+        ),
+        tooltip=[
+            alt.Tooltip("row:N", title="Study"),
+            alt.Tooltip("kind:N", title="Shown"),
+            alt.Tooltip("text:N", title="Value"),
+        ],
+    )
+    return charts.layout(
+        *charts.frame(alt.X, measure),
+        base.mark_rule(strokeWidth=2).encode(effect_axis(alt.X, "lower", measure), alt.X2("upper")),
+        base.mark_circle(size=45, opacity=1).encode(effect_axis(alt.X, "value", measure)),
     )

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ppcore.checks.p_values import STATISTICS
 from ppcore.measures import MEASURES
 from ppcore.participants.recipe import FAMILIES
 from ppcore.rules import RULES
@@ -153,6 +154,22 @@ def parser() -> argparse.ArgumentParser:
     )
     chain.add_argument("files", type=Path, nargs="+", metavar="FILE")
     chain.set_defaults(run="chain")
+
+    check = commands.add_parser(
+        "check", parents=[model, table], help="a predictive p-value for a table's chain"
+    )
+    check.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    check.add_argument(
+        "--null", default="effect=0", help="such as 'effect>=0', 'tau=0' or 'LABEL<=0'"
+    )
+    check.add_argument("--statistic", choices=STATISTICS, default="cdf")
+    check.add_argument("--replicates", type=int, default=10_000, metavar="N")
+    check.add_argument("--seed", type=int, default=1, metavar="S")
+    check.add_argument(
+        "--prior-predictive", action="store_true", help="draw from the prior, not the posterior"
+    )
+    check.add_argument("--json", action="store_true", help="print one JSON object")
+    check.set_defaults(run="check", level=0.95)
 
     new = commands.add_parser(
         "new", parents=[model, stored, writing], help="register a question and print its id"

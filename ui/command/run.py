@@ -6,13 +6,17 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ppcore.chain import Chain, replay
+from ppcore.checks.p_values import parse_null, predictive_p_value
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES
 from ppcore.model import Model
 from ppcore.reported.entries import Entry
 from ppcore.results import results
 from ppcore.tables import export
+from ui import wording
 from ui.chain_text import printable, printed
 from ui.command import note
 from ui.command.reading import check_duplicates, read
@@ -33,6 +37,26 @@ def serve(options: argparse.Namespace) -> None:
 
 
 def chain(options: argparse.Namespace) -> None:
+    _print(options, *_replayed(options))
+
+
+def check(options: argparse.Namespace) -> None:
+    replayed, _ = _replayed(options)
+    null, rng = parse_null(options.null, replayed), np.random.default_rng(abs(options.seed))
+    test = predictive_p_value(
+        replayed, null, options.statistic, options.replicates, rng, options.prior_predictive
+    )
+    if not replayed.is_normal:
+        note(wording.APPROXIMATED)
+    numbers = {name: getattr(test, name) for name in ("observed", "p_value", "lower", "upper")}
+    print(
+        json.dumps(numbers | {"replicates": options.replicates})
+        if options.json
+        else wording.p_value(test)
+    )
+
+
+def _replayed(options: argparse.Namespace) -> tuple[Chain, list[Entry]]:
     if (
         not MEASURES[options.measure].defaults
         and options.prior is None
@@ -46,11 +70,7 @@ def chain(options: argparse.Namespace) -> None:
     model = _model(options)
     entries = read(options, model.measure).entries
     check_duplicates(options, entries, [])
-    _print(
-        options,
-        replay(model, [entry.study(model.measure) for entry in entries], options.level),
-        entries,
-    )
+    return replay(model, [entry.study(model.measure) for entry in entries], options.level), entries
 
 
 def new(options: argparse.Namespace) -> None:

@@ -66,7 +66,7 @@ def predictive_checks(rows: Rows, analysis: Analysis, outcome: Outcome | None) -
         for check, column in zip(checks[start : start + 3], st.columns(3), strict=False):
             with column:
                 flag = " :orange-badge[misfit]" if check.p_value < 0.05 / len(checks) + 1e-9 else ""
-                st.markdown(f"**{md(check.cell)}** p = {check.p_value:.2g}{flag}")
+                st.markdown(f"**{md(check.cell)}**: p = {check.p_value:.2g}{flag}")
                 draw(replicates_plot(check.replicated, check.observed, statistic))
 
 

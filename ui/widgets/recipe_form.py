@@ -298,11 +298,9 @@ class RecipeForm:
             )
             or "",
             "flip": self._measure.compares
-            and st.checkbox(
-                "Flip it: the outcome is scored the other way round", saved.flip, f"{key}:flip"
-            ),
+            and st.checkbox("Flip the direction of the effect", saved.flip, f"{key}:flip"),
             "convert": st.checkbox(
-                "Convert the effect to the question's measure if need be",
+                "Convert to the question's measure",
                 saved.convert,
                 f"{key}:convert",
             ),

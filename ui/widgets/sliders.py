@@ -51,7 +51,7 @@ def _slider(
     )
 
 
-def chain_sliders(question: Question, what_if: WhatIf) -> None:
+def rule_picker(question: Question, what_if: WhatIf) -> None:
     model, saved = what_if.model, question.model
     rules = [name for name, rule in RULES.items() if rule.suits(model.measure)]
     st.selectbox(
@@ -61,6 +61,11 @@ def chain_sliders(question: Question, what_if: WhatIf) -> None:
         help=model.rule.meaning,
         **addressed("rule", model.rule.name, saved.rule.name),
     )
+
+
+def chain_sliders(question: Question, what_if: WhatIf) -> None:
+    model, saved = what_if.model, question.model
+    rule_picker(question, what_if)
     _slider(
         "Inflation, at every link",
         "inflation",

@@ -1,0 +1,43 @@
+"""Can this chain be trusted? Findings first, then the picture behind each."""
+
+import streamlit as st
+
+from ui import wording
+from ui.what_if import WhatIf, chain_of, is_what_if
+from ui.widgets import choices_view, classical_view, findings, predictions_view
+from ui.widgets.inputs import hinting
+from ui.widgets.messages import md
+from ui.widgets.session import current_question, open_page, page_heading
+from ui.widgets.sliders import rule_picker
+
+SECTIONS = {
+    findings.PREDICTIONS: predictions_view.predictions,
+    findings.P_VALUES: predictions_view.p_value_test,
+    findings.CLASSICAL: classical_view.classical,
+    findings.CHOICES: choices_view.other_choices,
+    findings.BIAS: classical_view.publication_bias,
+}
+
+question = current_question()
+page_heading("Can this chain be trusted?", question)
+what_if = WhatIf.from_address(question, st.query_params.to_dict())
+listing, options = st.columns([7, 3], gap="large")
+with options:
+    rule_picker(question, what_if)
+chain = chain_of(question, what_if)
+if not (found := findings.findings_of(question, chain)):
+    listing.info("There is nothing to check until the chain has an answer.")
+    if listing.button("Add a study", type="primary"):
+        open_page("add_study", question)
+    st.stop()
+with listing.container(gap="xsmall"):
+    address = {name: text for name, text in st.query_params.items() if is_what_if(name)}
+    findings.show_findings(question, found, address)
+if not chain.is_normal:
+    options.caption(md(wording.APPROXIMATED))
+
+tabs = st.tabs(list(SECTIONS), key="section", on_change="rerun", bind="query-params")
+for tab, section in zip(tabs, SECTIONS.values(), strict=True):
+    if tab.open:
+        with tab, hinting():
+            section(question, chain)

@@ -1,0 +1,150 @@
+"""Small-study effects and selection: sensitivity analyses for publication bias."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, expit, log_ndtr, ndtr, ndtri, stdtr
+
+from ppcore.chain import Chain
+from ppcore.errors import InputError
+from ppcore.likelihoods import Estimate
+from ppcore.numerics import Array, log_normal
+from ppcore.reml import reml_tau, weighted
+
+FEWEST_STUDIES = 10
+_CUT = float(ndtri(0.975))
+_MOST_LOG_ODDS = math.log(100)
+
+
+class Egger(NamedTuple):
+    """The slope of estimates on their SEs, in a random-effects meta-regression."""
+
+    z: float
+    p_value: float
+
+
+class PetPeese(NamedTuple):
+    """The effect that a study with no error would find. PEESE is `chosen` if PET finds one."""
+
+    pet: Estimate
+    peese: Estimate
+    chosen: str
+
+
+class Selection(NamedTuple):
+    """`chance` is that of a non-significant result appearing, against a significant one."""
+
+    effect: Estimate
+    tau: float
+    chance: float
+    p_value: float
+
+
+class Funnel:
+    """The studies as reported, without their weights. Too few for a verdict are refused."""
+
+    def __init__(self, chain: Chain) -> None:
+        pairs = [(s.likelihood.estimate, s.likelihood.se) for s in chain.as_normal.studies]
+        self.estimates, self.ses = np.reshape(pairs, (-1, 2)).T
+        self.side = -1 if (self.estimates / self.ses**2).sum() < 0 else 1
+
+    def why_not(self) -> str | None:
+        if len(self.ses) < FEWEST_STUDIES:
+            return (
+                f"Tests for publication bias need {FEWEST_STUDIES} studies, and there are "
+                f"{len(self.ses)}, so there is no verdict."
+            )
+        if np.ptp(self.ses) < 0.05 * self.ses.max():
+            return (
+                "The studies are all about one size, so small ones cannot be compared with large."
+            )
+        return None
+
+    def _checked(self) -> None:
+        if reason := self.why_not():
+            raise InputError(reason)
+
+    def egger(self) -> Egger:
+        self._checked()
+        tau = reml_tau(self.estimates, self.ses**2, self.ses)
+        fit = weighted(self.estimates, self.ses**2, np.array([tau]), self.ses)
+        z = float(fit.slope[0] / np.sqrt(fit.slope_variance[0]))
+        return Egger(z, float(2 * ndtr(-abs(z))))
+
+    def pet_peese(self) -> PetPeese:
+        self._checked()
+        df, fits = len(self.ses) - 2, []
+        for moderator in (self.ses, self.ses**2):
+            fit = weighted(self.estimates, self.ses**2, np.zeros(1), moderator)
+            dispersion = max(float(fit.weights[0] @ fit.residuals[0] ** 2) / df, 1e-8)
+            fits.append(
+                Estimate(float(fit.intercept[0]), math.sqrt(dispersion * fit.intercept_variance[0]))
+            )
+        pet, peese = fits
+        found = stdtr(df, -self.side * pet.estimate / pet.se) < 0.05
+        return PetPeese(pet, peese, "PEESE" if found else "PET")
+
+    def selection(self) -> Selection:
+        """Fit a step at one-sided p = .025, on the average's side, by maximum likelihood."""
+        self._checked()
+        unit = float(np.median(self.ses))
+        y, se = self.side * self.estimates / unit, self.ses / unit
+        misses = int((y < _CUT * se).sum())
+        if min(misses, len(y) - misses) == 0:
+            raise InputError(
+                "A selection model needs both significant and non-significant results."
+            )
+        start = [float(np.median(y)), reml_tau(y, se**2) ** 2, 0.0]
+        best, lowest = _fit_selection(y, se, misses, start, free_chance=True)
+        plain = _fit_selection(y, se, misses, start, free_chance=False)[1]
+        free = [0, *[1] * bool(best[1] > 0), *[2] * bool(best[2] < _MOST_LOG_ODDS)]
+        steps = 1e-5 * np.eye(3)
+        curvature = (
+            np.array(
+                [
+                    _misfit(best + s, y, se, misses)[1] - _misfit(best - s, y, se, misses)[1]
+                    for s in steps
+                ]
+            )
+            / 2e-5
+        )
+        variance = np.linalg.pinv(curvature[np.ix_(free, free)])[0, 0]
+        if not variance > 0:
+            raise InputError("These studies do not pin down a selection model.")
+        effect = Estimate(self.side * unit * float(best[0]), unit * math.sqrt(variance))
+        p_value = float(chdtrc(1, max(2 * (plain - lowest), 0)))
+        return Selection(effect, unit * math.sqrt(best[1]), math.exp(best[2]), p_value)
+
+
+def _misfit(parameters: Array, y: Array, se: Array, misses: int) -> tuple[float, Array]:
+    """Return minus the log likelihood of (μ, τ², log chance), and its gradient."""
+    mean, tau_squared, log_chance = parameters
+    total = se**2 + tau_squared
+    z, gap = (mean - _CUT * se) / np.sqrt(total), y - mean
+    log_hit, log_miss = log_ndtr(z), log_chance + log_ndtr(-z)
+    log_seen = np.logaddexp(log_hit, log_miss)
+    pull = -math.expm1(log_chance) * np.exp(log_normal(z, 1.0) - log_seen)
+    gradient = (
+        (pull / np.sqrt(total) - gap / total).sum(),
+        ((1 - gap**2 / total - pull * z) / (2 * total)).sum(),
+        expit(log_miss - log_hit).sum() - misses,
+    )
+    return float((log_seen - log_normal(gap, total)).sum() - misses * log_chance), np.array(
+        gradient
+    )
+
+
+def _fit_selection(
+    y: Array, se: Array, misses: int, start: list[float], free_chance: bool
+) -> tuple[Array, float]:
+    from scipy.optimize import minimize
+
+    bounds = [(None, None), (0, None), (-15, _MOST_LOG_ODDS) if free_chance else (0, 0)]
+    options = {"ftol": 1e-15, "gtol": 1e-9}
+    fits = [
+        minimize(_misfit, each, (y, se, misses), "L-BFGS-B", True, bounds=bounds, options=options)
+        for each in (start, [0.0, 4 * start[1] + 1, 0.0])
+    ]
+    best = min(fits, key=lambda fit: fit.fun)
+    return best.x, float(best.fun)

@@ -1,0 +1,69 @@
+"""The frequentist bridge: the REML answer is the posterior given τ, under a flat prior."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from ppcore.chain import Chain, replay
+from ppcore.checks.refitting import Literature
+from ppcore.errors import InputError
+from ppcore.families import Flat
+from ppcore.numerics import Array, log_normal
+from ppcore.reml import Reml, i_squared, weighted
+from ppcore.rules import RANDOM_EFFECTS
+
+
+class Bridge(NamedTuple):
+    """`chain` is the random-effects chain of the studies' normal approximations."""
+
+    chain: Chain
+    reml: Reml
+
+    @property
+    def i_squared(self) -> float:
+        return i_squared(self.reml.tau, self.chain.closed_form.noise)
+
+    @property
+    def widest_tau(self) -> float:
+        assert self.chain.tau is not None
+        return 1.25 * max(self.chain.tau.upper, self.reml.tau)
+
+    def given(self, tau: Array, flat: bool) -> Array:
+        """Return the mean and interval of μ at each τ, under a flat prior or the chain's own."""
+        run = self.chain.closed_form
+        if flat:
+            fit = weighted(run.estimates, run.noise, tau)
+            mean, variance = fit.intercept, fit.intercept_variance
+        else:
+            _, (mean,), (variance,) = Literature(self.chain).given(run.estimates[None], tau)
+        half = ndtri((1 + self.chain.level) / 2) * np.sqrt(variance)
+        return np.column_stack([mean, mean - half, mean + half])
+
+    def averaged(self, flat: bool) -> Chain:
+        """Return the chain that integrates over τ, under the same choice of prior."""
+        model = replace(self.chain.model, prior=Flat())
+        return replay(model, self.chain.studies, self.chain.level) if flat else self.chain
+
+    def joint(self, cells: int = 50) -> tuple[Array, Array, Array]:
+        """Return the edges of a grid of μ and of τ, and the posterior density over its peak."""
+        assert self.chain.effect is not None
+        _, _, median, lower, upper = self.chain.effect
+        mus = median + 1.7 * np.linspace(lower - median, upper - median, cells + 1)
+        taus = np.linspace(0, self.widest_tau, cells + 1)
+        mu, tau = (mus[1:] + mus[:-1]) / 2, (taus[1:] + taus[:-1]) / 2
+        literature = Literature(self.chain)
+        height, mean, variance = literature.given(literature.estimates[None], tau)
+        heights = height + literature.log_prior(np.log(tau)) - np.log(tau)
+        heights = heights + log_normal(mu[:, None] - mean, variance)
+        return mus, taus, np.exp(heights - heights.max())
+
+
+def bridge(chain: Chain) -> Bridge:
+    normal = chain.as_normal
+    if normal.model.rule is not RANDOM_EFFECTS:
+        normal = replay(replace(normal.model, rule=RANDOM_EFFECTS), normal.studies, normal.level)
+    if normal.reml is None or normal.tau is None:
+        raise InputError("There are too few studies to estimate how much they differ.")
+    return Bridge(normal, normal.reml)

@@ -1,0 +1,157 @@
+"""Would another choice change the conclusion?
+
+The *conclusion* is which side of the null a credible interval lies on: -1, 1, or 0 if it spans it.
+These replay the chain exactly, unless it is a long one of curves: see `workable`.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ppcore.chain import Chain, replay
+from ppcore.errors import InputError
+from ppcore.families import Flat, Normal
+from ppcore.model import Model, Study
+from ppcore.numerics import Array
+from ppcore.rules import RANDOM_EFFECTS
+from ppcore.summaries import Summaries, Summary
+from ppcore.tau_priors import HalfCauchy, HalfNormal, Jeffreys
+
+MOST_EXACT = 15
+INFLATIONS = (1, 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, 100)
+WEIGHTS = (1, 0.8, 0.6, 0.4, 0.25, 0.1, 0.03, 0)
+WIDTHS = (0.25, 0.5, 1, 2)
+_FIVE_PERCENT = 1.645
+
+type Results = dict[str, Summary | None]
+
+
+class Sweep(NamedTuple):
+    """Results as a dial moves from its mildest setting, and where the conclusion first changes."""
+
+    settings: list[float]
+    results: list[Summary]
+    tipping_point: float | None
+
+
+def workable(chain: Chain) -> Chain:
+    """Return a chain of the studies that count, quick enough to replay many times."""
+    counted = [study for study in chain.studies if study.counts]
+    if chain.is_normal or len(counted) > MOST_EXACT:
+        return chain.as_normal
+    return chain if len(counted) == len(chain) else replay(chain.model, counted, chain.level)
+
+
+def conclusion(summary: Summary | None, model: Model) -> int:
+    null = float(model.reporting.to_display(0.0))
+    if summary is None or not model.measure.compares:
+        return 0
+    return (summary.lower > null) - (summary.upper < null)
+
+
+def _effect(
+    chain: Chain, studies: Sequence[Study] | None = None, **settings: object
+) -> Summary | None:
+    try:
+        model = replace(chain.model, **settings)  # type: ignore[arg-type]
+        return replay(model, chain.studies if studies is None else studies, chain.level).effect
+    except InputError:
+        return None
+
+
+def _swept(
+    result: Callable[[float], Summary | None], settings: Sequence[float], model: Model
+) -> Sweep:
+    found = {setting: summary for setting in settings if (summary := result(setting))}
+    steps, sides = list(found), [conclusion(summary, model) for summary in found.values()]
+    changed = next((i for i, side in enumerate(sides) if side != sides[0]), None)
+    if changed is None:
+        return Sweep(steps, list(found.values()), None)
+    same, other = steps[changed - 1], steps[changed]
+    for _ in range(7):
+        middle = (same + other) / 2
+        same, other = (
+            (middle, other) if conclusion(result(middle), model) == sides[0] else (same, middle)
+        )
+    return Sweep(steps, list(found.values()), (same + other) / 2)
+
+
+def inflation_sweep(chain: Chain) -> Sweep:
+    """Follow the average; under random effects, where that stays put, the last study's effect."""
+
+    def result(factor: float) -> Summary | None:
+        if chain.model.rule is not RANDOM_EFFECTS:
+            return _effect(chain, inflation=factor)
+        return chain.posterior_at(-1, factor)
+
+    return _swept(result, INFLATIONS, chain.model)
+
+
+def weight_sweep(chain: Chain, place: int) -> Sweep:
+    def result(weight: float) -> Summary | None:
+        studies = list(chain.studies)
+        studies[place] = replace(studies[place], weight=weight)
+        return _effect(chain, studies)
+
+    return _swept(result, WEIGHTS, chain.model)
+
+
+def notable_effect(chain: Chain) -> float:
+    """Return a size of effect that would matter, on the analysis scale."""
+    defaults = chain.model.measure.defaults
+    size = defaults[1] if defaults else chain.model.tau_prior.size
+    return size or float(f"{2 * np.median(np.sqrt(chain.closed_form.noise)):.2g}")
+
+
+def sceptical(chain: Chain, notable: float) -> Summary | None:
+    return _effect(chain, prior=Normal(0, notable / _FIVE_PERCENT))
+
+
+def other_priors(chain: Chain, notable: float) -> Results:
+    """A sceptic gives 5% to an effect beyond `notable`. An optimist gives 5% to none."""
+    results: Results = {"As saved": chain.effect}
+    if chain.model.measure.compares:
+        toward, sd = -1 if (chain.prob_below_zero or 0) > 0.5 else 1, notable / _FIVE_PERCENT
+        results["Sceptical"] = sceptical(chain, notable)
+        results["Optimistic"] = _effect(chain, prior=Normal(toward * notable, sd))
+    results["Vague (flat)"] = _effect(chain, prior=Flat())
+    if chain.model.rule is RANDOM_EFFECTS:
+        size = chain.model.tau_prior.size or notable
+        for prior in (HalfNormal(size / 2), HalfNormal(size * 2), HalfCauchy(size), Jeffreys()):
+            results[f"τ prior {prior:.2g}"] = _effect(chain, tau_prior=prior)
+    return results
+
+
+def left_out(chain: Chain) -> Summaries:
+    """Return the average effect without each study of a `workable` chain in turn."""
+    if chain.is_normal:
+        return Summaries(chain.closed_form.left_out(chain.level))
+    rows = [without(chain, place) or [np.nan] * 5 for place in range(len(chain))]
+    return Summaries(np.array(rows))
+
+
+def without(chain: Chain, place: int) -> Summary | None:
+    return _effect(chain, chain.studies[:place] + chain.studies[place + 1 :])
+
+
+def with_studies(chain: Chain, selections: Mapping[str, Sequence[Study]]) -> Results:
+    """Return the average effect for other sets of studies, under the chain's model."""
+    return {
+        name: _effect(chain, studies) if studies else None for name, studies in selections.items()
+    }
+
+
+def bayes_factor_paths(chain: Chain) -> dict[float, Array]:
+    """Return log₁₀ of the evidence for an effect after each study, for several prior widths."""
+    normal = chain.as_normal
+    prior = normal.model.prior
+    if not isinstance(prior, Normal) or normal.bayes_factors.log_no_effect is None:
+        raise InputError("Bayes factors need proper priors, and this chain has an improper one.")
+    models = {k: replace(normal.model, prior=Normal(prior.mean, prior.sd * k)) for k in WIDTHS}
+    return {
+        width: -replay(model, normal.studies).closed_form.log_bayes_factors() / math.log(10)
+        for width, model in models.items()
+    }

@@ -1,0 +1,54 @@
+"""A grid of shaded cells."""
+
+from functools import cache
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ppcore.measures import Measure
+from ppcore.numerics import Array
+from ui import charts
+from ui.charts import BLUE, ORANGE, Figure, Spec, Window, effect_axis, table
+
+
+def joint_plot(
+    mus: Array, taus: Array, density: Array, point: tuple[float, float], measure: Measure
+) -> Figure:
+    """Shade the posterior of (μ, τ) between the given edges, and mark the REML `point`."""
+    edges = measure.scale.to_display(mus)
+    i, j = np.nonzero(density > 0.01)
+    tables = {
+        "cells": pd.DataFrame(
+            {
+                "low": edges[i],
+                "high": edges[i + 1],
+                "tau": taus[j],
+                "next": taus[j + 1],
+                "density": density[i, j],
+            }
+        ),
+        "point": pd.DataFrame({"low": measure.scale.to_display([point[0]]), "tau": point[1]}),
+    }
+    ticks = Window.holding(edges, measure).ticks()
+    return Figure(
+        _layout(measure), tables, "The joint posterior of the average effect and τ.", 320, ticks
+    )
+
+
+@cache
+def _layout(measure: Measure) -> Spec:
+    place = (
+        alt.X("tau:Q", title="Between-study SD (τ)", axis=alt.Axis(tickCount=6)),
+        effect_axis(alt.Y, "low", measure),
+    )
+    shade = alt.Opacity("density:Q", scale=alt.Scale(domain=[0, 1], range=[0, 1]), legend=None)
+    tooltip = [alt.Tooltip("density:Q", title="Density, against the peak", format=".0%")]
+    point = table("point").encode(*place)
+    return charts.layout(
+        table("cells")
+        .mark_rect(color=BLUE)
+        .encode(*place, alt.X2("next"), alt.Y2("high"), shade, tooltip=tooltip),
+        point.mark_point(shape="diamond", filled=True, size=150, color=ORANGE, opacity=1),
+        point.mark_text(text="REML", color=ORANGE, dx=28, fontWeight="bold"),
+    )

@@ -1,0 +1,210 @@
+"""The checks page: would another choice change the conclusion?"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+import streamlit as st
+
+from db.question import Question
+from ppcore.chain import Chain
+from ppcore.checks import sensitivity
+from ppcore.checks.sensitivity import Results, Sweep, conclusion
+from ppcore.errors import InputError
+from ppcore.rules import RANDOM_EFFECTS
+from ui import wording
+from ui.chain_text import order_note
+from ui.charts import checks
+from ui.charts.intervals import interval_plot
+from ui.charts.xy import Axis
+from ui.figures import counted, inflation_text, shown
+from ui.widgets.messages import draw, md
+from ui.widgets.sliders import addressed
+
+_workable = lru_cache(maxsize=4)(sensitivity.workable)
+_left_out = lru_cache(maxsize=4)(sensitivity.left_out)
+_inflation_sweep = lru_cache(maxsize=4)(sensitivity.inflation_sweep)
+_MOST_TAGS = 12
+
+
+def other_choices(question: Question, chain: Chain) -> None:
+    picked = st.query_params.get("choice", "")
+    picked = picked if picked in _VIEWS else "Passing"
+    st.pills(
+        "What to vary",
+        list(_VIEWS),
+        required=True,
+        wrap=True,
+        **addressed("choice", picked, "Passing"),
+    )
+    if chain.model.measure.compares:
+        st.caption(
+            f"The conclusion is whether the {chain.level:.0%} interval lies above "
+            f"{chain.model.measure.null:g}, below it, or across it."
+        )
+    _VIEWS[picked](question, chain)
+
+
+def compare(chain: Chain, results: Results, description: str) -> None:
+    """Draw results against the first, and say which change its conclusion."""
+    rows = {name: shown(summary, chain.model) for name, summary in results.items() if summary}
+    sides = {name: conclusion(summary, chain.model) for name, summary in results.items() if summary}
+    if not rows:
+        raise InputError("The priors are too vague for an answer here.")
+    first = next(iter(rows))
+    if chain.model.measure.compares and len(rows) > 1:
+        changed = [name for name, side in sides.items() if side != sides[first]]
+        st.markdown(
+            md(
+                f"The conclusion changes with: {'; '.join(changed)}."
+                if changed
+                else "The conclusion is the same in each."
+            )
+        )
+    draw(interval_plot(rows, chain.model.measure, description, first))
+
+
+def _pick_study(chain: Chain, usual: int) -> int:
+    return st.selectbox(
+        "Study", range(len(chain)), usual, lambda i: f"{i + 1}. {chain.studies[i].label}", width=420
+    )
+
+
+def _passing(question: Question, chain: Chain) -> None:
+    link = chain.link(_pick_study(chain, len(chain) - 1))
+    results = {"With the passed prior": link.posterior, "With only the starting prior": link.alone}
+    compare(chain, results, "One study's own effect, with and without passing.")
+
+
+def _tipping(sweep: Sweep, chain: Chain, text: Callable[[float], str], dial: str) -> None:
+    if not sweep.results:
+        raise InputError("The priors are too vague for an answer here.")
+    if not chain.model.measure.compares:
+        return
+    if sweep.tipping_point is None:
+        st.markdown(
+            f"There is **no tipping point**: the conclusion is the same at every {dial} shown."
+        )
+    else:
+        st.markdown(
+            f"The **tipping point** is {text(sweep.tipping_point)}: beyond it, the conclusion "
+            "changes."
+        )
+
+
+def _inflation(question: Question, chain: Chain) -> None:
+    sweep, random = _inflation_sweep(_workable(chain)), chain.model.rule is RANDOM_EFFECTS
+    if random:
+        st.write(
+            "Under random effects inflation leaves the average alone, so this follows the last "
+            "study's own effect."
+        )
+    _tipping(sweep, chain, lambda factor: inflation_text(round(factor, 2)), "inflation")
+    what = "The last study's effect" if random else "Average effect"
+    draw(checks.sweep_plot(sweep, _workable(chain), Axis("Inflation (SD ×)", log=True), what))
+    st.markdown(
+        md(
+            order_note(_workable(chain))
+            or "With the saved inflation, the order of the studies changes nothing."
+        )
+    )
+
+
+def _most_influential(chain: Chain) -> int:
+    medians = _left_out(chain).column("median")
+    return int(
+        np.nan_to_num(np.abs(medians - (chain.effect.median if chain.effect else 0))).argmax()
+    )
+
+
+def _weight(question: Question, chain: Chain) -> None:
+    chain = _workable(chain)
+    sweep = sensitivity.weight_sweep(chain, _pick_study(chain, _most_influential(chain)))
+    _tipping(sweep, chain, "a weight of {:.2g}".format, "weight")
+    draw(checks.sweep_plot(sweep, chain, Axis("Weight of this study"), "Average effect"))
+    st.caption("The study that moves the average most is chosen first.")
+
+
+def _priors(question: Question, chain: Chain) -> None:
+    chain, measure = _workable(chain), chain.model.measure
+    notable = sensitivity.notable_effect(chain)
+    if measure.compares:
+        sizes = [notable * factor for factor in (0.2, 0.4, 0.6, 1, 1.5, 2, 4)]
+        notable = st.select_slider(
+            "An effect that would matter",
+            sizes,
+            notable,
+            lambda size: f"{float(measure.scale.to_display(size)):.3g}",
+            width=420,
+        )
+        st.caption(
+            "A sceptic expects no effect, and gives 5% to one this large. An optimist expects one "
+            "this large, and gives 5% to none."
+        )
+    compare(
+        chain, sensitivity.other_priors(chain, notable), "The average effect under other priors."
+    )
+
+
+def _leave_one_out(question: Question, chain: Chain) -> None:
+    chain = _workable(chain)
+    results, side = _left_out(chain), conclusion(chain.effect, chain.model)
+    changed = np.flatnonzero(
+        [conclusion(results[i], chain.model) != side for i in range(len(chain))]
+    )
+    if chain.model.measure.compares:
+        names = "; ".join(chain.studies[place].label for place in changed[:8]) + "; …" * (
+            len(changed) > 8
+        )
+        st.markdown(
+            md(
+                f"The conclusion changes without: {names}."
+                if len(changed)
+                else "No single study changes the conclusion."
+            )
+        )
+    draw(checks.left_out_plot(chain, results, changed))
+
+
+def _subsets(question: Question, chain: Chain) -> None:
+    tags = sorted({tag for entry in question.entries for tag in entry.tags})
+    if len(tags) > _MOST_TAGS:
+        tags = st.multiselect("Tags", tags, tags[:3], max_selections=_MOST_TAGS)
+    pairs = list(zip(question.entries, chain.studies, strict=True))
+    sets = {"Excluded studies restored": question.all_evidence} if question.all_evidence else {}
+    for tag in tags:
+        for word, wanted in (("Only", True), ("Without", False)):
+            chosen = tuple(study for entry, study in pairs if (tag in entry.tags) == wanted)
+            sets[f"{word} “{tag}” ({counted(len(chosen))})"] = chosen
+    if not sets:
+        st.info(
+            "No study is excluded or tagged. Tag studies on the record, as “preregistered” say, to "
+            "compare subsets."
+        )
+        return
+    compare(
+        chain,
+        {"As saved": chain.effect} | sensitivity.with_studies(chain, sets),
+        "The average effect in subsets.",
+    )
+
+
+def _bayes_factors(question: Question, chain: Chain) -> None:
+    paths = sensitivity.bayes_factor_paths(chain)
+    st.markdown(md(" ".join(wording.bayes_factors(chain))))
+    draw(checks.bayes_factor_plot(paths))
+    st.caption(
+        "Above 0 favours an effect: 1 means 10 times, 2 means 100 times. A wider prior favours no "
+        "effect."
+    )
+
+
+_VIEWS = {
+    "Passing": _passing,
+    "Inflation": _inflation,
+    "Weight": _weight,
+    "Priors": _priors,
+    "Leave one out": _leave_one_out,
+    "Subsets": _subsets,
+    "Bayes factors": _bayes_factors,
+}
