@@ -25,8 +25,10 @@ def main() -> None:
         st.Page(page_file("chain"), title="Chain"),
         st.Page(page_file("add_study"), title="Add a study"),
         st.Page(page_file("checks"), title="Checks"),
+        st.Page(page_file("next_study"), title="Next study"),
         st.Page(page_file("study_data"), title="A study's data", visibility="hidden"),
         st.Page(page_file("record"), title="Record"),
+        st.Page(page_file("review"), title="Review"),
     ]
     page = st.navigation(pages, position="top")
     st.html(_STYLE)

@@ -10,6 +10,7 @@ from ui.command.options import parser
 
 _HINTS = {
     "control": "Give --control LEVEL.",
+    "ids": "Give --same-ids, or --ids-restart-in file.",
     "success": "Give --success VALUE.",
     "reference": "Give --reference VALUE.",
     "surprising": "Give --surprising SIZE, or a --prior.",
@@ -25,7 +26,7 @@ _HINTS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     try:
-        getattr(run, options.run)(options)
+        return getattr(run, options.run)(options) or 0
     except InputError as error:
         note(str(error))
         if hint := _HINTS.get(error.field or ""):

@@ -64,7 +64,14 @@ def reorder(studies: Sequence[int]) -> Change:
 
 
 def save_recipe(recipe: Recipe) -> Change:
-    return Change(Kind.RECIPE_SAVED, recipe.for_the_record().as_json())
+    return Change(Kind.RECIPE_SAVED, recipe.as_json())
+
+
+def lock(inflation: float, robust: float, paragraph: str) -> Change:
+    """The prior itself is not stored: it is the chain as of this event, handed on."""
+    return Change(
+        Kind.PRIOR_LOCKED, {"inflation": inflation, "robust": robust, "paragraph": paragraph}
+    )
 
 
 def erase_rows(study: int) -> Change:

@@ -21,6 +21,8 @@ class Kind(StrEnum):
     STUDIES_REORDERED = "studies-reordered"
     RECIPE_SAVED = "recipe-saved"
     ROWS_ERASED = "rows-erased"
+    PRIOR_LOCKED = "prior-locked"
+    IMPORTED = "imported"
 
 
 class BrokenRecordError(InputError):
@@ -53,12 +55,29 @@ class Event:
 
     @property
     def author(self) -> str:
-        return str(json.loads(self.private)["author"])
+        return self._private().get("author", "(withheld)")
+
+    @property
+    def notes(self) -> str:
+        return self._private().get("notes", "")
+
+    def _private(self) -> dict[str, str]:
+        return dict(json.loads(self.private))
+
+    @property
+    def sealed(self) -> str:
+        """The digest of the private part, which is all that a blinded event keeps of it."""
+        withheld = self.private.startswith('{"withheld":') and len(self._private()) == 1
+        return self._private()["withheld"] if withheld else sha256(self.private)
+
+    def blinded(self) -> "Event":
+        return replace(self, private=canonical({"withheld": self.sealed}))
 
     def digest(self, previous: str) -> str:
-        sealed = sha256(self.private)
         return sha256(
-            canonical([previous, self.sequence, self.kind, self.at, self.reason, self.body, sealed])
+            canonical(
+                [previous, self.sequence, self.kind, self.at, self.reason, self.body, self.sealed]
+            )
         )
 
 
@@ -92,6 +111,6 @@ def verify(events: Iterable[Event], last: Event | None = None) -> None:
         if event.sequence != expected or event.hash != event.digest(last.hash if last else ""):
             raise BrokenRecordError(
                 f"Event {expected} of this record is missing or does not match its fingerprint, so "
-                "the record was damaged or altered outside the app. Restore it from a backup."
+                "the record was damaged or altered outside the app."
             )
         last = event

@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from db.changes import Settings
 from db.events import Event, Kind
+from ppcore.chain import replay
 from ppcore.errors import InputError
+from ppcore.handed import Handed
 from ppcore.model import Model, Study
 from ppcore.participants.recipe import Recipe
-from ppcore.reported.entries import Entry
+from ppcore.reported.entries import Entry, check_text
 
 
 class StoredStudy(NamedTuple):
@@ -23,6 +25,15 @@ class StoredStudy(NamedTuple):
     has_rows: bool = False
 
 
+class Lock(NamedTuple):
+    """`id` is the sequence number of the event, whose hash is the lock's fingerprint."""
+
+    id: int
+    inflation: float
+    robust: float
+    paragraph: str
+
+
 @dataclass(frozen=True, eq=False)
 class Question:
     """`studies` is in chain order, by id, and holds the excluded ones too."""
@@ -31,7 +42,9 @@ class Question:
     settings: Settings
     studies: Mapping[int, StoredStudy]
     events: tuple[Event, ...]
-    recipe: Recipe | None = None
+    recipe: Recipe | None
+    locks: Mapping[int, Lock]
+    _priors: dict[int, Handed] = field(default_factory=dict, repr=False)
 
     @property
     def version(self) -> int:
@@ -56,30 +69,69 @@ class Question:
     @cached_property
     def evidence(self) -> tuple[Study, ...]:
         """The included studies, ready for `replay`."""
-        return tuple(entry.study(self.model.measure) for entry in self.entries)
+        return tuple(map(self.study_of, self.entries))
 
     @cached_property
     def all_evidence(self) -> tuple[Study, ...] | None:
         """Every study on the record, if some are excluded."""
         if len(self.included) == len(self.studies):
             return None
-        return tuple(each.entry.study(self.model.measure) for each in self.studies.values())
+        return tuple(self.study_of(each.entry) for each in self.studies.values())
+
+    def study_of(self, entry: Entry) -> Study:
+        study = entry.study(self.model.measure)
+        return replace(study, locked=self.locked_prior(entry.lock)) if entry.lock else study
+
+    def as_of(self, version: int) -> "Question":
+        if not 1 <= version <= self.version:
+            raise InputError(f"This question has versions 1 to {self.version}, not {version}.")
+        if version == self.version:
+            return self
+        past = advanced(self.id, None, self.events[:version])
+        return replace(past, _priors=self._priors)
+
+    def locked_prior(self, lock_id: int) -> Handed:
+        """Return a locked prior. Nothing that happens after its lock can change it."""
+        if lock_id not in self._priors:
+            then, lock = self.as_of(lock_id), self.locks[lock_id]
+            studies = [entry.study(then.model.measure) for entry in then.entries]
+            self._priors[lock_id] = replay(then.model, studies).handed_on(
+                lock.inflation, lock.robust
+            )
+        return self._priors[lock_id]
+
+    def rows_digest(self, study: int) -> str:
+        """Return the digest of the rows that a study was added with."""
+        return str(json.loads(self.events[study - 1].body)["entry"]["rows_digest"])
 
 
 def advanced(question_id: str, before: Question | None, events: Sequence[Event]) -> Question:
     """Apply events to a question, or start one. An event that makes no sense is refused."""
     settings = before.settings if before else None
     recipe = before.recipe if before else None
+    locks = dict(before.locks) if before else {}
     studies = dict(before.studies) if before else {}
     for event in events:
         body = json.loads(event.body)
         if (event.kind is Kind.REGISTERED) != (settings is None):
             raise InputError("A record begins with its registration, and has only one.")
+        named = body["entry"].get("lock") if "entry" in body else None
+        if named is not None and (named not in locks or named > body.get("study", event.sequence)):
+            raise InputError("A study can name only a lock that was made before it was added.")
         match event.kind:
+            case Kind.IMPORTED:
+                pass
+            case Kind.PRIOR_LOCKED:
+                check_text(body["paragraph"], "paragraph")
+                locks[event.sequence] = Lock(event.sequence, **body)
             case Kind.REGISTERED | Kind.SETTINGS_CHANGED:
                 earlier, settings = settings, Settings.from_json(body)
-                if earlier and studies and earlier.model.measure != settings.model.measure:
-                    raise InputError("The measure cannot change once a study has been added.")
+                if (
+                    earlier
+                    and (studies or locks)
+                    and earlier.model.measure != settings.model.measure
+                ):
+                    raise InputError("The measure cannot change once there is a study or a lock.")
             case Kind.STUDY_ADDED:
                 entry = _entry(event, body["entry"])
                 studies[event.sequence] = StoredStudy(
@@ -107,10 +159,10 @@ def advanced(question_id: str, before: Question | None, events: Sequence[Event])
                     studies[study.id] = study._replace(excluded=not study.excluded)
     assert settings is not None
     return Question(
-        question_id, settings, studies, (*(before.events if before else ()), *events), recipe
+        question_id, settings, studies, (*(before.events if before else ()), *events), recipe, locks
     )
 
 
 def _entry(event: Event, stored: Mapping[str, object]) -> Entry:
-    entry, notes = Entry.from_json(stored), json.loads(event.private)["notes"]
+    entry, notes = Entry.from_json(stored), event.notes
     return replace(entry, notes=notes) if notes else entry

@@ -5,7 +5,7 @@ import hashlib
 import json
 import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 
@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from db import changes
+from db.bundle import Bundle
 from db.changes import Settings
 from db.connection import Database
 from db.events import BrokenRecordError, Change, Event, Kind, chained, verify
@@ -71,11 +72,7 @@ class Store:
         """Return a question as it is now, or as it was after `version` events."""
         with self._database.reading() as connection:
             latest = self._load(connection, question_id)
-        if version is None or version == latest.version:
-            return latest
-        if not 1 <= version <= latest.version:
-            raise InputError(f"This question has versions 1 to {latest.version}, not {version}.")
-        return advanced(question_id, None, latest.events[:version])
+        return latest if version is None else latest.as_of(version)
 
     def saved_with(self, token: str) -> Question | None:
         """Return the question that a write with this token went to, if one did."""
@@ -89,10 +86,7 @@ class Store:
         with self._database.writing() as connection:
             if done := self._already_done(connection, token):
                 return done
-            question_id = f"q{secrets.token_hex(5)}"
-            connection.execute(
-                sa.insert(QuestionRow).values(id=question_id, changed_at="", title="")
-            )
+            question_id = _new_question(connection)
             steps = [first, *map(changes.add, entries)]
             return self._append(connection, question_id, None, steps, "", token)
 
@@ -122,13 +116,65 @@ class Store:
                 if likely := [each for each in find_duplicates(entries, stored) if each.likely]:
                     raise DuplicateError(likely)
             steps = [changes.add(entry) for entry in entries]
-            if recipe and recipe.for_the_record() != question.recipe:
+            if recipe and recipe != question.recipe:
                 steps.append(changes.save_recipe(recipe))
             after = self._append(connection, question_id, question, steps, "", token)
             ids = [s.id for s in after.studies.values() if s.id > question.version and s.has_rows]
-            for study, each in zip(ids, rows, strict=True):
-                values = {"question_id": question_id, "study": study, "packed": each.packed}
-                connection.execute(sa.insert(ParticipantRows).values(values))
+            _insert_rows(
+                connection, question_id, {k: each.packed for k, each in zip(ids, rows, strict=True)}
+            )
+            return after
+
+    def import_bundle(self, bundle: Bundle, token: str | None = None) -> Question:
+        """Copy a record under a new id, event for event, and note where it came from."""
+        with self._database.writing() as connection:
+            if done := self._already_done(connection, token):
+                return done
+            question_id, origin = _new_question(connection), bundle.question
+            _insert_events(connection, question_id, origin.events, None)
+            _insert_rows(connection, question_id, bundle.rows)
+            step = Change(Kind.IMPORTED, {"fingerprint": origin.fingerprint})
+            return self._append(connection, question_id, origin, [step], "", token)
+
+    def packed_rows(self, question: Question) -> dict[int, bytes]:
+        """Return the stored rows of every study that still has them, for a bundle."""
+        query = sa.select(ParticipantRows.study, ParticipantRows.packed).where(
+            ParticipantRows.question_id == question.id
+        )
+        with self._database.reading() as connection:
+            return {
+                row.study: row.packed
+                for row in connection.execute(query)
+                if row.study in question.studies
+            }
+
+    def lock_prior(
+        self,
+        seen: Question,
+        inflation: float,
+        robust: float,
+        paragraph: str,
+        token: str | None = None,
+    ) -> Question:
+        """Lock the next prior of exactly the version `seen`."""
+        with self._database.writing() as connection:
+            if done := self._already_done(connection, token):
+                return done
+            question = self._load(connection, seen.id)
+            if question.version != seen.version:
+                raise StaleEditError(
+                    "The chain changed while you were writing, so nothing was locked. Check the "
+                    "prior again."
+                )
+            after = self._append(
+                connection,
+                seen.id,
+                question,
+                [changes.lock(inflation, robust, paragraph)],
+                "",
+                token,
+            )
+            after.locked_prior(after.version)  # refuses one that cannot be computed
             return after
 
     def rows(self, question_id: str, study: int) -> Rows:
@@ -140,10 +186,7 @@ class Store:
             )
         if packed is None:
             raise InputError("This study's participant rows are not stored, or were erased.")
-        if (
-            hashlib.sha256(packed).hexdigest()
-            != json.loads(question.events[study - 1].body)["entry"]["rows_digest"]
-        ):
+        if hashlib.sha256(packed).hexdigest() != question.rows_digest(study):
             raise BrokenRecordError("The stored rows do not match their digest on the record.")
         return Rows.unpacked(packed)
 
@@ -226,12 +269,29 @@ class Store:
                 study = after.studies[step.body.get("study", event.sequence)]
                 study.entry.convert(after.model.measure)
         check_replayable(after.model, len(after.included), lambda: after.evidence)
-        rows = [vars(event) | {"question_id": question_id, "token": None} for event in events]
-        rows[0]["token"] = token
-        connection.execute(sa.insert(EventRow), rows)
+        _insert_events(connection, question_id, events, token)
         listed = sa.update(QuestionRow).where(QuestionRow.id == question_id)
         connection.execute(listed.values(changed_at=now, title=after.settings.title))
         return after
+
+
+def _new_question(connection: sa.Connection) -> str:
+    question_id = f"q{secrets.token_hex(5)}"
+    connection.execute(sa.insert(QuestionRow).values(id=question_id, changed_at="", title=""))
+    return question_id
+
+
+def _insert_events(
+    connection: sa.Connection, question_id: str, events: Sequence[Event], token: str | None
+) -> None:
+    rows = [vars(event) | {"question_id": question_id, "token": None} for event in events]
+    rows[0]["token"] = token
+    connection.execute(sa.insert(EventRow), rows)
+
+
+def _insert_rows(connection: sa.Connection, question_id: str, packed: Mapping[int, bytes]) -> None:
+    if values := [{"question_id": question_id, "study": k, "packed": v} for k, v in packed.items()]:
+        connection.execute(sa.insert(ParticipantRows), values)
 
 
 def _rows_of(question_id: str, study: int) -> sa.ColumnElement[bool]:
@@ -242,4 +302,4 @@ def _subject(kind: Kind, body: dict[str, object]) -> object:
     """Return what a change acts on. Two changes clash if they act on the same thing."""
     if kind in (Kind.STUDY_ADDED, Kind.STUDIES_REORDERED):
         return "order"
-    return "recipe" if kind is Kind.RECIPE_SAVED else body.get("study", "settings")
+    return "settings" if kind is Kind.SETTINGS_CHANGED else body.get("study", kind)

@@ -70,6 +70,7 @@ with dials:
     sliders.study_sliders(question, what_if, index)
 with picture:
     chain_view.link_detail(question, chain, index)
+    chain_view.data_button(question, question.included[index])
 
 st.header("Under the other rules", anchor=False)
 with st.columns([7, 3], gap="large")[0]:

@@ -1,11 +1,13 @@
 """Can this chain be trusted? Findings first, then the picture behind each."""
 
+from functools import partial
+
 import streamlit as st
 
 from ui import wording
 from ui.what_if import WhatIf, chain_of, is_what_if
 from ui.widgets import choices_view, classical_view, findings, predictions_view
-from ui.widgets.inputs import hinting
+from ui.widgets.inputs import sections
 from ui.widgets.messages import md
 from ui.widgets.session import current_question, open_page, page_heading
 from ui.widgets.sliders import rule_picker
@@ -36,8 +38,4 @@ with listing.container(gap="xsmall"):
 if not chain.is_normal:
     options.caption(md(wording.APPROXIMATED))
 
-tabs = st.tabs(list(SECTIONS), key="section", on_change="rerun", bind="query-params")
-for tab, section in zip(tabs, SECTIONS.values(), strict=True):
-    if tab.open:
-        with tab, hinting():
-            section(question, chain)
+sections({name: partial(view, question) for name, view in SECTIONS.items()}, chain)

@@ -4,6 +4,7 @@ import streamlit as st
 
 from ui.widgets.question_list import example_cards, question_cards
 from ui.widgets.session import page_file, store
+from ui.widgets.sharing import bundle_upload
 
 ids = list(store().titles())
 st.title("Questions" if ids else "Posterior Passing", anchor=False)
@@ -16,3 +17,5 @@ if st.button("Register a question", type="primary", icon=":material/add:"):
 question_cards(ids)
 st.header("Real examples" if ids else "Or see a real chain first", anchor=False)
 example_cards()
+with st.expander("Open a bundle from another lab"):
+    bundle_upload()

@@ -17,8 +17,9 @@ from ppcore.engines.numerical import belief_in
 from ppcore.engines.random_effects import RandomEffects
 from ppcore.errors import InputError
 from ppcore.families import Flat, Normal, StudentT
+from ppcore.handed import Handed
 from ppcore.likelihoods import Curve, Estimate
-from ppcore.model import Model, Study
+from ppcore.model import Model, Study, check_inflation
 from ppcore.numerics import Array
 from ppcore.reml import Reml, reml
 from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS, RULES
@@ -260,6 +261,16 @@ class Chain:
         index = range(len(self))[index]
         return self._read(slice(index, index + 1))[0]
 
+    def handed_on(self, inflation: float, robust: float = 0.0) -> Handed:
+        """Return the prior for a new study, at an inflation of its own and with a vague share."""
+        check_inflation(inflation)
+        if (prior := self._run.handed(self._last, inflation if self._last else 1)) is None:
+            raise InputError(
+                "The priors are still too vague to hand anything on. Add more studies."
+            )
+        defaults = self.model.measure.defaults
+        return Handed(prior, self.model.reporting, robust, defaults[0] if defaults else 0)
+
     def posterior_at(self, index: int, inflation: float) -> Summary | None:
         """Return one study's own effect if only the prior handed to it were inflated otherwise."""
         link = self._links[index]
@@ -270,6 +281,8 @@ class Chain:
     def link_distributions(self, index: int) -> tuple[Distribution | None, Distribution | None]:
         """Return the prior and the posterior of one study's own effect."""
         link = self._links[index]
+        if locked := link.study.locked:
+            return locked.read(link.study.likelihood, link.study.weight, self.model.reporting)[:2]
         return self._run.handed(link.state, link.inflation), self._run.posterior(link)
 
     def __len__(self) -> int:
@@ -285,6 +298,14 @@ class Chain:
     def _read(self, part: slice) -> tuple[Link, ...]:
         links = self._links[part]
         passed: Readings = self._run.read(links, self.level)
+        for row, study in enumerate(link.study for link in links):
+            if study.locked:
+                prior, posterior, passed.positions[row] = study.locked.read(
+                    study.likelihood, study.weight, self.model.reporting
+                )
+                passed.priors[row], passed.posteriors[row] = (
+                    summarise(each, self.level) for each in (prior, posterior)
+                )
         alone = self._run.alone([replace(link.study, weight=1.0) for link in links], self.level)
         tables = (
             passed.priors,

@@ -296,29 +296,31 @@ class NormalMixture(Family):
         return written(self.name, [number for part in parts for number in part], digits)
 
     @cached_property
-    def _mixture(self) -> Mixtures:
+    def mixtures(self) -> Mixtures:
         return Mixtures(np.log([self.weights]), np.array([self.means]), np.square([self.sds]))
 
     def moments(self) -> tuple[float, float]:
-        mean, sd = self._mixture.summaries(0.95)[0, :2].tolist()
+        mean, sd = self.mixtures.summaries(0.95)[0, :2].tolist()
         return mean, sd
 
     def inflated(self, factor: float) -> Self:
-        wider = self._mixture.inflated(np.array([factor]))
+        wider = self.mixtures.inflated(np.array([factor]))
         sds = tuple(sd * factor for sd in self.sds)
-        return self if factor == 1 else type(self)(self.weights, tuple(wider.means[0]), sds)
+        return (
+            self if factor == 1 else type(self)(self.weights, tuple(wider.means[0].tolist()), sds)
+        )
 
     def log_density(self, x: Array) -> Array:
-        return self._mixture.log_density(x)
+        return self.mixtures.log_density(x)
 
     def landmarks(self) -> tuple[Array, Array]:
         return np.array(self.means), np.array(self.sds)
 
     def cdf(self, value: Array) -> Array:
-        return self._mixture.cdf(value)
+        return self.mixtures.cdf(value)
 
     def quantile(self, chance: Array) -> Array:
-        return self._mixture.quantiles(chance)[0]
+        return self.mixtures.quantiles(chance)[0]
 
 
 type Prior = Flat | Family

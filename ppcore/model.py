@@ -5,6 +5,7 @@ from typing import Self
 
 from ppcore.errors import InputError
 from ppcore.families import PRIORS, Family, Flat, Prior
+from ppcore.handed import Handed
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure, measure_named
 from ppcore.notation import parse
@@ -33,12 +34,16 @@ def check_weight(weight: float) -> None:
 
 @dataclass(frozen=True)
 class Study:
-    """One link's evidence. `inflation` overrides the model's for the prior handed to it."""
+    """One link's evidence. `inflation` overrides the model's for the prior handed to it.
+
+    With a `locked` prior, its own effect is read against that. It accumulates like any other study.
+    """
 
     label: str
     likelihood: Estimate
     weight: float = 1.0
     inflation: float | None = None
+    locked: Handed | None = None
 
     def __post_init__(self) -> None:
         check_weight(self.weight)

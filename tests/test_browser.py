@@ -126,3 +126,43 @@ def test_an_mcmc_fit_can_be_cancelled_and_survives_a_reload(page, database_url, 
         click(page, "Cancel the fit")
         page.get_by_role("button", name="Check with MCMC").wait_for()
     assert not list(jobs_folder().glob("*/*.rows"))
+
+
+def test_lock_add_amend_and_review(page, database_url, store, tmp_path):
+    question = store.register(Settings("Rejection", Model.of("odds-ratio")), TRANSPLANT.entries[:5])
+
+    def go(name):
+        page.get_by_role("link", name=name).click()
+        settle(page)
+
+    def locked_prior():
+        return page.get_by_text("The prior:").locator("..").inner_text()
+
+    with serving(database_url) as url:
+        page.goto(f"{url}/next_study?q={question.id}&section=Lock it")
+        click(page, "Lock this prior")
+        go("Add a study")
+        choose(page, "Was it planned", "Yes: the one locked")
+        fill(page, {"Label": "Gras 2008", "Treatment events": 0, "Treatment group size": 50})
+        fill(page, {"Control events": 3, "Control group size": 34})
+        click(page, "Add to the chain")
+        go("Review")
+        before = locked_prior()
+        assert page.get_by_text("nothing that it rests on").is_visible()
+        go("Record")
+        page.get_by_text("Correct it").click()
+        fill(page, {"Treatment events": 40, "Reason": "misread"})
+        click(page, "Save the correction")
+        go("Review")
+        assert (
+            "Treatment events from 14 to 40"
+            in page.get_by_text("Changed afterwards").locator("..").inner_text()
+        )
+        assert locked_prior() == before
+        page.get_by_role("tab", name="Report and bundle").click()
+        with page.expect_download() as download:
+            click(page, "Report (HTML)")
+    page.goto("about:blank")
+    page.set_content(download.value.path().read_text(encoding="utf-8"))  # the server has stopped
+    assert page.get_by_text("Treatment events from 14 to 40").count() == 2
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from db.events import Change, Kind
+from db.events import Change, Event, Kind
 from db.question import Question
 from ppcore.reported.fields import FIELDS
 from ui.figures import inflation_text
@@ -22,8 +22,7 @@ _NAMES = {
 def described(question: Question, pending: Iterable[Change] = ()) -> list[str]:
     """Describe each event of a question, followed by changes that are not yet saved."""
     recorded = (
-        Change(event.kind, json.loads(event.body), json.loads(event.private)["notes"])
-        for event in question.events
+        Change(event.kind, json.loads(event.body), event.notes) for event in question.events
     )
     last: dict[int | None, dict[str, Any]] = {}
     order: list[int] = []
@@ -32,7 +31,7 @@ def described(question: Question, pending: Iterable[Change] = ()) -> list[str]:
         study = body.get("study", sequence)
         match kind:
             case Kind.REGISTERED | Kind.SETTINGS_CHANGED:
-                settings = {name: body[name] for name in body if name != "model"} | body["model"]
+                settings = _flat_settings(body)
                 lines.append(
                     f"Changed {_differences(last[None], settings)}"
                     if last
@@ -50,6 +49,10 @@ def described(question: Question, pending: Iterable[Change] = ()) -> list[str]:
                 moved = sum(old != new for old, new in zip(order, body["order"], strict=True))
                 order = list(body["order"])
                 lines.append(f"Reordered the studies, so that {moved} changed place")
+            case Kind.PRIOR_LOCKED:
+                lines.append("Locked the prior for the next study")
+            case Kind.IMPORTED:
+                lines.append(f"Imported the record with fingerprint {body['fingerprint']!s:.12}")
             case Kind.RECIPE_SAVED:
                 lines.append("Saved a recipe for reading participant data")
             case Kind.ROWS_ERASED:
@@ -58,6 +61,49 @@ def described(question: Question, pending: Iterable[Change] = ()) -> list[str]:
                 verb = "Excluded" if kind is Kind.STUDY_EXCLUDED else "Restored"
                 lines.append(f"{verb} {last[study]['label']}")
     return lines
+
+
+def history_rows(question: Question, blind: bool = False) -> list[dict[str, str]]:
+    return [
+        {
+            "Version": str(event.sequence),
+            "When (UTC)": when(event),
+            **({} if blind else {"Who": event.author}),
+            "What": what,
+            "Why": event.reason,
+            "Fingerprint": event.hash[:12],
+        }
+        for event, what in zip(question.events, described(question), strict=True)
+    ]
+
+
+def when(event: Event) -> str:
+    return event.at[:16].replace("T", " ")
+
+
+def between(before: Question, after: Question) -> list[str]:
+    """Say how two versions differ, leaving out whatever was changed and changed back."""
+    settings = [_flat_settings(each.settings.as_json()) for each in (before, after)]
+    lines = [f"Changed {_differences(*settings)}"] * (settings[0] != settings[1])
+    for study in after.studies.values():
+        label, old = study.entry.label, before.studies.get(study.id)
+        if old is None:
+            lines.append(f"Added {label}" + ", and excluded it" * study.excluded)
+            continue
+        if old.entry != study.entry:
+            entries = (_flat(each.entry.as_json(), each.entry.notes) for each in (old, study))
+            lines.append(f"Amended {old.entry.label}: {_differences(*entries)}")
+        if old.excluded != study.excluded:
+            lines.append(f"{'Excluded' if study.excluded else 'Restored'} {label}")
+    if [study for study in after.studies if study in before.studies] != list(before.studies):
+        lines.append("Reordered the studies")
+    return lines + [
+        f"Locked a prior at version {lock}" for lock in after.locks if lock not in before.locks
+    ]
+
+
+def _flat_settings(body: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: body[name] for name in body if name != "model"} | dict(body["model"])
 
 
 def _flat(entry: Mapping[str, Any], notes: str) -> dict[str, Any]:

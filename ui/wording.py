@@ -113,6 +113,11 @@ def what_weight_does(model: Model) -> str:
     return "Counts the study as that fraction of itself, in any order. At 0 it drops out."
 
 
+WHAT_A_RECORD_CANNOT_PROVE = (
+    "A fingerprint dates a prior only once it is lodged elsewhere, such as in a preregistration: "
+    "the times here come from the lab's own machine. No record can show a study that nobody "
+    "entered, or when its data were first seen."
+)
 APPROXIMATED = (
     "Exact likelihoods and priors that are not normal are replaced here by their normal "
     "approximations, so figures can differ a little from the chain's."

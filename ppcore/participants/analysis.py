@@ -117,11 +117,8 @@ def _described(rows: Rows) -> str:
         if rows.within
         else ""
     )
-    adjusted = (
-        f", adjusted for {', '.join(each.name for each in rows.covariates)}"
-        if rows.covariates
-        else ""
-    )
+    names = [each.name + " (as categories)" * bool(each.levels) for each in rows.covariates]
+    adjusted = f", adjusted for {', '.join(names)}" if names else ""
     return (
         f"Participant data, {len(rows.outcome):,} rows from {rows.people:,} people: "
         f"{rows.outcome_name}{effect}{within}{adjusted}."

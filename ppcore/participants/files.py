@@ -23,8 +23,8 @@ FILE = "file"
 
 _STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01")
 _PERSON = re.compile(
-    r"(participant|subject|subj|sub|person|patient|respondent|response|worker|prolific|user|pp|ppt)"
-    r"(id|pid|no|nr|num|number|code)?|id|pid|sid",
+    r"(participant|subject|subj|sub|person|patient|respondent|worker|prolific|user|pp|ppt)"
+    r"(id|pid|no|nr|num|number|code)?|id|pid|sid|responseid",
 )
 
 
@@ -41,13 +41,14 @@ class Column:
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> "Column":
-        """Spellings that differ only in letter case are one level."""
+        """Spellings that differ only in letter case are one level. Among words, "None" is one."""
         codes, spellings = pd.factorize(np.asarray(cells, dtype=object))
+        numeric = 2 * sum(map(is_number, spellings[:50])) >= len(spellings[:50])
         places: dict[str, int] = {}
         levels: list[str] = []
         recoded = []
         for text in spellings.tolist():
-            if len(text) < 5 and is_blank(text):
+            if len(text) < 5 and is_blank(text) and (numeric or text.lower() != "none"):
                 recoded.append(-1)
                 continue
             recoded.append(place := places.setdefault(text.casefold(), len(places)))
@@ -59,14 +60,18 @@ class Column:
     def is_numeric(self) -> bool:
         """Whether most values are numbers; a stray word is then a fault, not a category."""
         sample = self.levels[:50]
-        return self.coded is None and 2 * sum(map(is_number, sample)) > len(sample)
+        if self.coded is not None:  # labels on only some values mark the ends of a scale
+            return any(map(is_number, sample))
+        return 2 * sum(map(is_number, sample)) > len(sample)
 
     def matching(self, *wanted: str) -> Flags:
         """Say which rows hold one of these levels, or the number behind one."""
-        keys = {_key(text) for text in wanted}
+        exact = {level.casefold() for level in self.levels} & {t.strip().casefold() for t in wanted}
+        # 1.0 can stand for 1, but only where no level is spelt so: ids 1.1 and 1.10 differ.
+        keys = {_key(text) for text in wanted if text.strip().casefold() not in exact} | exact
         numbers = [""] * len(self.levels) if self.coded is None else self.coded.tolist()
         hits = [
-            bool({_key(level), number} & keys)
+            bool({level.casefold(), _key(level), number} & keys)
             for level, number in zip(self.levels, numbers, strict=True)
         ]
         return np.array([*hits, False])[self.codes]
@@ -101,10 +106,14 @@ class Dataset:
 
     def likely_participant(self) -> str | None:
         """Return the column that, by its name, says who each row belongs to."""
-        names = [n for n in self.columns if _PERSON.fullmatch(re.sub(r"[\W_]", "", n.lower()))]
+        names = list(filter(names_people, self.columns))
         names.sort(key=lambda name: name.lower() == "id")  # a bare id may number the rows
         names += [FILE] * (self.several_files and "trial_type" in self.columns)
         return next((name for name in names if len(self.columns[name].levels) > 1), None)
+
+
+def names_people(column: str) -> bool:
+    return bool(_PERSON.fullmatch(re.sub(r"[\W_]", "", column.lower())))
 
 
 def read_dataset(files: Sequence[tuple[str, bytes]], sheet: str | None = None) -> Dataset:
@@ -112,7 +121,9 @@ def read_dataset(files: Sequence[tuple[str, bytes]], sheet: str | None = None) -
     LIMITS.check_size(sum(len(data) for _, data in files))
     if len(files) > MAX_FILES:
         raise InputError(f"Up to {MAX_FILES:,} files can be read at once.")
-    if len(files) == 1 and (files[0][1][:3] == b"$FL" or _STATA.match(files[0][1])):
+    if any(data[:3] == b"$FL" or _STATA.match(data) for _, data in files):
+        if files[1:]:
+            raise InputError("SPSS and Stata files are read one at a time.")
         return _labelled(files[0][1])
     if len({data for _, data in files}) < len(files):
         raise InputError("Two of the files are identical, so their rows would count twice.")
@@ -177,7 +188,13 @@ def _trials(text: str) -> Sheet:
                 {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else None
             )
             for key, each in (inner or {name: value}).items():
-                cells[key] = unambiguous(each) if isinstance(each, float) else str(each).strip()
+                cells[key] = (
+                    unambiguous(each)
+                    if isinstance(each, float)
+                    else ""
+                    if each is None
+                    else str(each).strip()
+                )
         return cells
 
     try:

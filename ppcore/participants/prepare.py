@@ -1,5 +1,6 @@
 """Apply a recipe to a dataset. A row is used, dropped with a reason, or a fault."""
 
+import math
 import operator
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.numerics import Array, Flags, Indices
-from ppcore.participants.files import Column, Dataset
+from ppcore.participants.files import FILE, Column, Dataset, names_people
 from ppcore.participants.recipe import Factor, Filter, Recipe
 from ppcore.participants.rows import Predictor, Rows
 from ppcore.reported.numbers import AmbiguousNumberError, convention_of, plain_number
@@ -21,7 +22,10 @@ _ORDER = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.
 
 
 class Prepared(NamedTuple):
-    """Studies by label, the rows dropped for each reason, and the recipe as it was applied."""
+    """Studies by label, the rows dropped for each reason, and the recipe to keep.
+
+    That leaves out filters that pick people: they identify someone, and fit no other study.
+    """
 
     studies: dict[str, Rows]
     dropped: dict[str, Indices]
@@ -44,6 +48,19 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
     covariates = tuple(table.covariate(n) for n in recipe.covariates if n.casefold() not in skipped)
     count = len(dataset.lines)
     participant = table.codes(recipe.participant) if recipe.participant else np.arange(count)
+    if recipe.participant and recipe.ids_restart_in:
+        participant = participant * count + table.codes(recipe.ids_restart_in)
+    elif (
+        recipe.participant and dataset.several_files and not (recipe.same_ids or recipe.by == FILE)
+    ):
+        pairs = np.unique(np.c_[participant, dataset.columns[FILE].codes][table.kept], axis=0)
+        if len(np.unique(pairs[:, 0])) < len(pairs):
+            raise InputError(
+                f"The same '{recipe.participant}' appears in several files. Say whether that is "
+                "one "
+                "person, or whether the ids restart in each file.",
+                "ids",
+            )
     item = table.codes(recipe.item) if recipe.item else None
     studies = table.codes(recipe.by) if recipe.by else np.zeros(count, dtype=np.intp)
     size = table.size()
@@ -59,7 +76,7 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         covariates,
         participant,
         item,
-        recipe.reference,
+        _reference(recipe),
         recipe.convert,
         recipe.flip,
     )
@@ -81,7 +98,16 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
             prepared[title] = _study(rows, places, baseline, table)
         except InputError as error:
             raise InputError(f"{recipe.by} {title}: {error}" if recipe.by else str(error)) from None
-    return Prepared(prepared, table.dropped, recipe)
+    kept = tuple(each for each in recipe.filters if not table.picks_people(each))
+    return Prepared(prepared, table.dropped, replace(recipe, filters=kept))
+
+
+def _reference(recipe: Recipe) -> float | None:
+    if recipe.reference is None or not recipe.log:
+        return recipe.reference
+    if recipe.reference <= 0:
+        raise InputError("The value that the mean is compared with has no logarithm.")
+    return math.log(recipe.reference)
 
 
 def _study(everyone: Rows, places: Indices, baseline: Array | None, table: "_Table") -> Rows:
@@ -200,10 +226,19 @@ class _Table:
         self.codes(name)
         return self.numbers(name, whole)
 
+    def picks_people(self, wanted: Filter) -> bool:
+        named = names_people(wanted.column) or wanted.column in (FILE, self.recipe.participant)
+        return named or (
+            wanted.comparison not in _ORDER and len(self.column(wanted.column).levels) > 20
+        )
+
     def passes(self, wanted: Filter) -> Flags:
         if wanted.comparison in _ORDER:
             limit = float(plain_number(wanted.values[0], self.convention))
             return _ORDER[wanted.comparison](self.numbers(wanted.column), limit)
+        for value in wanted.values if self.picks_people(wanted) else ():
+            if not self.column(wanted.column).matching(value).any():
+                raise InputError(f"The filter names '{value}', which is not in '{wanted.column}'.")
         return self.column(wanted.column).matching(*wanted.values) == (wanted.comparison == "=")
 
     def factor(self, factor: Factor) -> Predictor:

@@ -1,7 +1,7 @@
 """A recipe says which columns play which part, so that the next file can be read the same way."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
 from ppcore.errors import InputError
@@ -37,7 +37,8 @@ class Recipe:
     `size` holds the trials of a binomial outcome, or the exposure of a Poisson one. `baseline` is
     the control measurement when both sit in one row. No `effect` means one sample, compared with
     `reference`; two factors mean their interaction. Unless `independent`, a column that is named
-    like a participant's id is used as one. `flip` reverses the effect, as for a reported result.
+    like a participant's id is used as one. Ids can restart in each value of a column; `same_ids`
+    says that one id in several files is one person. `flip` reverses the effect.
     """
 
     outcome: tuple[str, ...]
@@ -47,6 +48,8 @@ class Recipe:
     participant: str = ""
     item: str = ""
     independent: bool = False
+    ids_restart_in: str = ""
+    same_ids: bool = False
     size: str = ""
     success: str = ""
     baseline: str = ""
@@ -105,13 +108,6 @@ class Recipe:
         for holds, message in rules:
             if not holds:
                 raise InputError(message)
-
-    def for_the_record(self) -> Self:
-        """Leave out filters on people: they identify someone, and do not apply to another study."""
-        kept = tuple(
-            each for each in self.filters if each.column.casefold() != self.participant.casefold()
-        )
-        return replace(self, filters=kept)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)

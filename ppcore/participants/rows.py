@@ -11,6 +11,8 @@ import numpy as np
 
 from ppcore.numerics import Array, Flags, Indices
 
+_MOST_UNPACKED = 10**9
+
 
 class Predictor(NamedTuple):
     """Numbers, or the place of each row's level. In a factor of the effect, 0 is the control."""
@@ -109,6 +111,22 @@ class Rows:
             item=None if self.item is None else recoded(self.item[keep]),
         )
 
+    def check(self) -> None:
+        """Raise `ValueError` unless rows from another program have the shape that ours do."""
+        codes = [self.participant, *([] if self.item is None else [self.item])]
+        columns = [self.outcome, self.size, *(p.values for p in (*self.effect, *self.covariates))]
+        count = len(self.outcome)
+        if (
+            any(
+                each.shape != (count,) or not np.isfinite(each).all() for each in (*codes, *columns)
+            )
+            or any(each.dtype.kind != "i" or (each != recoded(each)).any() for each in codes)
+            or any(each.levels and not np.isin(each.values, (0, 1)).all() for each in self.effect)
+            or len(self.effect) > 2
+            or self.size.min() <= 0
+        ):
+            raise ValueError("The rows are malformed.")
+
     @cached_property
     def packed(self) -> bytes:
         """Compressed JSON of the fields above."""
@@ -121,7 +139,7 @@ class Rows:
 
     @classmethod
     def unpacked(cls, packed: bytes) -> Self:
-        fields = json.loads(zlib.decompress(packed))
+        fields = json.loads(zlib.decompressobj().decompress(packed, _MOST_UNPACKED))
         for name in ("outcome", "size", "participant", "item"):
             fields[name] = fields[name] and np.array(fields[name])
         for name in ("effect", "covariates"):

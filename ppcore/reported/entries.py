@@ -56,7 +56,8 @@ class Entry:
     """One study. Several `results` are arms that share a control, or come from one sample.
 
     `exact` is false where counts should use the classical normal approximation. `rows_digest`
-    identifies the participant rows that the result was computed from.
+    identifies the participant rows that the result was computed from, and `lock` the locked prior
+    that it was planned with.
     """
 
     label: str
@@ -70,6 +71,7 @@ class Entry:
     exact: bool = True
     sample_correlation: float | None = None
     rows_digest: str = ""
+    lock: int | None = None
 
     def __post_init__(self) -> None:
         if not self.label.strip():

@@ -279,8 +279,32 @@ def test_only_the_columns_used_are_kept_and_identifiers_are_recoded():
     assert (again.participant.tolist(), again.cells()) == (list(range(6)), rows.cells())
     assert "name-" not in repr(again)
     assert "secret" not in repr(again)
-    recipe = Recipe(("y",), participant="id", filters=(Filter("id", "!=", ("name-1",)),))
-    assert recipe.for_the_record().filters == ()
+    data = ARMS | {"ResponseId": range(6), "PROLIFIC_PID": list("abcdef")}
+    assert prepared(data, filters=(Filter("PROLIFIC_PID", "!=", ("a",)),)).recipe.filters == ()
+
+
+def test_ids_that_restart_are_not_merged():
+    files = [
+        (site, csv_of(ARMS | {"id": range(6), "response": list("fjfjfj"), "site": site}))
+        for site in "AB"
+    ]
+    with pytest.raises(InputError, match="same 'id' appears in several files"):
+        prepared(files)
+    assert [rows_of(files, ids_restart_in="site").people, rows_of(files, same_ids=True).people] == [
+        12,
+        6,
+    ]
+
+
+def test_values_are_matched_as_they_are_written():
+    data = {"id": ["1.1", "1.10", "2", "3"], "drug": ["None", "A", "None", "A"], "y": [1, 2, 4, 8]}
+    assert rows_of(data, filters=(Filter("id", "!=", ("1.1",)),)).outcome.tolist() == [2, 4, 8]
+    assert rows_of(data, effect=[("drug", "none")]).effect[0].levels == ("None", "A")
+    assert likelihood("generic", data, log=True, reference=2).estimate == pytest.approx(
+        np.log(2) / 2
+    )
+    with pytest.raises(InputError, match="not in 'id'"):
+        prepared(data, filters=(Filter("id", "!=", ("2,3",)),))
 
 
 def test_one_file_of_38_sites_gives_the_published_answer():

@@ -36,7 +36,8 @@ def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = No
     early = min(2, len(drawn) - 1) if count > 4 else 0
     reach = [alone if named else alone[:, 0], average[early:], following]
     if saved is not None:
-        reach += [_average(saved)[drawn][early:], _following(saved)]
+        shared = drawn[drawn < len(saved)]  # a what-if can add a study at the end
+        reach += [_average(saved)[shared][early:], _following(saved)]
     null = [measure.null] if measure.compares else []
     window = Window.holding(np.concatenate([np.ravel(each) for each in (*reach, null)]), measure)
 
@@ -72,7 +73,7 @@ def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = No
         average=tables["average"]["text"], picked=drawn == picked
     )
     if saved is not None:
-        tables["saved"] = rows(_average(saved)[drawn], drawn + 1, labels)
+        tables["saved"] = rows(_average(saved)[shared], shared + 1, labels[: len(shared)])
         tables["saved_next"] = rows(_following(saved), *end)
     return Figure(
         _layout(measure, named, saved is not None),

@@ -9,9 +9,11 @@ import pandas as pd
 
 from ppcore.chain import Chain
 from ppcore.families import Family
+from ppcore.handed import Gridded
 from ppcore.measures import Measure
 from ppcore.model import Model
 from ppcore.numerics import Array
+from ppcore.planning.stand_ins import StandIns
 from ppcore.summaries import Distribution
 from ui import charts
 from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, Spec, Window, effect_axis, table
@@ -59,6 +61,23 @@ def prior_plot(chain: Chain) -> Figure:
     values = (window := Window.holding(reach, model.measure)).points(_POINTS)
     curves = {name: _height(prior, values, model) for name, prior in priors.items()}
     return _figure(curves, (BLUE, ORANGE), values, window, model.measure, "The starting prior.")
+
+
+def handed_plot(prior: Gridded, fits: StandIns, measure: Measure) -> Figure:
+    """Draw the prior for a new study, with the distributions that can stand in for it."""
+    scale = measure.scale
+    window = Window.holding(scale.to_display(prior.quantile(np.array([0.01, 0.99]))), measure)
+    values = _points(
+        window, Window.holding(scale.to_display(prior.quantile(np.array([0.15, 0.85]))), measure)
+    )
+    places = scale.from_display(values)
+    per_unit = 1.0 if window.log else np.exp(-scale.log_slope(places))
+    shapes: dict[str, Distribution] = {
+        "Simple stand-in": fits.normal.family,
+        "Prior for the next study": prior,
+    }
+    curves = {name: each.pdf(places) * per_unit for name, each in shapes.items()}
+    return _figure(curves, (GREY, ORANGE), values, window, measure, "The prior for the next study.")
 
 
 def draws_plot(

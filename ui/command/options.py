@@ -80,6 +80,7 @@ def parser() -> argparse.ArgumentParser:
     people.add_argument(
         "--outcome", action="append", metavar="COL", help="repeat it to average items"
     )
+    people.add_argument("--label", default="Participant data", help="of the study")
     people.add_argument("--family", choices=FAMILIES, default="normal")
     people.add_argument("--trials", "--exposure", dest="size", default="", metavar="COL")
     people.add_argument("--effect", default="", metavar="COL|A:B", help="none means one sample")
@@ -101,6 +102,12 @@ def parser() -> argparse.ArgumentParser:
     )
     people.add_argument(
         "--independent", action="store_true", help="every row is a different person"
+    )
+    people.add_argument(
+        "--ids-restart-in", default="", metavar="COL", help="such as a group, site or file"
+    )
+    people.add_argument(
+        "--same-ids", action="store_true", help="one id in several files is one person"
     )
     people.add_argument("--by", default="", metavar="COL", help="each of its values is one study")
     people.add_argument(
@@ -184,7 +191,35 @@ def parser() -> argparse.ArgumentParser:
     )
     add.add_argument("id", metavar="ID")
     add.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    add.add_argument(
+        "--lock",
+        type=int,
+        metavar="VERSION",
+        help="the locked prior that the studies were planned with",
+    )
     add.set_defaults(run="add")
+
+    export = commands.add_parser(
+        "export", parents=[stored], help="write a question's whole record as one JSON file"
+    )
+    export.add_argument("id", metavar="ID")
+    export.add_argument("--out", type=Path, required=True, metavar="BUNDLE")
+    export.add_argument("--rows", action="store_true", help="include participant rows")
+    report = commands.add_parser(
+        "report", parents=[stored], help="write a report, as .html or .pdf"
+    )
+    report.add_argument("id", metavar="ID")
+    report.add_argument("--out", type=Path, required=True, metavar="FILE")
+    for command, name in ((export, "export_bundle"), (report, "report")):
+        command.add_argument("--blind", action="store_true", help="leave out authors and notes")
+        command.set_defaults(run=name)
+    for name, parents, purpose in (
+        ("verify", [], "check a bundle's hashes and results"),
+        ("import", [stored, writing], "continue a bundle's chain; prints the new id"),
+    ):
+        command = commands.add_parser(name, parents=parents, help=purpose)
+        command.add_argument("bundle", type=Path, metavar="BUNDLE")
+        command.set_defaults(run=f"{name}_bundle")
 
     show = commands.add_parser("show", parents=[output, stored], help="print a stored chain")
     show.add_argument("id", metavar="ID")

@@ -32,7 +32,7 @@ class Read(NamedTuple):
     recipe: Recipe | None = None
 
 
-def _contents(path: Path, megabytes: int) -> bytes:
+def contents_of(path: Path, megabytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             return file.read(megabytes * 10**6 + 1)
@@ -51,7 +51,7 @@ def read(options: argparse.Namespace, measure: Measure) -> Read:
 
 
 def _studies(options: argparse.Namespace, measure: Measure) -> list[Entry]:
-    sheet = open_table(_contents(options.files[0], LIMITS.megabytes), options.sheet)
+    sheet = open_table(contents_of(options.files[0], LIMITS.megabytes), options.sheet)
     mapping = {pair.rpartition("=")[0]: pair.rpartition("=")[2] or None for pair in options.map}
     decimal = _DECIMAL_MARKS.get(options.decimal)
     chosen = Options(
@@ -82,9 +82,9 @@ def _participants(options: argparse.Namespace, measure: Measure) -> Read:
     from ppcore.participants.entries import analyse_all, entries_of
     from ppcore.participants.prepare import prepare
 
-    contents = [(path.name, _contents(path, files.LIMITS.megabytes)) for path in options.files]
+    contents = [(path.name, contents_of(path, files.LIMITS.megabytes)) for path in options.files]
     dataset = files.read_dataset(contents, options.sheet)
-    studies, dropped, recipe = prepare(dataset, _recipe(options, dataset), options.files[0].stem)
+    studies, dropped, recipe = prepare(dataset, _recipe(options, dataset), options.label)
     if not options.group:
         note(
             f"Taking '{recipe.participant}' as the participant."
@@ -94,6 +94,8 @@ def _participants(options: argparse.Namespace, measure: Measure) -> Read:
     for reason, rows in dropped.items():
         note(f"Dropped {counted(len(rows), 'row', 'rows')}: {reason}.")
     analyses = analyse_all(studies, measure)
+    for label, analysis in list(analyses.items())[:3]:
+        note(f"{label}: {analysis.notes[0]}")
     slow = next((each.slow for each in analyses.values() if each.slow), "")
     outcomes = _sampled(studies, measure, slow) if slow else {}
     entries = entries_of(studies, analyses, measure, outcomes)
@@ -144,6 +146,8 @@ def _recipe(options: argparse.Namespace, dataset: "Dataset") -> Recipe:
     same = (
         "family",
         "independent",
+        "ids_restart_in",
+        "same_ids",
         "size",
         "success",
         "baseline",

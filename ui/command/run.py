@@ -4,6 +4,8 @@ import argparse
 import json
 import os
 import sys
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +21,7 @@ from ppcore.tables import export
 from ui import wording
 from ui.chain_text import printable, printed
 from ui.command import note
-from ui.command.reading import check_duplicates, read
+from ui.command.reading import check_duplicates, contents_of, read
 
 if TYPE_CHECKING:
     from db.changes import Settings
@@ -84,6 +86,7 @@ def add(options: argparse.Namespace) -> None:
     store = _store(options)
     question = store.question(options.id)
     entries, rows, recipe = read(options, question.model.measure)
+    entries = [replace(entry, lock=options.lock) for entry in entries]
     check_duplicates(options, entries, [study.entry for study in question.studies.values()])
     question = store.add_studies(
         question.id, entries, options.allow_duplicates, rows=rows, recipe=recipe
@@ -102,6 +105,59 @@ def show(options: argparse.Namespace) -> None:
         version=question.version,
         fingerprint=question.fingerprint,
     )
+
+
+def export_bundle(options: argparse.Namespace) -> None:
+    from db.bundle import FORMAT, write_bundle
+
+    store = _store(options)
+    question = store.question(options.id)
+    data = write_bundle(
+        question, store.packed_rows(question) if options.rows else None, options.blind
+    )
+    _write_new(options.out, data, replaces=FORMAT.encode())
+    print(f"Version {question.version}, fingerprint {question.fingerprint}")
+
+
+def verify_bundle(options: argparse.Namespace) -> int:
+    from db.bundle import MAX_MEGABYTES, read_bundle
+
+    data = contents_of(options.bundle, MAX_MEGABYTES)
+    try:
+        question = read_bundle(data).question
+    except InputError as fault:
+        note(str(fault))
+        return 1
+    print(f"All {question.version} events and the results hold. Fingerprint {question.fingerprint}")
+    return 0
+
+
+def import_bundle(options: argparse.Namespace) -> None:
+    from db.bundle import MAX_MEGABYTES, read_bundle
+
+    print(_store(options).import_bundle(read_bundle(contents_of(options.bundle, MAX_MEGABYTES))).id)
+
+
+def report(options: argparse.Namespace) -> None:
+    from ui.report import content, formats
+
+    write = formats.as_pdf if options.out.suffix.lower() == ".pdf" else formats.as_html
+    _write_new(
+        options.out, write(content.report(_store(options).question(options.id), options.blind))
+    )
+
+
+def _write_new(path: Path, data: bytes, replaces: bytes | None = None) -> None:
+    """Write a new file. Only one that begins with the mark `replaces` is overwritten."""
+    try:
+        if replaces and path.is_file() and replaces in contents_of(path, 1)[:100]:
+            (draft := path.with_name(f"{path.name}.part")).write_bytes(data)
+            draft.replace(path)
+            return
+        with path.open("xb") as file:
+            file.write(data)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def list_questions(options: argparse.Namespace) -> None:
@@ -131,11 +187,7 @@ def _print(
 ) -> None:
     if options.table:
         write = export.as_excel if options.table.suffix.lower() == ".xlsx" else export.as_csv
-        try:
-            with options.table.open("xb") as file:
-                file.write(write(export.chain_rows(entries, chain)))
-        except OSError as error:
-            raise InputError(f"Cannot write {options.table}: {error.strerror}.") from None
+        _write_new(options.table, write(export.chain_rows(entries, chain)))
     if options.json:
         print(json.dumps(results(chain) | record, allow_nan=False))
     else:

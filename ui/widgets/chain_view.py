@@ -97,14 +97,12 @@ def link_detail(question: Question, chain: Chain, index: int) -> None:
         judged = ", with a judged uncertainty" if conversion.judged else ""
         said.append(f"Alone, the study says {alone}{judged}.")
     if link.posterior:
-        said.append(
-            f"With the prior passed to it, its own effect is {shown(link.posterior, model)}."
-        )
+        prior = "the locked prior that it names" if link.study.locked else "the prior passed to it"
+        said.append(f"With {prior}, its own effect is {shown(link.posterior, model)}.")
     said.append(wording.surprise(link, chain.level))
     if chain.effect:
         said.append(f"Its share of today's average is {chain.shares[index]:.1%}.")
     st.markdown(md(" ".join(said)))
-    data_button(question, question.included[index])
 
 
 def data_button(question: Question, study: StoredStudy) -> None:

@@ -81,7 +81,7 @@ def data_import(draft: Draft, question: Question) -> None:
             request = {
                 "measure": question.model.measure.name,
                 "question": question.id,
-                "recipe": recipe.for_the_record().as_json(),
+                "recipe": recipe.as_json(),
             }
             st.query_params["job"] = Job.start(studies, request).id
             st.rerun()
@@ -162,7 +162,8 @@ def _save(
     outcomes: dict[str, Outcome],
     job: Job | None,
 ) -> None:
-    entries = entries_of(studies, analyses, question.model.measure, outcomes)
+    found = entries_of(studies, analyses, question.model.measure, outcomes)
+    entries = [study_form.with_lock(draft, entry) for entry in found]
     st.subheader("Before you save", anchor=False)
     about = None
     if recipe.by:
@@ -175,7 +176,7 @@ def _save(
             study_form.show_preview(question, entries[0])
     named = [about.describe(entries[0])] if about else entries
     allowed = study_form.duplicates_confirmed(draft, question, named)
-    remember = recipe.for_the_record() == question.recipe or st.checkbox(
+    remember = recipe == question.recipe or st.checkbox(
         "Keep this recipe for the question's next file", True
     )
     if st.button(

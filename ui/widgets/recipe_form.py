@@ -27,7 +27,14 @@ _MOST_LISTED = 200
 
 
 def columns_used(recipe: Recipe) -> set[str]:
-    singles = recipe.participant, recipe.item, recipe.size, recipe.baseline, recipe.by
+    singles = (
+        recipe.participant,
+        recipe.item,
+        recipe.size,
+        recipe.baseline,
+        recipe.by,
+        recipe.ids_restart_in,
+    )
     parts = [each.column for each in recipe.effect] + [each.column for each in recipe.filters]
     return {*recipe.outcome, *recipe.covariates, *singles, *parts} - {""}
 
@@ -179,11 +186,26 @@ class RecipeForm:
             "Rows from one person are not independent, so the model needs to know whose they are.",
         )
         alone = person == _NOBODY
+        restart = (
+            ""
+            if alone
+            else self._pick(
+                "Ids restart in each (optional)",
+                self._names,
+                saved.ids_restart_in,
+                help="If every group, site or file has its own participant 1.",
+            )
+        )
+        same = self._dataset.several_files and st.checkbox(
+            "One id in several files is one person", saved.same_ids, f"{self._key}:same"
+        )
         return {
             "effect": tuple(effect),
             "reference": reference,
             "participant": "" if alone else person,
             "independent": alone,
+            "ids_restart_in": restart,
+            "same_ids": same,
         }
 
     def _factor(self, name: str, saved: Factor) -> Factor:

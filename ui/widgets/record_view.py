@@ -9,11 +9,12 @@ from db import changes
 from db.events import Change
 from db.question import Question, StoredStudy
 from ppcore.errors import InputError
+from ui import wording
 from ui.figures import shown_alone
-from ui.history import described
+from ui.history import history_rows
 from ui.widgets.chain_view import data_button
 from ui.widgets.inputs import hinting
-from ui.widgets.messages import explaining, md
+from ui.widgets.messages import explaining
 from ui.widgets.session import Draft, open_page
 from ui.widgets.settings_form import SettingsForm
 from ui.widgets.study_form import About, corrected_entry, reported_entry, show_conversion
@@ -91,7 +92,10 @@ def _amend(draft: Draft, question: Question, study: StoredStudy) -> None:
     about = About(draft, saved)
     if st.toggle("Enter the result afresh, in another form", key=draft.key("afresh")):
         entry = replace(
-            reported_entry(draft, measure), weight=saved.weight, inflation=saved.inflation
+            reported_entry(draft, measure),
+            weight=saved.weight,
+            inflation=saved.inflation,
+            lock=saved.lock,
         )
     else:
         entry = corrected_entry(draft, saved, measure)
@@ -149,27 +153,11 @@ def settings(question: Question) -> None:
 
 
 def history(question: Question) -> None:
-    rows = [
-        {
-            "Version": event.sequence,
-            "When (UTC)": event.at[:16].replace("T", " "),
-            "Who": event.author,
-            "What": what,
-            "Why": event.reason,
-            "Fingerprint": event.hash[:12],
-        }
-        for event, what in zip(question.events, described(question), strict=True)
-    ]
-    st.dataframe(rows[::-1], hide_index=True)
+    st.dataframe(history_rows(question)[::-1], hide_index=True)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         version = st.number_input("Version", 1, question.version, question.version, width=160)
         if st.button("See the chain as it was then", type="primary"):
             open_page("chain", question, version=str(version))
     st.markdown("Today's **fingerprint** changes if anything in this history does:")
     st.code(question.fingerprint, language=None, wrap_lines=True)
-    st.caption(
-        md(
-            "A fingerprint dates a prior only once it is lodged elsewhere, such as in a "
-            "preregistration. No record can show a study that nobody entered."
-        )
-    )
+    st.caption(wording.WHAT_A_RECORD_CANNOT_PROVE)

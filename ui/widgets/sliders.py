@@ -117,8 +117,6 @@ def _reset() -> None:
 def save_or_reset(question: Question, what_if: WhatIf, can_save: bool) -> None:
     """Say what differs from the saved chain, and offer to keep it or drop it."""
     steps = what_if.as_changes(question)
-    draft = Draft(f"what-if:{question.id}")
-    draft.begun_on(question)
     with st.container(border=True):
         differences = ". ".join(described(question, steps)[question.version :])
         st.markdown(f":orange-badge[What-if, not saved] {md(differences)}.")
@@ -126,6 +124,8 @@ def save_or_reset(question: Question, what_if: WhatIf, can_save: bool) -> None:
             st.button("Back to the saved chain", on_click=_reset, icon=":material/undo:")
             if not can_save:
                 return
+            draft = Draft(f"what-if:{question.id}")
+            draft.begun_on(question)
             with st.popover("Save this…"), st.form(draft.key("form"), border=False):
                 reason = draft.reason_input("Reason for the change")
                 if st.form_submit_button("Save", type="primary"):

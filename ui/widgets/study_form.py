@@ -18,6 +18,7 @@ from ui import wording
 from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.intervals import interval_plot
 from ui.figures import shown, shown_alone
+from ui.history import when
 from ui.what_if import chain_of
 from ui.widgets.inputs import IncompleteError, choice, number_input
 from ui.widgets.messages import draw, md
@@ -156,6 +157,28 @@ def _cleaned(typed: dict[str, str]) -> dict[str, str]:
         raise InputError(f"{name}: {error}") from None
 
 
+def lock_picker(draft: Draft, question: Question) -> None:
+    """Ask which locked prior, if any, the new studies were planned with."""
+    if question.locks:
+        names = {0: "No"} | {
+            lock: f"Yes: the one locked {when(question.events[lock - 1])} (version {lock})"
+            for lock in question.locks
+        }
+        st.selectbox(
+            "Was it planned with a locked prior?",
+            list(names),
+            format_func=names.__getitem__,
+            key=draft.key("lock"),
+            width=420,
+            help="It is then read against that prior, even if the chain has moved on. It still "
+            "counts once.",
+        )
+
+
+def with_lock(draft: Draft, entry: Entry) -> Entry:
+    return replace(entry, lock=st.session_state.get(draft.key("lock")) or None)
+
+
 def show_conversion(entry: Entry, measure: Measure) -> None:
     conversion = entry.convert(measure)
     if any(conversion.likelihood.closed):
@@ -171,7 +194,7 @@ def show_conversion(entry: Entry, measure: Measure) -> None:
 def show_preview(question: Question, entry: Entry) -> None:
     """Show how a new study would move the chain, and how well the chain predicted it."""
     model, before = question.model, chain_of(question)
-    after = replay(model, [*before.studies, entry.study(model.measure)])
+    after = replay(model, [*before.studies, question.study_of(entry)])
     link = after.link(-1)
     show_conversion(entry, model.measure)
     summaries = {
@@ -204,7 +227,7 @@ def show_preview(question: Question, entry: Entry) -> None:
 def show_chain_with(question: Question, entries: Sequence[Entry]) -> None:
     """Preview several new studies, unless the chain would be too long to draw at once."""
     if len(question.included) + len(entries) <= MOST_DRAWN:
-        new = (entry.study(question.model.measure) for entry in entries)
+        new = map(question.study_of, entries)
         chain = replay(question.model, [*question.evidence, *new])
         st.markdown("With these studies: " + md(wording.answer(chain, question.settings)))
         draw(chain_plot(chain))
@@ -230,7 +253,7 @@ def duplicates_confirmed(draft: Draft, question: Question, entries: Sequence[Ent
 
 
 def preview_and_save(draft: Draft, question: Question, about: About, entry: Entry) -> None:
-    entry = about.describe(entry)
+    entry = with_lock(draft, about.describe(entry))
     show_preview(question, entry)
     allowed = duplicates_confirmed(draft, question, [entry])
     with st.container(horizontal=True):

@@ -15,7 +15,7 @@ from ppcore.tables.studies import LIMITS, Options, Reading, columns_of, open_tab
 from ui.figures import counted, shown_alone
 from ui.widgets.inputs import DECIMAL_MARKS, IncompleteError, choice, hinting, with_sheet
 from ui.widgets.session import Draft, store
-from ui.widgets.study_form import duplicates_confirmed, show_chain_with
+from ui.widgets.study_form import duplicates_confirmed, show_chain_with, with_lock
 
 _IGNORED = "(not used)"
 _MEANINGS = {_IGNORED: None} | {f"{f.label} [{name}]": name for name, f in FIELDS.items()}
@@ -42,6 +42,7 @@ def table_import(draft: Draft, question: Question) -> None:
         )
     if not ready:
         return
+    reading = reading._replace(entries=[with_lock(draft, entry) for entry in reading.entries])
     _preview(question, reading)
     allowed = duplicates_confirmed(draft, question, reading.entries)
     if st.button(

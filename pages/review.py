@@ -1,0 +1,29 @@
+"""A read-only audit of one version of a question, or of a bundle."""
+
+import streamlit as st
+
+from ui.widgets import review_view, sharing
+from ui.widgets.inputs import sections
+from ui.widgets.session import current_question, open_page, page_heading, store
+
+SECTIONS = {
+    "Summary": review_view.summary,
+    "Timeline": review_view.timeline,
+    "Try it yourself": review_view.try_it,
+    "Report and bundle": sharing.take_away,
+}
+
+bundle = sharing.opened_bundle()
+question = bundle.question if bundle else current_question(past=True)
+page_heading("Review", question)
+st.caption(f"Read-only. Version {question.version}, fingerprint {question.fingerprint[:12]}.")
+with st.container():
+    if bundle:
+        sharing.import_button(bundle)
+    elif "version" not in st.query_params:
+        st.query_params["version"] = str(question.version)
+    elif (latest := store().question(question.id).version) > question.version:
+        st.warning(f"The record has moved on, to version {latest}.", icon=":material/update:")
+        if st.button("Review the latest version"):
+            open_page("review", question)
+sections(SECTIONS, question)

@@ -1,0 +1,1 @@
+"""Planning the next study with a chain's prior."""

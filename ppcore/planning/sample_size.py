@@ -1,0 +1,149 @@
+"""What a study of a given size can be expected to show, under a prior for its true effect."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit, ndtr, ndtri
+
+from ppcore.errors import InputError
+from ppcore.families import Family, NormalMixture
+from ppcore.handed import Gridded
+from ppcore.measures import Measure
+from ppcore.mixtures import Mixtures
+from ppcore.numerics import Array
+
+Z = float(ndtri(0.975))
+MOST_PEOPLE = 10_000_000
+# What else a measure's standard error depends on, besides the sample size.
+NEEDS = {
+    "mean-difference": "SD of the outcome",
+    "odds-ratio": "Risk in the control group (0 to 1)",
+    "risk-ratio": "Risk in the control group (0 to 1)",
+    "hazard-ratio": "Share of people who will have the event (0 to 1)",
+    "rate": "Exposure for each person",
+    "generic": "SE of an earlier study × √(its total sample size)",
+}
+_TWO_GROUPS = ("smd", "mean-difference", "odds-ratio", "risk-ratio", "hazard-ratio")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A design for a measure. `n` is per group where there are two, and otherwise in total."""
+
+    measure: Measure
+    given: float = 1.0
+
+    def __post_init__(self) -> None:
+        limit = 1 if self.measure.name.endswith("ratio") else 1e30
+        if not 1e-30 < self.given < limit + (self.measure.name == "hazard-ratio") * 1e-9:
+            raise InputError(
+                f"{NEEDS.get(self.measure.name, 'This')} must be above "
+                f"0{' and below 1' * (limit == 1)}."
+            )
+
+    @property
+    def groups(self) -> int:
+        return 2 if self.measure.name in _TWO_GROUPS else 1
+
+    @property
+    def unit(self) -> str:
+        return "per group" if self.groups == 2 else "in total"
+
+    def se(self, n: Array | float, effect: Array) -> Array:
+        """Return the large-sample standard error at true effects on the analysis scale."""
+        given, effect = self.given, np.clip(effect, -30, 30)
+        match self.measure.name:
+            case "odds-ratio":
+                risk = expit(np.clip(logit(given) + effect, -30, 30))
+                variance = 1 / (given * (1 - given)) + 1 / (risk * (1 - risk))
+            case "risk-ratio":
+                variance = 1 / given + 1 / np.minimum(given * np.exp(effect), 1) - 2
+            case "proportion":
+                variance = 1 / (expit(effect) * expit(-effect))
+            case "rate":
+                variance = np.exp(-effect) / given
+            case "hazard-ratio":
+                variance = np.full_like(effect, 2 / given)
+            case _:
+                variance = np.full_like(effect, self.groups * given**2)
+        return np.sqrt(variance / (n - 3 * (self.measure.name == "correlation")))
+
+
+class Outlook(NamedTuple):
+    """Widths are of 95% intervals on the analysis scale."""
+
+    power: float
+    assurance: float
+    width_alone: float
+    width_with_prior: float
+    false_positives: float
+
+
+class Planner:
+    """Success is a two-sided p below .05 on the side where the prior has most of its mass."""
+
+    def __init__(self, prior: Gridded, mixture: Family, plan: Plan) -> None:
+        assert isinstance(mixture, NormalMixture)
+        self.prior, self.plan, self._mixture = prior, plan, mixture.mixtures
+        below = float(prior.cdf(np.zeros(1))[0])
+        self.side, self.ceiling = (-1, below) if below > 0.5 else (1, 1 - below)
+        self._mean = prior.summaries(0.95)[0, :1]
+        self._effects = prior.quantile((np.arange(1000) + 0.5) / 1000)
+
+    def power(self, n: Array, effects: Array) -> Array:
+        return ndtr(self.side * effects / self.plan.se(n[:, None], effects) - Z)
+
+    def power_at_mean(self, n: Array) -> Array:
+        return self.power(n, self._mean)[:, 0]
+
+    def assurance(self, n: Array) -> Array:
+        """Return power averaged over the prior. It cannot usefully pass `ceiling`."""
+        return self.power(n, self._effects).mean(axis=1)
+
+    def size_for(self, assurance: float) -> int | None:
+        """Return the smallest n with this assurance, or None if none has it."""
+        low, high = 3, MOST_PEOPLE
+        if self.assurance(np.array([float(high)]))[0] < assurance:
+            return None
+        while high - low > 1:
+            middle = (low + high) // 2
+            enough = self.assurance(np.array([float(middle)]))[0] >= assurance
+            low, high = (low, middle) if enough else (middle, high)
+        return high
+
+    @property
+    def worth(self) -> float:
+        """The prior's information in participants: its expected local information ratio."""
+        nodes = self.prior.nodes
+        slope = np.gradient(np.log(self.prior.density + 1e-300), nodes)
+        one_person = self.plan.se(1e6, nodes) ** 2 * 1e6 * self.plan.groups
+        return float(
+            self.prior.masses @ np.where(self.prior.masses > 1e-12, slope**2 * one_person, 0)
+        )
+
+    def outlook(self, n: int) -> Outlook:
+        size, se = np.array([float(n)]), self.plan.se(n, self._effects)
+        typical = float(np.median(se))
+        results = Mixtures(
+            self._mixture.log_weights, self._mixture.means, self._mixture.variances + typical**2
+        )
+        estimates = results.quantiles((np.arange(200) + 0.5) / 200)[0]
+        _, _, _, lower, upper = self._after(estimates, typical).summaries(0.95).T
+        widths = 2 * Z * typical, float((upper - lower).mean())
+        return Outlook(
+            float(self.power_at_mean(size)[0]),
+            float(self.assurance(size)[0]),
+            *widths,
+            self._false_positives(n),
+        )
+
+    def _after(self, estimates: Array, se: float) -> Mixtures:
+        return self._mixture.updated(estimates, np.full(len(estimates), se**-2))
+
+    def _false_positives(self, n: int) -> float:
+        """Return how often the posterior's 95% interval would exclude a true effect of 0."""
+        se, z = float(self.plan.se(n, np.zeros(1))[0]), np.linspace(-8, 8, 1601)
+        below = self._after(z * se, se).position(np.zeros(len(z)), np.zeros(len(z)))
+        high, low = np.interp([0.025, 0.975], below[::-1], z[::-1])
+        return float(ndtr(-high) + ndtr(low))

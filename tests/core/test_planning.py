@@ -1,0 +1,121 @@
+"""Planning with a prior, and taking it to other programs."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from ppcore import Model, replay
+from ppcore.examples import TRANSPLANT
+from ppcore.measures import MEASURES
+from ppcore.planning.sample_size import Plan, Planner
+from ppcore.planning.stand_ins import snippets, stand_ins
+from tests.support import assert_within, need, studies_of
+
+ODDS = Model.of("odds-ratio")
+
+
+def planner_for(prior, measure="smd", given=1.0):
+    grid = replay(Model.of(measure, rule="normal", prior=prior), []).handed_on(1).prior
+    return Planner(grid, stand_ins(grid).mixture.family, Plan(MEASURES[measure], given))
+
+
+def transplant():
+    return replay(ODDS, [entry.study(ODDS.measure) for entry in TRANSPLANT.entries])
+
+
+def test_assurance_and_its_closed_forms():
+    planner, se = planner_for("normal(0.3, 0.2)"), (2 / 176) ** 0.5
+    outlook = planner.outlook(176)
+    assert [round(100 * each) for each in (*outlook[:2], planner.ceiling)] == [80, 66, 93]
+    assert outlook.assurance == pytest.approx(
+        stats.norm.cdf((0.3 - 1.96 * se) / np.hypot(0.2, se)), abs=1e-3
+    )
+    precision = 25 + se**-2
+    assert outlook.width_with_prior == pytest.approx(3.92 / precision**0.5, rel=0.01)
+    cuts = (np.array([-1.96, 1.96]) * precision**0.5 - 0.3 * 25) * se
+    assert outlook.false_positives == pytest.approx(
+        stats.norm.cdf(cuts[0]) + stats.norm.sf(cuts[1]), abs=0.002
+    )
+    assert planner.worth == pytest.approx(4 / 0.2**2, rel=1e-3)
+    needed = planner.size_for(0.8)
+    assert planner.outlook(needed - 1).assurance < 0.8 <= planner.outlook(needed).assurance
+    assert planner.size_for(0.95) is None
+
+
+def test_power_for_an_odds_ratio_matches_simulated_trials():
+    rng = np.random.default_rng(1)
+    a, c = rng.binomial(300, [[0.3 * 1.6 / (0.7 + 0.3 * 1.6)], [0.3]], (2, 20_000))
+    z = np.log(a * (300 - c) / (c * (300 - a))) / np.sqrt(
+        1 / a + 1 / c + 1 / (300 - a) + 1 / (300 - c)
+    )
+    planned = planner_for(f"normal({np.log(1.6)}, 0.1)", "odds-ratio", 0.3).outlook(300)
+    assert planned.power == pytest.approx((z > 1.96).mean(), abs=0.015)
+
+
+@pytest.mark.parametrize("rule", ["random-effects", "normal", "gamma"])
+def test_a_study_read_against_its_own_prior_locked_is_read_as_usual(rule):
+    model = replace(Model.of("odds-ratio", rule=rule, prior="normal(0, 1)"), inflation=1.5)
+    studies = list(transplant().studies)
+    locked = replace(studies[-1], locked=replay(model, studies[:-1]).handed_on(1.5))
+    usual, link = replay(model, studies).link(-1), replay(model, [*studies[:-1], locked]).link(-1)
+    for name in ("prior", "posterior", "effect"):
+        assert_within(getattr(link, name), getattr(usual, name), 0.005)
+    assert link.predictive_cdf == pytest.approx(usual.predictive_cdf, abs=1e-3)
+
+
+def test_a_vague_share_lets_conflicting_data_win():
+    chain = replay(Model.of("smd", rule="normal"), studies_of([0.5], [0.05]))
+    surprise = studies_of([-0.5], [0.15])[0].likelihood
+    medians = [
+        chain.handed_on(1, share).read(surprise, 1, chain.model.reporting)[1].summaries(0.95)[0, 2]
+        for share in (0, 0.2)
+    ]
+    assert medians == pytest.approx([0.4, -0.5], abs=0.01)
+
+
+DRAW = {
+    "PyMC": (
+        [sys.executable, "-"],
+        "import pymc as pm\n{code}\nprint(*pm.draw(effect, 4000, random_seed=1))",
+    ),
+    "JAGS": (
+        ["jags"],
+        'model in "m.bug"\ncompile\ninitialize\nmonitor effect\nupdate 4000\ncoda *\nexit',
+    ),
+}
+
+
+@pytest.mark.parametrize("program", DRAW)
+@pytest.mark.parametrize("form", ["normal", "mixture"])
+def test_snippets_draw_from_the_stated_prior(program, form, tmp_path):
+    command, script = DRAW[program]
+    need(shutil.which(command[0]), program)
+    prior = transplant().handed_on(1.5, 0.2).prior
+    fits = stand_ins(prior)
+    assert fits.mixture.gap < 0.01 < fits.normal.gap
+    family = getattr(fits, form).family
+    code = snippets(family, "test")[program]
+    (tmp_path / "m.bug").write_text(f"model {{\n{code}\n}}")
+    done = subprocess.run(
+        command,
+        input=script.replace(
+            "{code}", f"with pm.Model():\n    {code.replace(chr(10), chr(10) + '    ')}"
+        ),
+        cwd=tmp_path,
+        text=True,
+        capture_output=True,
+        check=True,
+    )
+    draws = (
+        np.loadtxt(tmp_path / "CODAchain1.txt")[:, 1]
+        if program == "JAGS"
+        else np.array(done.stdout.split(), float)
+    )
+    assert (
+        stats.kstest(draws, family.cdf).statistic < 0.04
+    )  # 4,000 true draws pass this all but surely

@@ -1,0 +1,253 @@
+"""Locks, bundles, the report and the review page."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from cli import main
+from db import changes
+from db.bundle import read_bundle, write_bundle
+from db.changes import Settings
+from db.connection import Database
+from db.events import BrokenRecordError, Change, Kind, chained
+from db.question import advanced
+from db.store import StaleEditError, Store
+from ppcore import InputError, Model, replay
+from ppcore.examples import TEACHERS
+from ppcore.reported.entries import Entry
+from tests.data import entries, rows_of
+from tests.driver import App
+from tests.support import ROOT
+from ui import locks
+from ui.report import content, formats
+
+NASTY = '<script>alert(1)</script> #panic("x") **b** =1+1 <img src=http://elsewhere.invalid/x>'
+NEW = Entry("Ours", ({"estimate": "0.5", "se": "0.2"},), notes="private note")
+
+
+@pytest.fixture
+def audited(store):
+    """A lock, another lab's study, our study against the lock, and then a change of mind."""
+    question = store.register(Settings("Teachers", Model.of("smd")), TEACHERS.entries[:5])
+    question = store.lock_prior(question, 1.5, 0.1, "Our paragraph.")
+    store.add_studies(question.id, TEACHERS.entries[5:7])
+    data = {"a": [0, 1] * 5, "y": [1, 3, 2, 5, 0, 4, 2, 2, 1, 5]}
+    store.add_studies(
+        question.id, entries("smd", data, effect="a"), rows=[rows_of(data, effect="a")]
+    )
+    question = store.add_studies(question.id, [replace(NEW, lock=7)])
+    steps = [changes.amend(2, replace(question.entries[0], weight=0.5)), changes.exclude(3)]
+    return store.change(question, steps, "second thoughts")
+
+
+def test_a_locked_prior_outlasts_every_change_and_its_study_counts_once(audited):
+    at_lock = audited.as_of(7)
+    expected = replay(at_lock.model, at_lock.evidence).handed_on(1.5, 0.1).prior.summaries(0.95)[0]
+    chain = replay(audited.model, audited.evidence)
+    assert chain.link(-1).prior == pytest.approx(expected, abs=1e-4)
+    unlocked = replay(audited.model, [replace(study, locked=None) for study in audited.evidence])
+    assert chain.effect == unlocked.effect
+    assert chain.link(-1).prior != pytest.approx(unlocked.link(-1).prior, abs=0.01)
+
+
+def test_a_lock_cannot_be_claimed_in_hindsight(store, audited):
+    with pytest.raises(InputError, match="made before it was added"):
+        store.change(audited, [changes.amend(2, replace(audited.entries[0], lock=7))], "why")
+    with pytest.raises(StaleEditError):
+        store.lock_prior(audited.as_of(9), 1, 0, "")
+
+
+@pytest.mark.parametrize("blind", [False, True])
+def test_export_import_and_export_keep_everything(store, audited, tmp_path, blind):
+    first = write_bundle(audited, store.packed_rows(audited), blind)
+    assert [word in first for word in (b"tester", b"private note")] == [not blind] * 2
+    other = Store(Database(f"sqlite:///{tmp_path / 'other.db'}"), "elsewhere")
+    imported = other.import_bundle(read_bundle(first))
+    before, after = (
+        json.loads(b) for b in (first, write_bundle(imported, other.packed_rows(imported)))
+    )
+    assert after["events"][:-1] == before["events"]
+    assert after["events"][-1]["body"] == {"fingerprint": audited.fingerprint}
+    assert (after["results"], after["rows"]) == (before["results"], before["rows"])
+    assert len(other.add_studies(imported.id, [replace(NEW, label="Theirs")]).included) == 9
+    assert json.loads(write_bundle(audited))["rows"] == {}
+
+
+def leaves(node, path=()):
+    if not isinstance(node, dict | list):
+        return [path]
+    keys = node if isinstance(node, dict) else range(len(node))
+    return [leaf for key in keys for leaf in leaves(node[key], (*path, key))]
+
+
+def test_changing_any_value_fails_and_the_place_is_named(store, audited):
+    data = write_bundle(audited, store.packed_rows(audited))
+    every = leaves(json.loads(data))
+    for path in [p for p in every if p[0] != "results"] + [p for p in every if p[0] == "results"][
+        ::15
+    ]:
+        bundle = node = json.loads(data)
+        for key in path[:-1]:
+            node = node[key]
+        value = node[path[-1]]
+        node[path[-1]] = value + "x" if isinstance(value, str) else 1 + 2 * abs(value or 0)
+        place = f"Event {path[1] + 1}" if path[0] == "events" else "."
+        with pytest.raises(
+            InputError, match=f"results.{path[1]}" if path[0] == "results" else place
+        ):
+            read_bundle(json.dumps(bundle).encode())
+
+
+@pytest.mark.parametrize(
+    ("tamper", "message"),
+    [
+        (lambda b: b["events"].pop(3), "Event 4 "),
+        (lambda b: b["events"].pop(), "ends at event 12"),
+        (lambda b: b["events"].insert(2, b["events"].pop(3)), "Event 3 "),
+        (
+            lambda b: b["results"]["effect"].update(mean=b["results"]["effect"]["mean"] + 1e-9),
+            "seal",
+        ),
+        (lambda b: b["results"].pop("effect"), "seal"),
+        (lambda b: b.pop("events"), "missing"),
+        (lambda b: b.update(format_version=2), "newer format"),
+    ],
+)
+def test_verify_exits_with_1_and_the_first_fault(audited, tmp_path, capsys, tamper, message):
+    file = tmp_path / "bundle.json"
+    for _ in range(2):  # a bundle can be written over its own earlier export
+        assert main(["export", audited.id, "--out", str(file)]) == 0
+    assert main(["verify", str(file)]) == 0
+    tamper(bundle := json.loads(file.read_text()))
+    file.write_text(json.dumps(bundle))
+    assert main(["verify", str(file)]) == 1
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("data", [b"", b"[]", b"\xff", b"[" * 100_000, b" " * 100_000_001], ids=len)
+def test_what_is_not_a_bundle_is_refused(data):
+    with pytest.raises(InputError, match=r"not a Posterior Passing bundle|100 MB"):
+        read_bundle(data)
+
+
+def test_well_hashed_nonsense_is_refused(audited):
+    bundle = json.loads(write_bundle(audited))
+    entry = NEW.as_json() | {"results": [{"estimate": "1", "se": "1", "surprise": "x"}]}
+    (event,) = chained(
+        [Change(Kind.STUDY_ADDED, {"entry": entry})], audited.events[-1], "x", "2020-01-01", ""
+    )
+    assert advanced("", audited, [event])
+    bundle["events"].append(
+        vars(event) | {"body": json.loads(event.body), "private": json.loads(event.private)}
+    )
+    with pytest.raises(BrokenRecordError, match="Event 14"):
+        read_bundle(json.dumps(bundle | {"fingerprint": event.hash}).encode())
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "tests" / "stored").glob("bundle-*.json")), ids=lambda p: p.stem
+)
+def test_a_bundle_of_every_released_format_opens(store, file):
+    assert store.import_bundle(read_bundle(file.read_bytes())).locks
+
+
+def test_the_report_is_whole_and_users_text_stays_text(store, audited):
+    settings = Settings(NASTY, audited.model, NASTY, NASTY, NASTY)
+    question = store.change(audited, [changes.change_settings(settings)], NASTY)
+    question = store.add_studies(
+        question.id, [replace(NEW, label=NASTY, source=NASTY, notes=NASTY)]
+    )
+    html, blinded = (
+        formats.as_html(content.report(question, blind)).decode() for blind in (False, True)
+    )
+    assert [
+        part
+        for part in ("Methods", "Checks", "History", question.fingerprint, "Our paragraph.")
+        if part not in blinded
+    ] == []
+    assert ("<script" in html, "<img src=http" in html, "&lt;script&gt;" in html) == (
+        False,
+        False,
+        True,
+    )
+    assert [[word in text for word in ("tester", "private note")] for text in (html, blinded)] == [
+        [True] * 2,
+        [False] * 2,
+    ]
+    assert formats.as_pdf(content.report(question)).startswith(b"%PDF")
+    figure = content.figures(replay(question.model, question.evidence))["The chain"]
+    assert (b"<script" not in formats.as_svg(figure), formats.as_png(figure)[1:4]) == (True, b"PNG")
+
+
+def test_the_paragraph_accounts_for_the_prior(audited):
+    text = locks.paragraph(audited, 2, 0.2)
+    parts = (
+        "Flowers 1966",
+        "Conn 1968 (second thoughts)",
+        "weight from 1 to 0.5",
+        "SD × 2, variance × 4",
+        "20% of its weight",
+        "ranged from",
+        audited.fingerprint,
+    )
+    assert [part for part in parts if part not in text] == []
+
+
+def test_planning_and_locking_from_the_page(store):
+    question = store.register(
+        Settings("T", Model.of("smd", rule="normal", prior="normal(0.3, 0.2)"))
+    )
+    app = App("next_study", q=question.id).set({"Participants per group": 176})
+    assert "assurance is 66%" in app.text
+    assert "Power at the prior's mean is 80%. The ceiling is 93%" in app.text
+    app = App("next_study", q=question.id, section="Use it in your analysis")
+    assert "dnorm(0.3, 25)" in app.set({"Program": "JAGS", "Form": "Simple"}).test.code[0].value
+    app = App("next_study", q=question.id, section="Lock it")
+    app.set({"Paragraph for the preregistration": "Mine."}).click("Lock this prior")
+    assert store.question(question.id).fingerprint in app.test.code[0].value
+
+
+def test_a_prior_that_changed_on_screen_is_not_locked_unseen(store, audited):
+    app = App("next_study", q=audited.id, section="Lock it")
+    store.add_studies(audited.id, [replace(NEW, label="Meanwhile")])
+    assert "has just changed" in app.click("Lock this prior").text
+    assert list(store.question(audited.id).locks) == [7]
+
+
+def test_the_review(store, audited):
+    app = App("review", q=audited.id)
+    for part in (
+        "5 studies: Flowers 1966",
+        "Data entered:** Ours",
+        "Changed]",
+        "After data came in",
+        "With them restored",
+        "Entered after the fact",
+        "nobody entered",
+    ):
+        assert part in app.text
+    assert "Added Ours" in App("review", q=audited.id, section="Timeline").text
+    app = App("review", q=audited.id, section="Try it yourself")
+    app.set(
+        {
+            "Drop studies": [0, 1],
+            "Inflation, at every link": 2.0,
+            "What does the paper report?": "An estimate with an SE or variance",
+        }
+    )
+    assert (
+        "After 7 studies" in app.set({"Standardised difference": "1", "Standard error": "0.1"}).text
+    )
+    assert "Save" not in [button.label for button in app.test.button]
+    assert store.question(audited.id).fingerprint == audited.fingerprint
+
+
+def test_a_bundle_opens_for_review_and_can_be_imported(store, audited):
+    app = App().upload("b.json", b"{}")
+    assert "not a Posterior Passing bundle" in app.text
+    app = App().upload("b.json", write_bundle(audited, blind=True))
+    assert "hashes and results all hold" in app.text
+    assert len(store.titles()) == 1
+    assert "After 8 studies" in app.click("Import it, to continue the chain").text
+    assert len(store.titles()) == 2

@@ -1,0 +1,172 @@
+"""What the report says. It uses the pages' own calculations, words and charts."""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import NamedTuple
+
+from db.audit import audit_lock
+from db.question import Question
+from ppcore import comparison
+from ppcore.chain import Chain
+from ppcore.checks import calibration, sensitivity
+from ppcore.checks.bias import Funnel
+from ppcore.checks.findings import findings
+from ppcore.rules import RANDOM_EFFECTS
+from ppcore.summaries import Summary
+from ui import locks, wording
+from ui.chain_text import link_table, model_line, order_note
+from ui.charts import Figure, checks
+from ui.charts.chain_plot import chain_plot
+from ui.charts.densities import link_plot
+from ui.charts.intervals import interval_plot
+from ui.figures import Shown, shown
+from ui.history import history_rows
+from ui.what_if import chain_of
+
+_SOURCES = (
+    "Brand, Ounsley, van der Post and Morgan (2019). Cumulative science via Bayesian posterior "
+    "passing: an introduction. Meta-Psychology 3. doi:10.15626/MP.2017.840",
+    "Röver (2020). Bayesian random-effects meta-analysis using the bayesmeta R package. Journal of "
+    "Statistical Software 93(6).",
+)
+
+
+class Block(NamedTuple):
+    """`kind` is title, heading, text, figure or table. All text is plain."""
+
+    kind: str
+    text: str = ""
+    figure: Figure | None = None
+    rows: Sequence[Mapping[str, str]] = ()
+
+
+def figures(chain: Chain) -> dict[str, Figure]:
+    """Return the report's charts by caption."""
+    if not len(chain):
+        return {}
+    found = {"The chain": chain_plot(chain), "The last link": link_plot(chain, len(chain) - 1)}
+    if chain.effect is None or not len(normal := chain.as_normal):
+        return found
+    others = {
+        rule.label: comparison.under_rule(chain, rule)
+        for rule in (chain.model.rule, *comparison.MAIN_RULES)
+    }
+    rows = {
+        name: shown(c.effect, c.model)
+        for name, c in others.items()
+        if isinstance(c, Chain) and c.effect
+    }
+    measure, working = chain.model.measure, sensitivity.workable(chain)
+    found["The average under each rule"] = interval_plot(
+        rows, measure, "Each rule.", chain.model.rule.label
+    )
+    found["Each study against its prediction"] = checks.prediction_plot(
+        normal, calibration.conflicts(normal)
+    )
+    priors = sensitivity.other_priors(working, sensitivity.notable_effect(working))
+    rows = {name: shown(summary, working.model) for name, summary in priors.items() if summary}
+    found["The average under other priors"] = interval_plot(
+        rows, measure, "Other priors.", "As saved"
+    )
+    if measure.compares and not (funnel := Funnel(normal)).why_not():
+        found["Funnel plot"] = checks.funnel_plot(normal, funnel)
+    return found
+
+
+def report(question: Question, blind: bool = False) -> list[Block]:
+    """A `blind` report leaves out who made each entry, and the lab's notes."""
+    chain, settings = chain_of(question), question.settings
+    blocks = [Block("title", settings.title)]
+
+    def section(heading: str, *texts: str | None) -> None:
+        blocks.extend([Block("heading", heading), *(Block("text", text) for text in texts if text)])
+
+    def table(rows: Sequence[Mapping[str, str]]) -> None:
+        blocks.extend([Block("table", rows=rows)] if rows else [])
+
+    charts = [Block("figure", caption, figure) for caption, figure in figures(chain).items()]
+    stamp = (
+        f"Version {question.version}, fingerprint {question.fingerprint}. Posterior Passing "
+        f"{version('posterior-passing')}."
+    )
+    blocks.append(Block("text", stamp + " Blinded: authors and notes are left out." * blind))
+    section("Answer", wording.answer(chain, settings), *_key_figures(chain), order_note(chain))
+    blocks += charts[:3]
+    section("Methods", *_methods(question, chain))
+    section("Links")
+    table(link_table(chain))
+    found = [
+        f"{each.severity.name.capitalize()}: {each.text}"
+        for each in findings(chain, question.all_evidence)
+    ]
+    section(
+        "Checks",
+        *found,
+        *(wording.bayes_factors(chain) if len(chain) else ()),
+        None if chain.is_normal else wording.APPROXIMATED,
+    )
+    blocks += charts[3:]
+    for lock in question.locks.values():
+        audited = audit_lock(question, lock)
+        facts = (f"{name}: {text}" for name, text in locks.lock_facts(question, audited).items())
+        section(f"The prior locked at version {lock.id}", *facts, lock.paragraph)
+        table(
+            [
+                {
+                    "Study": label,
+                    "With the locked prior": _cell(locked, chain),
+                    "Without it": _cell(alone, chain),
+                }
+                for label, locked, alone in locks.readings(question, audited.users)
+            ]
+        )
+    section("For a reviewer", *locks.cautions(question), wording.WHAT_A_RECORD_CANNOT_PROVE)
+    section("Studies as entered")
+    table(
+        [
+            {
+                "Study": study.entry.label + " (excluded)" * study.excluded,
+                "Entered": " | ".join(study.entry.as_typed()),
+                "Source": study.entry.source,
+                **({} if blind else {"Notes": study.entry.notes}),
+            }
+            for study in question.studies.values()
+        ]
+    )
+    section("History")
+    table(history_rows(question, blind))
+    section("References", *_SOURCES)
+    return blocks
+
+
+def _cell(summary: Summary | None, chain: Chain) -> str:
+    return str(shown(summary, chain.model)) if summary else "–"
+
+
+def _key_figures(chain: Chain) -> list[str]:
+    said = [f"The prior for the next study is {_cell(chain.next_prior, chain)}."] * bool(
+        chain.next_prior
+    )
+    if chain.tau:
+        said.append(
+            f"The between-study SD (τ) is {Shown(*chain.tau[2:])}, in units of the "
+            f"{chain.model.measure.analysis_noun}."
+        )
+    return said
+
+
+def _methods(question: Question, chain: Chain) -> list[str | None]:
+    model, settings = chain.model, question.settings
+    forms = sorted({entry.convert(model.measure).form for entry in question.entries})
+    return [
+        settings.inclusion and f"Inclusion rule: {settings.inclusion}",
+        settings.positive and f"A positive effect means: {settings.positive}",
+        f"Each study was reduced to the likelihood of its {model.measure.analysis_noun}"
+        + (f", from these forms of result: {', '.join(forms)}." if forms else ".")
+        + " Each posterior was passed on as the prior of the next study (Brand et al. 2019). "
+        + model.rule.meaning
+        + " The model is that of Röver (2020)." * (model.rule is RANDOM_EFFECTS),
+        f"{model_line(chain)}. {settings.prior_source}",
+        "Results are posterior medians with central 95% credible intervals, computed by quadrature "
+        "with no sampling.",
+    ]

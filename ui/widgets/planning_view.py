@@ -1,0 +1,190 @@
+"""The sections of the next-study page."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import streamlit as st
+
+from db.question import Question
+from ppcore.handed import Handed
+from ppcore.planning.sample_size import MOST_PEOPLE, NEEDS, Plan, Planner
+from ppcore.planning.stand_ins import StandIns, jasp_settings, snippets, stand_ins
+from ui import locks
+from ui.charts import BLUE, GREY, ORANGE
+from ui.charts.densities import handed_plot
+from ui.charts.xy import Axis, XYPlot
+from ui.figures import inflation_text, percent
+from ui.what_if import INFLATIONS, chain_of
+from ui.widgets.inputs import IncompleteError, hinting, number_input
+from ui.widgets.messages import draw, md
+from ui.widgets.session import Draft, store
+
+_LANGUAGES = {"PyMC": "python", "Stan": "cpp", "brms": "r", "JAGS": "r"}
+
+
+class Chosen(NamedTuple):
+    question: Question
+    inflation: float
+    robust: float
+    handed: Handed
+    stand_ins: StandIns
+
+
+@lru_cache(maxsize=16)
+def _chosen(question: Question, inflation: float, robust: float) -> Chosen:
+    handed = chain_of(question).handed_on(inflation, robust)
+    return Chosen(question, inflation, robust, handed, stand_ins(handed.prior))
+
+
+_paragraph = lru_cache(maxsize=16)(locks.paragraph)
+
+
+def choose_prior(question: Question) -> Chosen:
+    model = question.model
+    picture, dials = st.columns([7, 3], gap="large")
+    with dials:
+        steps = sorted({float(each) for each in (*INFLATIONS, model.inflation)})
+        inflation = st.select_slider(
+            "Inflation", steps, model.inflation, inflation_text, disabled=not question.included
+        )
+        st.caption("Widen it if your study will differ from the earlier ones.")
+        robust = st.select_slider(
+            "Vague share", [0.0, 0.05, 0.1, 0.2, 0.3, 0.5], format_func="{:.0%}".format
+        )
+        st.caption(
+            "A vague part lets your data overrule the prior quickly if they conflict with it."
+        )
+    chosen = _chosen(question, inflation, robust)
+    value, lower, upper = locks.prior_shown(chosen.handed, model).parts()
+    with picture:
+        said = (
+            f"Expect a true {model.measure.noun} of about {value}, and 95% surely between {lower} "
+            f"and {upper}."
+        )
+        st.container(key="answer").markdown(md(said))
+        draw(handed_plot(chosen.handed.prior, chosen.stand_ins, model.measure))
+    return chosen
+
+
+def sample_size(chosen: Chosen) -> None:
+    measure, given = chosen.question.model.measure, 1.0
+    inputs, picture = st.columns([3, 7], gap="large")
+    with inputs:
+        if need := NEEDS.get(measure.name):
+            if (typed := number_input(need, f"plan:{measure.name}")) is None:
+                raise IncompleteError("The sample size depends on this, so give your best guess.")
+            given = typed
+        plan = Plan(measure, given)
+        planner = Planner(chosen.handed.prior, chosen.stand_ins.mixture.family, plan)
+        n = st.number_input(f"Participants {plan.unit}", 4, MOST_PEOPLE, 100, 10)
+        st.markdown(
+            f"The prior is worth about **{planner.worth:,.0f} participants** in total, by its "
+            "expected local information ratio."
+        )
+    outlook = planner.outlook(n)
+    with picture:
+        if measure.compares:
+            sizes = np.geomspace(5, max(10 * n, 2000), 60)
+            plot = XYPlot(
+                Axis(f"Participants {plan.unit}", log=True, format=",~g", mark=n),
+                Axis("Chance of a significant result", format=".0%"),
+                "Assurance against sample size.",
+            )
+            plot.line("Assurance", sizes, planner.assurance(sizes), BLUE)
+            plot.line("Power at the prior's mean", sizes, planner.power_at_mean(sizes), GREY)
+            draw(plot.line("Ceiling", sizes[[0, -1]], [planner.ceiling] * 2, ORANGE).figure())
+            needed = planner.size_for(0.8)
+            reach = (
+                f"80% assurance takes {needed:,} {plan.unit}."
+                if needed
+                else "No sample size gives 80%."
+            )
+            st.markdown(
+                f"With {n:,} {plan.unit}, **assurance is {percent(outlook.assurance)}**: the "
+                "chance of p < .05 in the expected direction, averaged over the prior. "
+                f"Power at the prior's mean is {percent(outlook.power)}. The ceiling is "
+                f"{percent(planner.ceiling)}, the chance that the effect goes that way at all. "
+                f"{reach}"
+            )
+            st.markdown(
+                "If there is truly no effect, an analysis with this prior will still find one "
+                f"**{percent(outlook.false_positives)}** of the time, against 5% without it."
+            )
+        st.markdown(
+            f"Expect a 95% interval {outlook.width_with_prior:.3g} wide with the prior and "
+            f"{outlook.width_alone:.3g} without, in units of the {measure.analysis_noun}."
+        )
+
+
+def code(chosen: Chosen) -> None:
+    question, fits = chosen.question, chosen.stand_ins
+    with st.container(horizontal=True):
+        program = st.segmented_control(
+            "Program", [*_LANGUAGES, "JASP"], default="PyMC", required=True, wrap=True
+        )
+        closer = (
+            st.segmented_control("Form", ["Simple", "Closer"], default="Closer", required=True)
+            == "Closer"
+        )
+    used = (fits.student_t if program == "JASP" else fits.mixture) if closer else fits.normal
+    comment = (
+        f"Prior for the {question.model.measure.analysis_noun}, from record "
+        f"{question.fingerprint[:12]}"
+    )
+    st.code(
+        jasp_settings(used.family)
+        if program == "JASP"
+        else snippets(used.family, comment)[program],
+        _LANGUAGES.get(program),
+        wrap_lines=True,
+    )
+    for fit in fits:
+        st.markdown(md(f"{fit.family} is never off by more than {fit.gap:.1%} in a probability."))
+    st.caption(
+        f"All describe the {question.model.measure.analysis_noun}, with SDs. The normal keeps the "
+        "prior's 95% interval. JASP has no mixtures, so its closer form is the t."
+    )
+
+
+def lock(chosen: Chosen) -> None:
+    question = chosen.question
+    draft = Draft(f"lock:{question.id}", "next_study")
+    st.write(
+        "Locking puts this prior on the record, with the time. Lodge the paragraph and its "
+        "fingerprint in your preregistration **before** you collect the data."
+    )
+    drafted = _paragraph(question, chosen.inflation, chosen.robust)
+    shown = st.session_state.get(last := draft.key("version"), question.version)
+    st.session_state[last] = question.version
+    if shown != question.version:
+        st.warning(
+            "The chain has just changed, and the prior with it. Check it again before locking."
+        )
+    # The keys hold the drafted text, so a click on the button of an earlier prior does nothing.
+    with st.form(draft.key("form"), border=False):
+        text = st.text_area(
+            "Paragraph for the preregistration",
+            drafted,
+            260,
+            key=draft.key(f"text:{hash(drafted)}"),
+        )
+        if st.form_submit_button(
+            "Lock this prior", type="primary", key=draft.key(f"lock:{hash(drafted)}")
+        ):
+            with hinting():
+                saved = store().lock_prior(
+                    question, chosen.inflation, chosen.robust, text.strip(), draft.token
+                )
+                draft.finish(saved, "Locked. Copy its paragraph into your preregistration.")
+
+
+def existing_locks(question: Question) -> None:
+    for lock_id in list(question.locks)[::-1][:10]:
+        prior = locks.prior_shown(question.locked_prior(lock_id), question.model)
+        with st.expander(
+            md(f"Locked at version {lock_id}: {prior}"),
+            lock_id == question.version,
+            icon=":material/lock:",
+        ):
+            st.code(locks.lodged_text(question, lock_id), language=None, wrap_lines=True)

@@ -1,0 +1,119 @@
+"""The sections of the review page. Nothing here can save anything."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from db.audit import audit_lock
+from db.question import Question
+from ppcore.chain import replay
+from ppcore.reported.entries import Entry, typed_result
+from ui import locks, wording
+from ui.charts.chain_plot import chain_plot
+from ui.history import between, history_rows
+from ui.what_if import WhatIf, chain_of
+from ui.widgets import chain_view, findings, sliders
+from ui.widgets.choices_view import compare
+from ui.widgets.inputs import IncompleteError, hinting
+from ui.widgets.messages import draw, md
+from ui.widgets.result_form import ResultForm
+
+
+def summary(question: Question) -> None:
+    chain = chain_of(question)
+    left, right = st.columns(2, gap="large")
+    with left:
+        if question.locks:
+            _lock(question)
+        else:
+            st.subheader("No prior was locked", anchor=False)
+            st.markdown(md(wording.answer(chain, question.settings)))
+            if len(chain):
+                draw(chain_plot(chain))
+    with right:
+        st.subheader("What to look at", anchor=False)
+        for caution in (cautions := locks.cautions(question)):
+            st.markdown(f":orange-badge[:material/flag: Record] {md(caution)}")
+        if not cautions:
+            st.markdown(
+                ":green-badge[:material/check: Record] No setting was changed after data came in, "
+                "and no study is excluded."
+            )
+        findings.show_findings(question, findings.findings_of(question, chain), {}, links=False)
+        st.caption(wording.WHAT_A_RECORD_CANNOT_PROVE)
+
+
+def _lock(question: Question) -> None:
+    ids, used = list(question.locks), [entry.lock for entry in question.entries if entry.lock]
+    st.subheader("The locked prior", anchor=False)
+    picked = used[-1] if used else ids[-1]
+    if len(ids) > 1:
+        picked = st.selectbox("Lock", ids, ids.index(picked), "Locked at version {}".format)
+    found = audit_lock(question, question.locks[picked])
+    for name, text in locks.lock_facts(question, found).items():
+        flag = " :orange-badge[:material/flag: Changed]" * (
+            name == "Changed afterwards" and bool(found.changes)
+        )
+        st.markdown(f"**{name}:**{flag} {md(text)}")
+    for label, with_prior, without in locks.readings(question, found.users[-3:]):
+        st.markdown(f"**{md(label)}**")
+        compare(
+            chain_of(question),
+            {"With the locked prior": with_prior, "Without it": without},
+            "With and without the locked prior.",
+        )
+    with st.expander("The paragraph that was locked with it"):
+        st.text(locks.lodged_text(question, picked))
+
+
+def timeline(question: Question) -> None:
+    st.dataframe(history_rows(question)[::-1], hide_index=True)
+    if question.version == 1:
+        return
+    first = max(question.locks, default=1)
+    start, stop = st.slider("Compare two versions", 1, question.version, (first, question.version))
+    versions = question.as_of(start), question.as_of(stop)
+    lines = between(*versions)
+    with st.container(height=200 if len(lines) > 8 else "content", border=True):
+        st.text("\n".join(lines) or "Nothing differs.")
+    for version, column in zip(versions, st.columns(2, gap="large"), strict=True):
+        with column:
+            chain = chain_of(version)
+            st.markdown(f"**Version {version.version}.** {md(wording.answer(chain))}")
+            if len(chain):
+                draw(chain_plot(chain))
+
+
+def try_it(question: Question) -> None:
+    if not question.included:
+        raise IncompleteError("There are no studies to vary.")
+    what_if, saved = WhatIf.from_address(question, st.query_params.to_dict()), chain_of(question)
+    index, measure = chain_view.picked_link(question), question.model.measure
+    picture, dials = st.columns([7, 3], gap="large")
+    with dials:
+        sliders.chain_sliders(question, what_if)
+        chain_view.link_picker(question, index)
+        sliders.study_sliders(question, what_if, index)
+    with picture:
+        result, studies = st.container(), what_if.studies(question)
+        dropped = st.multiselect(
+            "Drop studies",
+            range(len(studies)),
+            format_func=lambda i: f"{i + 1}. {studies[i].label}",
+        )
+        studies = [replace(s, weight=0) if i in dropped else s for i, s in enumerate(studies)]
+        with st.expander("Try a study that was left out"), hinting():
+            if not (form := ResultForm(measure, f"omitted:{question.fingerprint}")).blank:
+                studies.append(Entry("Your study", (typed_result(form.typed),)).study(measure))
+        chain = replay(what_if.model, studies)
+        with result:
+            st.container(key="answer").markdown(md(wording.answer(chain, question.settings)))
+            draw(
+                chain_plot(
+                    chain,
+                    None if (chain.model, chain.studies) == (saved.model, saved.studies) else saved,
+                    index,
+                )
+            )
+        if what_if.differs_from(question):
+            sliders.save_or_reset(question, what_if, can_save=False)
