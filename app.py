@@ -14,6 +14,7 @@ _ICON = (
 _STYLE = """<style>
 .stMainBlockContainer { max-width: 1320px; padding-top: 4.5rem }
 .st-key-answer p { font-size: 1.2rem }
+.st-key-lesson p, .st-key-lesson td, .st-key-lesson .vega-bind { font-size: 1.25rem }
 </style>"""
 
 
@@ -29,6 +30,8 @@ def main() -> None:
         st.Page(page_file("study_data"), title="A study's data", visibility="hidden"),
         st.Page(page_file("record"), title="Record"),
         st.Page(page_file("review"), title="Review"),
+        st.Page(page_file("learn"), title="Learn"),
+        st.Page(page_file("simulation"), title="Simulation lab"),
     ]
     page = st.navigation(pages, position="top")
     st.html(_STYLE)

@@ -225,6 +225,14 @@ class Chain:
         return Summaries(self._taus[self._after])
 
     @cached_property
+    def alone(self) -> Summaries:
+        """Each study's own effect under the starting prior, with nothing passed."""
+        return Summaries(self._alone(self.studies))
+
+    def _alone(self, studies: Iterable[Study]) -> Array:
+        return self._run.alone([replace(study, weight=1.0) for study in studies], self.level)
+
+    @cached_property
     def shares(self) -> Array:
         """Each study's share of the final mean; the starting prior has the rest.
 
@@ -306,7 +314,7 @@ class Chain:
                 passed.priors[row], passed.posteriors[row] = (
                     summarise(each, self.level) for each in (prior, posterior)
                 )
-        alone = self._run.alone([replace(link.study, weight=1.0) for link in links], self.level)
+        alone = self._alone(self.studies[part])
         tables = (
             passed.priors,
             passed.posteriors,

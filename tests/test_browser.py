@@ -5,7 +5,7 @@ import pytest
 from db.changes import Settings
 from ppcore import Model
 from ppcore.examples import TRANSPLANT
-from ppcore.participants.jobs import jobs_folder
+from ppcore.jobs import jobs_folder
 from ppcore.reported.entries import Entry
 from ppcore.tables.studies import read_studies
 from tests import live
@@ -123,7 +123,7 @@ def test_an_mcmc_fit_can_be_cancelled_and_survives_a_reload(page, database_url, 
         assert "After 1 study" in answer(page)
         click(page, "See its data")
         click(page, "Check with MCMC")
-        click(page, "Cancel the fit")
+        click(page, "Cancel")
         page.get_by_role("button", name="Check with MCMC").wait_for()
     assert not list(jobs_folder().glob("*/*.rows"))
 
@@ -166,3 +166,14 @@ def test_lock_add_amend_and_review(page, database_url, store, tmp_path):
     page.set_content(download.value.path().read_text(encoding="utf-8"))  # the server has stopped
     assert page.get_by_text("Treatment events from 14 to 40").count() == 2
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+
+
+def test_figure_one_redraws_while_its_slider_is_held(page, database_url):
+    with serving(database_url) as url:
+        page.goto(f"{url}/learn?section=3. Draws into a prior")
+        box = page.locator(".vega-bind input").bounding_box()
+        page.mouse.move(box["x"] + 5, box["y"] + box["height"] / 2)
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"], box["y"] + box["height"] / 2, steps=4)
+        page.get_by_text("SD × 4, variance × 16").wait_for()
+        assert page.get_by_text("27% below 0").is_visible()

@@ -19,7 +19,7 @@ from db.events import BrokenRecordError
 from db.store import DuplicateError, StaleEditError, Store
 from db.tables import Base
 from ppcore import InputError, Model, replay
-from ppcore.participants.jobs import Job
+from ppcore.jobs import Job
 from ppcore.reported.entries import Entry
 from tests.data import entries, rows_of
 from tests.support import ROOT, assert_within

@@ -53,16 +53,17 @@ def model_line(chain: Chain) -> str:
     return " · ".join(parts)
 
 
+def aligned(rows: list[dict[str, str]]) -> list[str]:
+    table = [list(rows[0]), *([" ".join(cell.split()) for cell in row.values()] for row in rows)]
+    widths = [min(max(map(len, column)), 40) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+
+
 def printed(chain: Chain, settings: Settings | None = None) -> str:
     lines = [settings.title] if settings else []
     lines += [wording.answer(chain, settings), model_line(chain), ""]
     if rows := link_table(chain):
-        table = [
-            list(rows[0]),
-            *([" ".join(cell.split()) for cell in row.values()] for row in rows),
-        ]
-        widths = [min(max(map(len, column)), 40) for column in zip(*table, strict=True)]
-        lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table] + [""]
+        lines += [*aligned(rows), ""]
     if chain.tau:
         lines.append(f"Between-study SD (τ): {Shown(*chain.tau[2:])}")
     if chain.next_prior:

@@ -113,6 +113,7 @@ class Reading(NamedTuple):
 def lock_facts(question: Question, found: LockAudit) -> dict[str, str]:
     """Answer a reviewer's first questions about one lock."""
     lock, lines = found.lock, described(question)
+    event = question.events[lock.id - 1]
     prior = prior_shown(question.locked_prior(lock.id), question.model)
     vague = f", {lock.robust:.0%} vague" if lock.robust else ""
     entered = [
@@ -129,7 +130,7 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, str]:
         "From": f"{counted(len(found.sources))}: {names(found.sources)}"
         if found.sources
         else "the starting prior alone",
-        "Locked": f"{when(question.events[lock.id - 1])} UTC, fingerprint {question.events[lock.id - 1].hash[:12]}",
+        "Locked": f"{when(event)} UTC, fingerprint {event.hash[:12]}",
         "Data entered": "; ".join(entered) or "no study names this lock yet",
         "Changed afterwards": "; ".join(changes) + ". The locked prior is unaffected."
         if changes

@@ -8,10 +8,10 @@ import numpy as np
 
 from ppcore.chain import Chain, replay
 from ppcore.errors import InputError
+from ppcore.jobs import Outcome
 from ppcore.measures import Measure
 from ppcore.numerics import Array, grids
 from ppcore.participants.analysis import Analysis, analyse
-from ppcore.participants.jobs import Outcome
 from ppcore.participants.rows import Rows
 from ppcore.reported.between_measures import carried
 from ppcore.reported.entries import Entry

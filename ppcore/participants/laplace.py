@@ -30,6 +30,8 @@ class Patterns(NamedTuple):
     starts: Indices
     copies: Array
     offset: float
+    prior_mean: Array
+    prior_precision: Array
 
     def summed(self, values: Array) -> Array:
         """Add up each participant's rows, which lie along the last axis."""
@@ -94,6 +96,8 @@ def patterns_of(design: Design, most_people: int | None = None) -> Patterns:
         np.cumsum(lengths) - lengths,
         copies,
         design.offset,
+        np.zeros(width),
+        np.eye(width) / COEFFICIENT_SD**2,
     )
 
 
@@ -198,10 +202,14 @@ class _Local:
             self.links.append(link / root[:, None])
 
         self.copies = data.spread(data.copies)
-        self.penalty = beta[:, fixed:] / COEFFICIENT_SD**2
-        self.log_prior = -0.5 * (self.penalty * beta[:, fixed:]).sum(axis=1)
+        gap, prior_precision = (
+            (beta - data.prior_mean)[:, fixed:],
+            data.prior_precision[fixed:, fixed:],
+        )
+        self.penalty = gap @ prior_precision
+        self.log_prior = -0.5 * (self.penalty * gap).sum(axis=1)
         self.precision = (weight * self.copies)[:, None] * self.free @ self.free.T
-        self.precision += np.eye(len(self.free)) / COEFFICIENT_SD**2
+        self.precision += prior_precision
         self.gradient = (residual * self.copies) @ self.free.T - self.penalty
         self.unsettled = np.zeros(len(beta))
         for pull, link in zip(self.pulls, self.links, strict=True):

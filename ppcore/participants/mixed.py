@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.likelihoods import Estimate
+from ppcore.likelihoods import Curve, Estimate
 from ppcore.numerics import Array, log_sum
 from ppcore.numerics.splines import Spline
-from ppcore.participants.design import Design, Parameters
+from ppcore.participants.design import COEFFICIENT_SD, Design, Parameters
 from ppcore.participants.laplace import Fits, Patterns, fit_nodes, patterns_of
 
 _STEP = 0.35  # of the lattice, in asinh(SD / a participant's own SE)
@@ -61,6 +61,24 @@ class Reduction(NamedTuple):
     fits: Fits
     people: float
 
+    @property
+    def likelihood(self) -> Curve:
+        return Curve.of(Spline(self.effects, self.heights), self.normal)
+
+    def maximum_likelihood(self) -> Estimate:
+        """Return the first coefficient as `glmer` would fit it, with no priors, and its Wald SE."""
+        beta, _, precision, log_mass = self.fits
+        own = precision - np.eye(beta.shape[1]) / COEFFICIENT_SD**2
+        covariance = np.linalg.inv(own)
+        best = (covariance @ precision @ beta[..., None])[..., 0]
+        heights = log_mass + 0.5 * (
+            np.linalg.slogdet(precision)[1] + (beta * best).sum(axis=1) / COEFFICIENT_SD**2
+        )
+        table = np.array([heights, best[:, 0], np.log(covariance[:, 0, 0]) / 2])
+        table = _refined(table, self.axes, [axis.divided(200) for axis in self.axes])
+        _, estimate, log_se = table[:, table[0].argmax()].tolist()
+        return Estimate(estimate, math.exp(log_se))
+
     def draws(self, count: int, rng: np.random.Generator) -> Parameters:
         """Sample the approximate posterior, under a wide prior on the effect."""
         fine = [axis.finer(self.people) for axis in self.axes]
@@ -100,6 +118,22 @@ def reduce_design(design: Design) -> Reduction:
         return _profile(data, design, axes, fits, points)
     except (ArithmeticError, np.linalg.LinAlgError):
         raise NeedsSamplingError("the data are too extreme for the quick method") from None
+
+
+def with_joint_prior(design: Design, mean: Array, covariance: Array) -> tuple[Array, Array]:
+    """Return the posterior mean and covariance of every coefficient, under a normal prior."""
+    data = patterns_of(design)._replace(prior_mean=mean, prior_precision=np.linalg.inv(covariance))
+    axes = _axes(data, design)
+    fits = _centres(data, axes, _quadrature_size(data, len(_lattice(axes))))
+    fine, width = [axis.finer(float(data.copies.sum())) for axis in axes], len(mean)
+    spreads = np.linalg.inv(fits.precision).reshape(-1, width * width)
+    table = _refined(np.column_stack([fits.log_mass, fits.coefficients, spreads]).T, axes, fine)
+    weights = np.exp((heights := table[0] + _log_priors(fine)) - log_sum(heights))
+    means = table[1 : 1 + width]
+    gaps = means - (means @ weights)[:, None]
+    return means @ weights, (table[1 + width :] @ weights).reshape(
+        width, width
+    ) + gaps * weights @ gaps.T
 
 
 def _check_separation(design: Design) -> None:

@@ -22,7 +22,7 @@ LEGEND = alt.Legend(
     title=None,
     orient="top",
     columns=2,
-    labelLimit=170,
+    labelLimit=230,
     symbolStrokeWidth=3,
     symbolOpacity=1,
     symbolType="stroke",
@@ -40,6 +40,13 @@ class Figure(NamedTuple):
     description: str
     height: int
     ticks: object = None
+
+    def for_a_hall(self, height: int = 480) -> "Figure":
+        """Return the figure with text that reads from the back of a room."""
+        sizes = {"labelFontSize": 17, "titleFontSize": 18}
+        return self._replace(
+            layout=self.layout | {"config": {"axis": sizes, "legend": sizes}}, height=height
+        )
 
     def spec(self) -> Spec:
         parameters = [*self.layout.get("params", []), {"name": "ticks", "value": self.ticks}]

@@ -1,5 +1,6 @@
 """A grid of shaded cells."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import altair as alt
@@ -8,6 +9,7 @@ import pandas as pd
 
 from ppcore.measures import Measure
 from ppcore.numerics import Array
+from ppcore.simulation.grid import Cell
 from ui import charts
 from ui.charts import BLUE, ORANGE, Figure, Spec, Window, effect_axis, table
 
@@ -51,4 +53,36 @@ def _layout(measure: Measure) -> Spec:
         .encode(*place, alt.X2("next"), alt.Y2("high"), shade, tooltip=tooltip),
         point.mark_point(shape="diamond", filled=True, size=150, color=ORANGE, opacity=1),
         point.mark_text(text="REML", color=ORANGE, dx=28, fontWeight="bold"),
+    )
+
+
+def cells_plot(
+    cells: Sequence[Cell], metric: str, span: tuple[float, float], description: str
+) -> Figure:
+    """Shade one metric over true effects and participant SDs, on a scale that covers `span`."""
+    frame = pd.DataFrame(cells, columns=["true_effect", "participant_sd", metric]).astype(float)
+    digits = "{:.0%}" if metric in ("positive_rate", "coverage") else "{:z.3f}"
+    reach = max(abs(span[0]), abs(span[1])) or 1
+    frame = frame.dropna().assign(
+        text=lambda f: f[metric].map(digits.format),
+        shade=lambda f: f[metric].abs() / reach,
+        negative=lambda f: f[metric] < 0,
+    )
+    return Figure(_cells_layout(), {"cells": frame}, description, 300)
+
+
+@cache
+def _cells_layout() -> Spec:
+    base = table("cells").encode(
+        alt.X("true_effect:O", title="True effect", axis=alt.Axis(labelAngle=0)),
+        alt.Y("participant_sd:O", title="Participants' SD", sort="descending"),
+        tooltip=[alt.Tooltip("text:N", title="Value")],
+    )
+    colour = alt.when(alt.datum.negative).then(alt.value("#f5b459")).otherwise(alt.value("#6fb6ef"))
+    shade = alt.Opacity("shade:Q", scale=alt.Scale(domain=[0, 1], range=[0, 1]), legend=None)
+    # On white in both themes, so that one colour of text reads on every cell.
+    return charts.layout(
+        base.mark_rect(color="white", stroke="#d5dae0"),
+        base.mark_rect().encode(shade, color=colour),
+        base.mark_text(color="#1c2733", fontSize=12).encode(text="text:N"),
     )

@@ -86,6 +86,11 @@ class XYPlot:
     ) -> "XYPlot":
         return self._add("segment", name, colour, {"x": np.atleast_1d(x), "y": low, "y2": high})
 
+    def spanning(self, x: ArrayLike, y: ArrayLike) -> "XYPlot":
+        """Stretch the axes to hold these points, which are not drawn."""
+        self._parts["span"] = [pd.DataFrame({"x": x, "y": y, "series": next(iter(self._colours))})]
+        return self
+
     def figure(self) -> Figure:
         tables = {kind: pd.concat(parts, ignore_index=True) for kind, parts in self._parts.items()}
         ticks = {}
@@ -146,6 +151,7 @@ def _layout(x: Axis, y: Axis, kinds: tuple[str, ...], colours: tuple[tuple[str, 
         "part:N", scale=alt.Scale(range=[list(d) for d in charts.DASHES]), legend=None
     )
     marks = {
+        "span": base("span").mark_rule(opacity=0, strokeWidth=0),
         "band": base("band").mark_area(opacity=0.2).encode(alt.Y2("y2"), path[0]),
         "segment": base("segment").mark_rule(strokeWidth=3, opacity=0.45).encode(alt.Y2("y2")),
         "faint": base("faint").mark_line(strokeWidth=1, opacity=0.35).encode(*path),

@@ -199,6 +199,35 @@ def parser() -> argparse.ArgumentParser:
     )
     add.set_defaults(run="add")
 
+    simulate = commands.add_parser(
+        "simulate", help="simulate literatures; sizes default to the paper's"
+    )
+    simulate.add_argument(
+        "--paper", action="store_true", help="print the published values beside the results"
+    )
+    for name in ("effects", "participant-sds"):
+        simulate.add_argument(
+            f"--{name}", type=float, nargs="+", default=argparse.SUPPRESS, metavar="X"
+        )
+    for name in ("repeats", "experiments", "participants", "trials", "population", "seed"):
+        simulate.add_argument(f"--{name}", type=int, default=argparse.SUPPRESS, metavar="N")
+    for name, purpose in (
+        ("heterogeneity", "SD of the effect between experiments"),
+        ("bias", "share of null results unpublished"),
+        ("inflation", "of each passed prior's SD"),
+    ):
+        simulate.add_argument(
+            f"--{name}", type=float, default=argparse.SUPPRESS, metavar="X", help=purpose
+        )
+    simulate.add_argument(
+        "--extras", action="store_true", help="add random-effects and joint passing"
+    )
+    simulate.add_argument(
+        "--cores", type=int, choices=range(1, 33), metavar="N", help="default: all"
+    )
+    simulate.add_argument("--json", action="store_true", help="print one JSON object")
+    simulate.set_defaults(run="simulate")
+
     export = commands.add_parser(
         "export", parents=[stored], help="write a question's whole record as one JSON file"
     )

@@ -20,8 +20,8 @@ from ui.command import note
 from ui.figures import counted
 
 if TYPE_CHECKING:
+    from ppcore.jobs import Outcome
     from ppcore.participants.files import Dataset
-    from ppcore.participants.jobs import Outcome
 
 _DECIMAL_MARKS: dict[str, DecimalMark] = {"point": ".", "comma": ","}
 
@@ -107,7 +107,7 @@ def _participants(options: argparse.Namespace, measure: Measure) -> Read:
 
 
 def _sampled(studies: dict[str, Rows], measure: Measure, why: str) -> "dict[str, Outcome]":
-    from ppcore.participants.jobs import Job
+    from ppcore.jobs import Job
 
     note(f"Fitting by MCMC, because {why}.")
     job = Job.start(studies, {"measure": measure.name})

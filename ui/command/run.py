@@ -107,6 +107,21 @@ def show(options: argparse.Namespace) -> None:
     )
 
 
+def simulate(options: argparse.Namespace) -> None:
+    from ppcore.simulation import grid
+    from ppcore.simulation.setup import Setup
+    from ui.simulation_text import printed_cells
+
+    def progress(fraction: float) -> None:
+        print(f"\r{fraction:.0%}", end="\r" * (fraction == 1), file=sys.stderr, flush=True)
+
+    setup = Setup.from_json(
+        {k: v for k, v in vars(options).items() if k in Setup.__dataclass_fields__}
+    )
+    cells = grid.simulate(setup, options.cores, progress if sys.stderr.isatty() else None)
+    print(json.dumps({"cells": cells}) if options.json else printed_cells(cells, options.paper))
+
+
 def export_bundle(options: argparse.Namespace) -> None:
     from db.bundle import FORMAT, write_bundle
 

@@ -7,11 +7,11 @@ import pandas as pd
 import streamlit as st
 
 from db.question import Question
+from ppcore.jobs import Job, Outcome
 from ppcore.measures import MEASURES
 from ppcore.participants.analysis import Analysis
 from ppcore.participants.entries import analyse_all, entries_of
 from ppcore.participants.files import LIMITS, Dataset, read_dataset
-from ppcore.participants.jobs import Job, Outcome
 from ppcore.participants.prepare import Prepared, prepare
 from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Rows
@@ -69,10 +69,11 @@ def data_import(draft: Draft, question: Question) -> None:
         )
     fits.groups(studies[label], analyses[label])
 
-    outcomes: dict[str, Outcome] | None = {}
+    outcomes: dict[str, Outcome] = {}
     if job:
-        if (outcomes := fits.finished(job)) is None:
+        if not fits.is_done(job):
             return
+        outcomes = job.outcomes()
         if label in outcomes:
             fits.diagnostics(job, label, outcomes[label])
     elif why := next((each.slow for each in analyses.values() if each.slow), ""):
@@ -86,7 +87,6 @@ def data_import(draft: Draft, question: Question) -> None:
             st.query_params["job"] = Job.start(studies, request).id
             st.rerun()
         return
-    assert outcomes is not None
     checks = st.expander("Does the model fit the data?", key="fit-checks", on_change="rerun")
     if checks.open:
         with checks, explaining():

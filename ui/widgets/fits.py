@@ -4,9 +4,9 @@ import numpy as np
 import streamlit as st
 
 from ppcore.errors import InputError
+from ppcore.jobs import Job, Outcome
 from ppcore.participants.analysis import Analysis, dispersion
 from ppcore.participants.entries import Refit
-from ppcore.participants.jobs import Job, Outcome
 from ppcore.participants.replication import STATISTICS, Replication, replicate
 from ppcore.participants.rows import Rows
 from ui.charts.densities import draws_plot
@@ -75,30 +75,23 @@ def _progress(job: Job) -> None:
     state, fraction = job.status()
     if state not in ("waiting", "running"):
         st.rerun()
-    doing = (
-        "Waiting for its turn"
-        if state == "waiting"
-        else "Sampling"
-        if fraction
-        else "Preparing the model"
-    )
+    doing = "Waiting for its turn" if state == "waiting" else "Working" if fraction else "Preparing"
     st.progress(min(fraction, 1.0), f"{doing}. You can leave or reload this page.")
-    if st.button("Cancel the fit"):
+    if st.button("Cancel"):
         job.delete()
         st.query_params.pop("job", None)
         st.rerun()
 
 
-def finished(job: Job) -> dict[str, Outcome] | None:
-    """Show a job's progress, and return its outcomes once it has them."""
+def is_done(job: Job) -> bool:
+    """Show a job's progress until it is done."""
     state = job.status().state
     if state == "failed":
         job.delete()
-        raise InputError("The sampler stopped before it finished. Start it again.")
+        raise InputError("The worker stopped before it finished. Start it again.")
     if state != "done":
         _progress(job)
-        return None
-    return job.outcomes()
+    return state == "done"
 
 
 def diagnostics(job: Job, label: str, outcome: Outcome) -> None:
@@ -132,9 +125,9 @@ def mcmc_check(label: str, rows: Rows, refit: Refit) -> Outcome | None:
             return None
         Job.start(studies, request)
         st.rerun()
-    if (outcomes := finished(job)) is None:
+    if not is_done(job):
         return None
-    outcome = outcomes[label]
+    outcome = job.outcomes()[label]
     diagnostics(job, label, outcome)
     if outcome.problem:
         return None

@@ -1,4 +1,4 @@
-"""MCMC fits as jobs. Each is a private folder that a worker process fills in.
+"""MCMC fits and long simulations as jobs: private folders that a worker process fills in.
 
 A job outlives the page that started it. Workers take turns at the lowest priority, and one whose
 folder is deleted stops.
@@ -28,6 +28,7 @@ from ppcore.participants.rows import Rows
 FOLDER_VARIABLE = "PPASS_JOBS"
 MAX_WAITING = 8
 KEPT_DAYS = 3
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 _STARTING_SECONDS = 60
 
 
@@ -82,7 +83,7 @@ class Job:
         """Fit the studies that need it for `request["measure"]`.
 
         With a `request["prior"]`, a log density as [nodes, values], fit every study under that;
-        an empty one stands for a wide prior.
+        an empty one stands for a wide prior. With a `request["simulation"]`, run that instead.
         """
         job = cls.named_for(studies, request)
         if job.status().state == "failed":
@@ -94,21 +95,18 @@ class Job:
             if time.time() - other._changed("request.json") > KEPT_DAYS * 86400:
                 other.delete()
         if sum(other.status().state in ("waiting", "running") for other in others) >= MAX_WAITING:
-            raise InputError(f"{MAX_WAITING} fits are already waiting. Try again when one ends.")
+            raise InputError(f"{MAX_WAITING} jobs are already waiting. Try again when one ends.")
         job.folder.mkdir(mode=0o700, exist_ok=True)
         for place, rows in enumerate(studies.values()):
             (job.folder / f"{place}.rows").write_bytes(rows.packed)
         job.write("request.json", {**request, "labels": list(studies)})
-        one_thread = dict.fromkeys(
-            ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
-        )
         with (job.folder / "log.txt").open("w") as log:
             worker = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ppcore.participants.worker", job.id],
+                [sys.executable, "-P", "-m", "ppcore.worker", job.id],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=os.environ | one_thread | {"PYTHONPATH": str(Path(__file__).parents[2])},
+                env=os.environ | ONE_THREAD | {"PYTHONPATH": str(Path(__file__).parents[1])},
             )
         threading.Thread(target=job._reap, args=[worker], daemon=True).start()
         return job
@@ -142,6 +140,10 @@ class Job:
         return {
             label: Outcome(*values) for label, values in (self._read("outcomes.json") or {}).items()
         }
+
+    def cells(self) -> list[dict[str, Any]]:
+        """Return a finished simulation's results."""
+        return list(self._read("outcomes.json"))
 
     def netcdf(self, label: str) -> Path:
         return self.folder / f"{self.request()['labels'].index(label)}.nc"

@@ -1,0 +1,111 @@
+"""Every cell of a simulation, on every core, with the paper's metrics."""
+
+import csv
+import itertools
+import multiprocessing
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from ppcore.jobs import ONE_THREAD
+from ppcore.numerics import Array
+from ppcore.simulation.literature import Literature
+from ppcore.simulation.setup import EXTRA_METHODS, METHODS, Setup
+
+METRICS = {
+    "estimate": "Mean estimate",
+    "positive_rate": "Positive results (false ones where the effect is 0)",
+    "interval_width": "Width of the 95% interval",
+    "error": "Error of the estimate",
+    "coverage": "Intervals that hold the true effect",
+}
+
+type Cell = dict[str, Any]
+
+
+def truth(method: str, effect: float) -> float:
+    """ANOVA works on probabilities, where the paper takes the truth to be a typical person's."""
+    return float(expit(effect)) - 0.5 if method == "anova" else effect
+
+
+def methods_of(setup: Setup) -> list[str]:
+    return [*METHODS, *(EXTRA_METHODS if setup.extras else ())]
+
+
+def _metrics(task: tuple[Setup, float, float, int]) -> Array:
+    """Return a literature's `METRICS`, and how many results they average, for each method."""
+    literature, rows = Literature(*task), []
+    for method in methods_of(literature.setup):
+        results, true = literature.results(method), truth(method, literature.effect)
+        estimate, lower, upper = results[np.isfinite(results).all(axis=1)].T
+        each = (
+            estimate,
+            (lower > 0) | (upper < 0),
+            upper - lower,
+            estimate - true,
+            (lower < true) & (true < upper),
+        )
+        rows.append([*(np.mean(each, axis=1) if len(lower) else [np.nan] * len(each)), len(lower)])
+    return np.array(rows)
+
+
+def simulate(
+    setup: Setup, cores: int | None = None, progress: Callable[[float], None] | None = None
+) -> list[Cell]:
+    """Return one cell for each method, effect and SD. The number of `cores` changes nothing."""
+    cells = list(itertools.product(setup.effects, setup.participant_sds))
+    tasks = [(setup, *cell, repeat) for cell in cells for repeat in range(setup.repeats)]
+    saved = dict(os.environ)
+    os.environ.update(ONE_THREAD)  # for the children, whose sums must not depend on threads
+    try:
+        pool = multiprocessing.get_context("spawn").Pool(
+            min(cores or os.cpu_count() or 1, len(tasks), 32)
+        )
+    finally:
+        os.environ.clear()
+        os.environ.update(saved)
+    done = []
+    with pool:
+        for metrics in pool.imap(_metrics, tasks):
+            done.append(metrics)
+            if progress:
+                progress(len(done) / len(tasks))
+    table = np.reshape(done, (len(cells), setup.repeats, -1, len(METRICS) + 1))
+    return [
+        _cell(method, effect, sd, table[place, :, column])
+        for column, method in enumerate(methods_of(setup))
+        for place, (effect, sd) in enumerate(cells)
+    ]
+
+
+def _cell(method: str, effect: float, sd: float, repeats: Array) -> Cell:
+    kept = repeats[repeats[:, -1] > 0]
+    means = kept[:, :-1].mean(axis=0).tolist() if len(kept) else [None] * len(METRICS)
+    return {
+        "method": method,
+        "true_effect": float(effect),
+        "participant_sd": float(sd),
+        **dict(zip(METRICS, means, strict=True)),
+        "estimate_sd": float(kept[:, 0].std(ddof=1)) if len(kept) > 1 else None,
+        "results": int(kept[:, -1].sum()),
+    }
+
+
+@cache
+def published() -> list[Cell]:
+    """Return the authors' own output, from github.com/thomasmorgan/posterior-passing."""
+    with Path(__file__).with_name("brand2019.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    cells = [
+        {name: text if name == "method" else float(text) for name, text in row.items()}
+        for row in rows
+    ]
+    return [
+        c | {"error": float(c["estimate"]) - truth(str(c["method"]), float(c["true_effect"]))}
+        for c in cells
+    ]

@@ -1,0 +1,144 @@
+"""The pictures of the lessons and of a simulated literature."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ppcore.chain import Chain
+from ppcore.draws.fitting import fit_families, impossible_mass
+from ppcore.measures import MEASURES
+from ppcore.numerics import Array
+from ppcore.scales import LOG
+from ppcore.simulation.urn import Turn
+from ui import charts
+from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, table
+from ui.charts.xy import Axis, XYPlot
+from ui.figures import inflation_text
+
+HYPOTHESES = ("Mostly blue urn", "Mostly yellow urn")
+
+
+def urn_plot(turn: Turn) -> Figure:
+    beliefs = pd.DataFrame(
+        {
+            "urn": HYPOTHESES * 2,
+            "when": ["Prior"] * 2 + ["Posterior"] * 2,
+            "belief": np.r_[turn.prior, turn.posterior],
+        }
+    )
+    bars = table("beliefs").encode(
+        alt.X("when:N", title=None, sort=["Prior", "Posterior"], axis=alt.Axis(labelAngle=0)),
+        alt.XOffset("urn:N"),
+        alt.Y(
+            "belief:Q",
+            title="Probability",
+            scale=alt.Scale(domain=[0, 1.08]),
+            axis=alt.Axis(values=[0, 0.5, 1]),
+        ),
+        alt.Color(
+            "urn:N", scale=alt.Scale(domain=HYPOTHESES, range=[BLUE, ORANGE]), legend=charts.LEGEND
+        ),
+        tooltip=["urn:N", alt.Tooltip("belief:Q", format=".3f")],
+    )
+    labels = bars.mark_text(dy=-12, fontSize=20).encode(alt.Text("belief:Q", format=".3f"))
+    return Figure(
+        charts.layout(bars.mark_bar(), labels), {"beliefs": beliefs}, "Belief in each urn.", 400
+    )
+
+
+def pooling_plot(passed: Chain, pooled: Chain, share: float) -> Figure:
+    x = np.linspace(0.002, 0.998, 250)
+    plot = XYPlot(
+        Axis("Share of blue pebbles", format=".0%", mark=share),
+        Axis("Belief"),
+        "Each person's posterior, and the pooled one.",
+    )
+    posteriors = [passed.link_distributions(place)[1] for place in range(len(passed))]
+    for posterior in filter(None, posteriors[:-1]):
+        plot.line("Earlier people", x, posterior.pdf(x), GREY, faint=True)
+    for name, chain, colour in (("Passed along", passed, BLUE), ("All at once", pooled, ORANGE)):
+        assert chain.effect_distribution is not None
+        plot.line(name, x, chain.effect_distribution.pdf(x), colour)
+    return plot.figure()
+
+
+@cache
+def figure_one() -> Figure:
+    """Every inflation's curves are in the chart, so its own slider redraws during the drag."""
+    draws = np.random.default_rng(1).gamma(6, 1 / 6, 50_000)
+    fits = {
+        fit.family.name: fit.family for fit in fit_families(draws, MEASURES["generic"], len(draws))
+    }
+    x, curves, notes = np.linspace(-2, 4, 121), [], []
+    for tenths in range(10, 41):
+        wider = {name: fits[name].inflated(tenths / 10) for name in ("normal", "gamma")}
+        curves += [
+            pd.DataFrame(
+                {"x": x, "y": np.minimum(each.pdf(x), 1.2), "curve": name, "tenths": tenths}
+            )
+            for name, each in wider.items()
+        ]
+        spill = impossible_mass(wider["normal"], LOG)
+        notes.append(
+            {
+                "tenths": tenths,
+                "text": f"{inflation_text(tenths / 10)}|Normal: {spill:.0%} below 0",
+            }
+        )
+    heights, edges = np.histogram(draws, 60, (0, 4), density=True)
+    factor = alt.param("factor", 1, alt.binding_range(min=1, max=4, step=0.1, name="Inflation "))
+    chosen = "abs(datum.tenths - 10 * factor) < 0.5"
+    across, up = (
+        alt.X("x:Q", title="Effect"),
+        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[0, 1.2])),
+    )
+    layout = charts.layout(
+        table("bars")
+        .mark_rect(color=GREY, opacity=0.35)
+        .encode(across, alt.X2("next"), up, alt.Y2(datum=0)),
+        table("curves")
+        .transform_filter(chosen)
+        .mark_line(strokeWidth=3)
+        .encode(
+            across,
+            up,
+            alt.Color("curve:N", scale=alt.Scale(range=[ORANGE, BLUE]), legend=charts.LEGEND),
+            alt.StrokeDash("curve:N", legend=charts.LEGEND),
+            tooltip=["curve:N"],
+        ),
+        table("notes")
+        .transform_filter(chosen)
+        .mark_text(align="right", x="width", y=14, fontSize=17, color=GREY, lineBreak="|")
+        .encode(text="text:N")
+        .add_params(factor),
+    )
+    tables = {
+        "bars": pd.DataFrame({"x": edges[:-1], "next": edges[1:], "y": heights}),
+        "curves": pd.concat(curves),
+        "notes": pd.DataFrame(notes),
+    }
+    return Figure(layout, tables, "Draws, with normal and gamma curves that can be inflated.", 400)
+
+
+def literature_plot(
+    alone: Array, chains: Mapping[str, Chain], shown: int, truth: float | None
+) -> Figure:
+    """Draw the first `shown` experiments, on axes that hold them all."""
+    numbers = np.arange(1, shown + 1)
+    plot = XYPlot(
+        Axis("Experiment", format="d", whole=True),
+        Axis("Effect (log odds)", mark=0),
+        "Experiments, and what passing makes of them.",
+        420,
+    )
+    plot.segments("Each alone", numbers, alone[:shown, 1], alone[:shown, 2], GREY)
+    plot.points("Each alone", numbers, alone[:shown, 0], [f"Experiment {n}" for n in numbers])
+    for (name, chain), colour in zip(chains.items(), (BLUE, GREEN), strict=False):
+        _, _, median, lower, upper = chain.effects.table[:shown].T
+        plot.band(name, numbers, lower, upper, colour).line(name, numbers, median)
+    if truth is not None:
+        plot.line("The truth", [1, len(alone)], [truth] * 2, ORANGE)
+    return plot.spanning([1, len(alone)], [alone[:, 1].min(), alone[:, 2].max()]).figure()
