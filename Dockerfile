@@ -1,14 +1,19 @@
-# The app listens on loopback only, so share the host's network (Linux):
-#   docker run --network host -v ppass:/data IMAGE
+# See docs/server.md.
 FROM python:3.12-slim
 
 WORKDIR /src
 COPY requirements.txt .
 RUN pip install --no-cache-dir -r requirements.txt
 COPY . .
-RUN pip install --no-cache-dir --no-deps . && useradd --create-home ppass && install -d -o ppass /data
+RUN pip install --no-cache-dir --no-deps . \
+    && useradd --create-home ppass \
+    && install -d -o ppass -m 700 /data
 
 USER ppass
-ENV PPASS_DATABASE=sqlite:////data/record.db
+WORKDIR /data
+ENV PPASS_DATABASE=sqlite:////data/record.db PPASS_JOBS=/data/jobs XDG_DATA_HOME=/data
 VOLUME /data
-CMD ["ppass", "--no-browser", "--port", "8501"]
+EXPOSE 8501
+HEALTHCHECK CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8501/_stcore/health', timeout=5)"]
+# Any address but loopback turns sign-in on.
+CMD ["ppass", "--host", "0.0.0.0", "--port", "8501", "--no-browser"]

@@ -1,8 +1,13 @@
 """The web app: navigation, and what every page has around it."""
 
 import streamlit as st
+from starlette.middleware import Middleware
+from streamlit.navigation.page import StreamlitPage
 
-from ui import server
+from ui.serving import needs_sign_in, server
+from ui.serving.account_pages import ROUTES
+from ui.serving.guard import Guard
+from ui.widgets import door
 from ui.widgets.messages import explain_crash, explaining, show_notice
 from ui.widgets.session import page_file
 
@@ -18,29 +23,51 @@ _STYLE = """<style>
 </style>"""
 
 
+_TITLES = {
+    "questions": "Questions",
+    "chain": "Chain",
+    "add_study": "Add a study",
+    "checks": "Checks",
+    "next_study": "Next study",
+    "record": "Record",
+    "review": "Review",
+}
+_TEACHING = {"learn": "Learn", "simulation": "Simulation lab", "classroom": "Class"}
+_HIDDEN = {"new_question": "New question", "study_data": "A study's data"}
+
+
 def main() -> None:
     st.set_page_config("Posterior Passing", _ICON, layout="wide")
-    pages = [
-        st.Page(page_file("questions"), title="Questions", default=True),
-        st.Page(page_file("new_question"), title="New question", visibility="hidden"),
-        st.Page(page_file("chain"), title="Chain"),
-        st.Page(page_file("add_study"), title="Add a study"),
-        st.Page(page_file("checks"), title="Checks"),
-        st.Page(page_file("next_study"), title="Next study"),
-        st.Page(page_file("study_data"), title="A study's data", visibility="hidden"),
-        st.Page(page_file("record"), title="Record"),
-        st.Page(page_file("review"), title="Review"),
-        st.Page(page_file("learn"), title="Learn"),
-        st.Page(page_file("simulation"), title="Simulation lab"),
-    ]
-    page = st.navigation(pages, position="top")
+
+    def pages(titles: dict[str, str]) -> list[StreamlitPage]:
+        return [
+            st.Page(
+                page_file(name),
+                title=title,
+                default=name == "questions",
+                visibility="hidden" if name in _HIDDEN else "visible",
+            )
+            for name, title in titles.items()
+        ]
+
+    own = _TITLES | _HIDDEN | ({"account": "Account"} if needs_sign_in() else {})
+    is_guest = "key" in st.query_params
+    page = st.navigation(
+        {"": pages(own), "Teach": pages(_TEACHING)}, position="hidden" if is_guest else "top"
+    )
     st.html(_STYLE)
     show_notice()
     with explaining():
-        page.run()
+        door.admit(page.url_path)
+        with door.taking_turns():
+            page.run()
 
 
 # A callable, so that a direct link cannot run a page without `main`.
 app = st.App(
-    main, lifespan=server.lifespan, middleware=server.MIDDLEWARE, on_script_error=explain_crash
+    main,
+    lifespan=server.lifespan,
+    routes=ROUTES,
+    middleware=[Middleware(Guard)],
+    on_script_error=explain_crash,
 )

@@ -4,5 +4,5 @@ import sys
 from importlib import import_module
 
 print("| Job | Time | Against the peer | Target |\n|---|--:|---|---|")
-for name in sys.argv[1:] or ("chains", "checks", "participants", "pages"):
+for name in sys.argv[1:] or ("chains", "checks", "participants", "pages", "simulation", "server"):
     import_module(f"benchmarks.{name}").run()

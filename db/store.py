@@ -1,33 +1,43 @@
-"""Every read and write of the record, on behalf of one author."""
+"""Every read and write of the record, on behalf of one visitor."""
 
-import getpass
 import hashlib
 import json
-import secrets
-import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from functools import lru_cache
 
 import sqlalchemy as sa
-from cachetools import LRUCache
 
-from db import changes
+from db import changes, record
+from db.access import (
+    CLASS,
+    AccessError,
+    Guest,
+    Link,
+    Local,
+    Role,
+    Visitor,
+    link_of,
+    no_such_question,
+    require,
+    role_of,
+    user_of,
+    visible_to,
+)
 from db.bundle import Bundle
 from db.changes import Settings
 from db.connection import Database
-from db.events import BrokenRecordError, Change, Event, Kind, chained, verify
+from db.events import BrokenRecordError, Change, Kind, sha256
 from db.question import Question, advanced
-from db.tables import EventRow, ParticipantRows, QuestionRow
-from ppcore.chain import check_replayable
+from db.tables import EventRow, MemberRow, ParticipantRows, QuestionRow
+from ppcore import jobs
 from ppcore.errors import InputError
-from ppcore.participants import jobs
 from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Rows
 from ppcore.reported.duplicates import Duplicate, find_duplicates
 from ppcore.reported.entries import MAX_LABEL, Entry, check_text
+from ppcore.reported.fields import Cells
 
-_EVENT_COLUMNS = [getattr(EventRow, field.name) for field in fields(Event)]
+MOST_CLASS_ENTRIES = 1000
 
 
 class StaleEditError(InputError):
@@ -40,23 +50,17 @@ class DuplicateError(InputError):
         self.duplicates = tuple(duplicates)
 
 
-def local_author() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "unknown"
-
-
 class Store:
-    """A write is all or nothing. Repeating one with the same `token` does nothing more."""
+    """A write is all or nothing. Repeating one with the same `token` does nothing more.
 
-    # The last version seen of each question, so that only newer events are read and verified.
-    _seen: LRUCache[tuple[Database, str], Question] = LRUCache(200_000, lambda q: q.version)
-    _seen_lock = threading.Lock()
+    A name stands for whoever holds the database, who may do everything.
+    """
 
-    def __init__(self, database: Database, author: str) -> None:
-        check_text(author, "author", MAX_LABEL)
-        self._database, self._author = database, author
+    def __init__(self, database: Database, visitor: Visitor | str) -> None:
+        self._database = database
+        self._visitor = Local(visitor) if isinstance(visitor, str) else visitor
+        if isinstance(self._visitor, Local):
+            check_text(self._visitor.name, "author", MAX_LABEL)
 
     def titles(self, matching: str = "") -> dict[str, str]:
         """Return by id the titles that hold some text, the latest changed first."""
@@ -66,13 +70,26 @@ class Store:
             .order_by(QuestionRow.changed_at.desc())
         )
         with self._database.reading() as connection:
+            query = query.where(visible_to(user_of(connection, self._visitor)))
             return {row.id: row.title for row in connection.execute(query)}
+
+    def role(self, question_id: str) -> Role:
+        with self._database.reading() as connection:
+            if isinstance(self._visitor, Guest):
+                self._link(connection, question_id)
+                return Role.VIEWER
+            return role_of(connection, user_of(connection, self._visitor), question_id)
+
+    def require(self, question_id: str, role: Role) -> None:
+        """Refuse now what a later call would, so that nobody fills in a form in vain."""
+        with self._database.reading() as connection:
+            require(connection, self._visitor, question_id, role)
 
     def question(self, question_id: str, version: int | None = None) -> Question:
         """Return a question as it is now, or as it was after `version` events."""
         with self._database.reading() as connection:
-            latest = self._load(connection, question_id)
-        return latest if version is None else latest.as_of(version)
+            latest = self._visible(connection, question_id)
+        return latest if version is None else _as_of(latest, version)
 
     def saved_with(self, token: str) -> Question | None:
         """Return the question that a write with this token went to, if one did."""
@@ -82,13 +99,11 @@ class Store:
     def register(
         self, settings: Settings, entries: Sequence[Entry] = (), token: str | None = None
     ) -> Question:
-        first = Change(Kind.REGISTERED, settings.as_json())
+        steps = [Change(Kind.REGISTERED, settings.as_json()), *map(changes.add, entries)]
         with self._database.writing() as connection:
             if done := self._already_done(connection, token):
                 return done
-            question_id = _new_question(connection)
-            steps = [first, *map(changes.add, entries)]
-            return self._append(connection, question_id, None, steps, "", token)
+            return self._append(connection, self._new_question(connection), None, steps, "", token)
 
     def add_studies(
         self,
@@ -108,9 +123,9 @@ class Store:
         ]:
             raise InputError("These participant rows are not the ones that the studies came from.")
         with self._database.writing() as connection:
+            question = self._allowed(connection, question_id, Role.EDITOR)
             if done := self._already_done(connection, token):
                 return done
-            question = self._load(connection, question_id)
             if not allow_duplicates:
                 stored = [study.entry for study in question.studies.values()]
                 if likely := [each for each in find_duplicates(entries, stored) if each.likely]:
@@ -120,33 +135,42 @@ class Store:
                 steps.append(changes.save_recipe(recipe))
             after = self._append(connection, question_id, question, steps, "", token)
             ids = [s.id for s in after.studies.values() if s.id > question.version and s.has_rows]
-            _insert_rows(
-                connection, question_id, {k: each.packed for k, each in zip(ids, rows, strict=True)}
-            )
+            packed = {study: each.packed for study, each in zip(ids, rows, strict=True)}
+            record.insert_rows(connection, question_id, packed)
             return after
+
+    def add_for_class(self, question_id: str, label: str, result: Cells, token: str) -> Question:
+        """Add a student's one result, through an open class link."""
+        check_text(label, "study", 60)
+        check_text(" ".join(result.values()), "result", 500)
+        with self._database.writing() as connection:
+            link = self._link(connection, question_id)
+            if link.kind != CLASS:
+                raise AccessError("A link does not allow that.")
+            if not self._already_done(connection, token):
+                question = record.load(connection, question_id)
+                if question.version >= link.version + MOST_CLASS_ENTRIES:
+                    raise InputError(f"This class is full, at {MOST_CLASS_ENTRIES:,} entries.")
+                self._append(
+                    connection,
+                    question_id,
+                    question,
+                    [changes.add(Entry(label, (result,)))],
+                    "",
+                    token,
+                )
+        return self.question(question_id)
 
     def import_bundle(self, bundle: Bundle, token: str | None = None) -> Question:
         """Copy a record under a new id, event for event, and note where it came from."""
         with self._database.writing() as connection:
             if done := self._already_done(connection, token):
                 return done
-            question_id, origin = _new_question(connection), bundle.question
-            _insert_events(connection, question_id, origin.events, None)
-            _insert_rows(connection, question_id, bundle.rows)
+            question_id, origin = self._new_question(connection), bundle.question
+            record.insert_events(connection, question_id, origin.events, None)
+            record.insert_rows(connection, question_id, bundle.rows)
             step = Change(Kind.IMPORTED, {"fingerprint": origin.fingerprint})
             return self._append(connection, question_id, origin, [step], "", token)
-
-    def packed_rows(self, question: Question) -> dict[int, bytes]:
-        """Return the stored rows of every study that still has them, for a bundle."""
-        query = sa.select(ParticipantRows.study, ParticipantRows.packed).where(
-            ParticipantRows.question_id == question.id
-        )
-        with self._database.reading() as connection:
-            return {
-                row.study: row.packed
-                for row in connection.execute(query)
-                if row.study in question.studies
-            }
 
     def lock_prior(
         self,
@@ -158,49 +182,51 @@ class Store:
     ) -> Question:
         """Lock the next prior of exactly the version `seen`."""
         with self._database.writing() as connection:
+            question = self._allowed(connection, seen.id, Role.EDITOR)
             if done := self._already_done(connection, token):
                 return done
-            question = self._load(connection, seen.id)
             if question.version != seen.version:
                 raise StaleEditError(
                     "The chain changed while you were writing, so nothing was locked. Check the "
                     "prior again."
                 )
-            after = self._append(
-                connection,
-                seen.id,
-                question,
-                [changes.lock(inflation, robust, paragraph)],
-                "",
-                token,
-            )
+            steps = [changes.lock(inflation, robust, paragraph)]
+            after = self._append(connection, seen.id, question, steps, "", token)
             after.locked_prior(after.version)  # refuses one that cannot be computed
             return after
 
-    def rows(self, question_id: str, study: int) -> Rows:
-        """Return a study's participant rows, checked against the digest on the record."""
+    def packed_rows(self, question: Question, study: int | None = None) -> dict[int, bytes]:
+        """Return the stored rows of one study or of all, checked against their digests."""
+        query = sa.select(ParticipantRows.study, ParticipantRows.packed).where(
+            ParticipantRows.question_id == question.id
+        )
         with self._database.reading() as connection:
-            question = self._load(connection, question_id)
-            packed = connection.scalar(
-                sa.select(ParticipantRows.packed).where(_rows_of(question_id, study))
+            self._allowed(connection, question.id, Role.EDITOR)
+            found = connection.execute(
+                query.where(ParticipantRows.study == study) if study else query
             )
-        if packed is None:
-            raise InputError("This study's participant rows are not stored, or were erased.")
-        if hashlib.sha256(packed).hexdigest() != question.rows_digest(study):
+            rows = {row.study: row.packed for row in found if row.study in question.studies}
+        if any(hashlib.sha256(v).hexdigest() != question.rows_digest(k) for k, v in rows.items()):
             raise BrokenRecordError("The stored rows do not match their digest on the record.")
+        return rows
+
+    def rows(self, question_id: str, study: int) -> Rows:
+        if (packed := self.packed_rows(self.question(question_id), study).get(study)) is None:
+            raise InputError("This study's participant rows are not stored, or were erased.")
         return Rows.unpacked(packed)
 
     def change(
         self, seen: Question, steps: Sequence[Change], reason: str, token: str | None = None
     ) -> Question:
         """Make changes that were decided while looking at the version `seen`."""
-        if not reason.strip():
-            raise InputError("Give a reason. It is kept in the question's history.", "reason")
-        check_text(reason, "reason")
+        erasing = [step.body["study"] for step in steps if step.kind is Kind.ROWS_ERASED]
         with self._database.writing() as connection:
+            question = self._allowed(connection, seen.id, Role.OWNER if erasing else Role.EDITOR)
             if done := self._already_done(connection, token):
                 return done
-            question = self._load(connection, seen.id)
+            if not reason.strip():
+                raise InputError("Give a reason. It is kept in the question's history.", "reason")
+            check_text(reason, "reason")
             touched = {_subject(step.kind, step.body) for step in steps}
             for event in question.events[seen.version :]:
                 if _subject(event.kind, json.loads(event.body)) in touched:
@@ -209,46 +235,54 @@ class Store:
                         "nothing was saved. Look at the current version; saving again replaces it."
                     )
             after = self._append(connection, seen.id, question, steps, reason.strip(), token)
-            erased = [
-                connection.scalar(
-                    sa.delete(ParticipantRows)
-                    .where(_rows_of(seen.id, step.body["study"]))
-                    .returning(ParticipantRows.packed)
-                )
-                for step in steps
-                if step.kind is Kind.ROWS_ERASED
-            ]
+            erased = [record.delete_rows(connection, seen.id, study) for study in erasing]
         for packed in filter(None, erased):
             jobs.forget(packed)
             self._database.scrub()
         return after
 
-    def _already_done(self, connection: sa.Connection, token: str | None) -> Question | None:
-        if token is None:
-            return None
-        found = connection.scalar(sa.select(EventRow.question_id).where(EventRow.token == token))
-        return self._load(connection, found) if found else None
+    def _link(self, connection: sa.Connection, question_id: str) -> Link:
+        link = link_of(connection, self._visitor if isinstance(self._visitor, Guest) else Guest(""))
+        if link.question_id != question_id:
+            raise no_such_question(question_id)
+        return link
 
-    def _load(self, connection: sa.Connection, question_id: str) -> Question:
-        key = self._database, question_id
-        with self._seen_lock:
-            known = self._seen.get(key)
-        query = sa.select(*_EVENT_COLUMNS).where(EventRow.question_id == question_id)
-        since = query.where(EventRow.sequence >= (known.version if known else 0))
-        rows = connection.execute(since.order_by(EventRow.sequence)).all()
-        if known and (not rows or rows[0].hash != known.fingerprint):
-            known, rows = None, connection.execute(query.order_by(EventRow.sequence)).all()
-        if not rows:
-            raise InputError(f"There is no question with the id '{question_id[:40]}'.")
-        events = [Event(row[0], Kind(row[1]), *row[2:]) for row in rows[bool(known) :]]
-        if known and not events:
-            return known
-        verify(events, known.events[-1] if known else None)
-        question = advanced(question_id, known, events)
-        with self._seen_lock:
-            if question.version <= self._seen.maxsize:
-                self._seen[key] = question
-        return question
+    def _allowed(self, connection: sa.Connection, question_id: str, role: Role) -> Question:
+        require(connection, self._visitor, question_id, role)
+        return record.load(connection, question_id)
+
+    def _visible(self, connection: sa.Connection, question_id: str) -> Question:
+        if not isinstance(self._visitor, Guest):
+            return self._allowed(connection, question_id, Role.VIEWER)
+        link, question = self._link(connection, question_id), record.load(connection, question_id)
+        question = question if link.kind == CLASS else _as_of(question, link.version)
+        return _blinded(question) if link.blind else question
+
+    def _new_question(self, connection: sa.Connection) -> str:
+        user, question_id = user_of(connection, self._visitor), record.new_question(connection)
+        if user:
+            connection.execute(
+                sa.insert(MemberRow).values(
+                    question_id=question_id, user_id=user.id, role=Role.OWNER
+                )
+            )
+        return question_id
+
+    def _signature(self, connection: sa.Connection, token: str | None) -> tuple[str, str | None]:
+        """Return the author's name, and the token made their own."""
+        if isinstance(self._visitor, Guest):
+            name, scope = "a student", self._visitor.key
+        elif user := user_of(connection, self._visitor):
+            name, scope = user.name, user.id
+        else:
+            name, scope = self._visitor[0], ""
+        return name, token and sha256(f"{scope} {token}")
+
+    def _already_done(self, connection: sa.Connection, token: str | None) -> Question | None:
+        if (own := self._signature(connection, token)[1]) is None:
+            return None
+        found = connection.scalar(sa.select(EventRow.question_id).where(EventRow.token == own))
+        return self._visible(connection, found) if found else None
 
     def _append(
         self,
@@ -259,43 +293,16 @@ class Store:
         reason: str,
         token: str | None,
     ) -> Question:
-        if not steps:
-            raise InputError("There is nothing to save.")
-        now = datetime.now(UTC).isoformat(timespec="microseconds")
-        events = chained(steps, before.events[-1] if before else None, self._author, now, reason)
-        after = advanced(question_id, before, events)
-        for event, step in zip(events, steps, strict=True):
-            if "entry" in step.body:
-                study = after.studies[step.body.get("study", event.sequence)]
-                study.entry.convert(after.model.measure)
-        check_replayable(after.model, len(after.included), lambda: after.evidence)
-        _insert_events(connection, question_id, events, token)
-        listed = sa.update(QuestionRow).where(QuestionRow.id == question_id)
-        connection.execute(listed.values(changed_at=now, title=after.settings.title))
-        return after
+        author, own = self._signature(connection, token)
+        return record.append(connection, question_id, before, steps, author, reason, own)
 
 
-def _new_question(connection: sa.Connection) -> str:
-    question_id = f"q{secrets.token_hex(5)}"
-    connection.execute(sa.insert(QuestionRow).values(id=question_id, changed_at="", title=""))
-    return question_id
+_as_of = lru_cache(maxsize=32)(Question.as_of)
 
 
-def _insert_events(
-    connection: sa.Connection, question_id: str, events: Sequence[Event], token: str | None
-) -> None:
-    rows = [vars(event) | {"question_id": question_id, "token": None} for event in events]
-    rows[0]["token"] = token
-    connection.execute(sa.insert(EventRow), rows)
-
-
-def _insert_rows(connection: sa.Connection, question_id: str, packed: Mapping[int, bytes]) -> None:
-    if values := [{"question_id": question_id, "study": k, "packed": v} for k, v in packed.items()]:
-        connection.execute(sa.insert(ParticipantRows), values)
-
-
-def _rows_of(question_id: str, study: int) -> sa.ColumnElement[bool]:
-    return (ParticipantRows.question_id == question_id) & (ParticipantRows.study == study)
+@lru_cache(maxsize=32)
+def _blinded(question: Question) -> Question:
+    return advanced(question.id, None, [event.blinded() for event in question.events])
 
 
 def _subject(kind: Kind, body: dict[str, object]) -> object:

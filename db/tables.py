@@ -1,6 +1,6 @@
 """The database's tables. A change here needs a migration in `migrations/versions`."""
 
-from sqlalchemy import ForeignKey, LargeBinary, String, Text, UniqueConstraint
+from sqlalchemy import Double, ForeignKey, LargeBinary, String, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 REVISION = "0001"
@@ -43,3 +43,64 @@ class ParticipantRows(Base):
     question_id: Mapped[str] = mapped_column(ForeignKey("questions.id"), primary_key=True)
     study: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     packed: Mapped[bytes] = mapped_column(LargeBinary)
+
+
+class UserRow(Base):
+    __tablename__ = "users"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    login: Mapped[str] = mapped_column(Text, unique=True)  # the name, without letter case
+    name: Mapped[str] = mapped_column(Text)
+    password: Mapped[str] = mapped_column(Text)  # an Argon2 hash, or empty if there is none
+    is_admin: Mapped[bool]
+    removed: Mapped[bool]
+
+
+class MemberRow(Base):
+    __tablename__ = "members"
+
+    question_id: Mapped[str] = mapped_column(ForeignKey("questions.id"), primary_key=True)
+    user_id: Mapped[str] = mapped_column(ForeignKey("users.id"), primary_key=True)
+    role: Mapped[int]
+
+
+class LinkRow(Base):
+    __tablename__ = "links"
+
+    key: Mapped[str] = mapped_column(String(64), primary_key=True)
+    question_id: Mapped[str] = mapped_column(ForeignKey("questions.id"))
+    kind: Mapped[str] = mapped_column(String(32))
+    version: Mapped[int]
+    blind: Mapped[bool]
+    truth: Mapped[float] = mapped_column(Double)
+    closed: Mapped[bool]
+
+
+class SessionRow(Base):
+    __tablename__ = "sessions"
+
+    digest: Mapped[str] = mapped_column(String(64), primary_key=True)
+    user_id: Mapped[str] = mapped_column(ForeignKey("users.id"))
+    expires: Mapped[float] = mapped_column(Double)
+
+
+class InvitationRow(Base):
+    """A one-time link that makes an account, or `resets` the password of one."""
+
+    __tablename__ = "invitations"
+
+    digest: Mapped[str] = mapped_column(String(64), primary_key=True)
+    is_admin: Mapped[bool]
+    invited_by: Mapped[str | None] = mapped_column(String(32))
+    resets: Mapped[str | None] = mapped_column(String(32))
+    expires: Mapped[float] = mapped_column(Double)
+
+
+class AttemptRow(Base):
+    """A failed sign-in, once for each name or address that it counts against."""
+
+    __tablename__ = "attempts"
+
+    subject: Mapped[str] = mapped_column(String(64), primary_key=True)
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    at: Mapped[float] = mapped_column(Double)

@@ -2,13 +2,14 @@
 
 import streamlit as st
 
+from db.access import Role
 from ppcore.reported.entries import Entry
 from ui.widgets import study_form
 from ui.widgets.data_import import data_import
 from ui.widgets.draws_input import result_from_draws
 from ui.widgets.inputs import hinting
 from ui.widgets.messages import md
-from ui.widgets.session import Draft, current_question, page_heading
+from ui.widgets.session import Draft, current_question, page_heading, store
 from ui.widgets.table_import import table_import
 
 REPORTED, TABLE, DATA, DRAWS = (
@@ -21,6 +22,7 @@ REPORTED, TABLE, DATA, DRAWS = (
 question = current_question()
 measure = question.model.measure
 page_heading("Add a study", question)
+store().require(question.id, Role.EDITOR)
 draft = Draft(f"add:{question.id}")
 way = st.segmented_control(
     "What do you have?",

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from db.access import Role
 from db.events import sha256
 from ppcore.errors import InputError
 from ui import wording
@@ -16,6 +17,7 @@ from ui.widgets.session import current_question, open_page, store
 
 question = current_question(past=True)
 is_latest = question.version == store().question(question.id).version
+can_edit = is_latest and store().role(question.id) >= Role.EDITOR
 what_if = WhatIf.from_address(question, st.query_params.to_dict())
 chain = saved = chain_of(question, level=chain_view.chosen_level())
 
@@ -40,7 +42,7 @@ with st.container():
 
 if not question.included:
     st.markdown(md(wording.starting_point(chain)))
-    if st.button("Add the first study", type="primary"):
+    if can_edit and st.button("Add the first study", type="primary"):
         open_page("add_study", question)
     if chain.effect:
         draw(prior_plot(chain))
@@ -56,12 +58,12 @@ with picture:
     with st.container():
         chain_view.shares(chain)
 with dials:
-    if st.button("Add a study", type="primary", icon=":material/add:"):
+    if can_edit and st.button("Add a study", type="primary", icon=":material/add:"):
         open_page("add_study", question)
     st.subheader("What if…", anchor=False, help="Only you see these changes, until you save them.")
     sliders.chain_sliders(question, what_if)
     if what_if.differs_from(question):
-        sliders.save_or_reset(question, what_if, can_save=is_latest and chain is not saved)
+        sliders.save_or_reset(question, what_if, can_save=can_edit and chain is not saved)
 
 st.header("One link up close", anchor=False)
 chain_view.link_picker(question, index)
@@ -70,7 +72,8 @@ with dials:
     sliders.study_sliders(question, what_if, index)
 with picture:
     chain_view.link_detail(question, chain, index)
-    chain_view.data_button(question, question.included[index])
+    if can_edit:
+        chain_view.data_button(question, question.included[index])
 
 st.header("Under the other rules", anchor=False)
 with st.columns([7, 3], gap="large")[0]:

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from ui.widgets.bundles import bundle_upload
 from ui.widgets.question_list import example_cards, question_cards
 from ui.widgets.session import page_file, store
-from ui.widgets.sharing import bundle_upload
 
 ids = list(store().titles())
 st.title("Questions" if ids else "Posterior Passing", anchor=False)

@@ -1,6 +1,6 @@
 """What was entered, how to change it, and every change so far."""
 
-from ui.widgets import record_view
+from ui.widgets import people, record_view
 from ui.widgets.inputs import sections
 from ui.widgets.session import current_question, page_heading
 
@@ -8,6 +8,7 @@ SECTIONS = {
     "Studies": record_view.studies,
     "Settings": record_view.settings,
     "History": record_view.history,
+    "Share": people.share,
 }
 
 question = current_question()

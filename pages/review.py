@@ -2,24 +2,26 @@
 
 import streamlit as st
 
-from ui.widgets import review_view, sharing
+from db.access import Guest
+from ui.widgets import bundles, review_view
 from ui.widgets.inputs import sections
-from ui.widgets.session import current_question, open_page, page_heading, store
+from ui.widgets.session import current_question, open_page, page_heading, store, visitor
 
 SECTIONS = {
     "Summary": review_view.summary,
     "Timeline": review_view.timeline,
     "Try it yourself": review_view.try_it,
-    "Report and bundle": sharing.take_away,
+    "Report and bundle": bundles.take_away,
 }
 
-bundle = sharing.opened_bundle()
+is_guest = isinstance(visitor(), Guest)
+bundle = None if is_guest else bundles.opened_bundle()
 question = bundle.question if bundle else current_question(past=True)
 page_heading("Review", question)
 st.caption(f"Read-only. Version {question.version}, fingerprint {question.fingerprint[:12]}.")
 with st.container():
     if bundle:
-        sharing.import_button(bundle)
+        bundles.import_button(bundle)
     elif "version" not in st.query_params:
         st.query_params["version"] = str(question.version)
     elif (latest := store().question(question.id).version) > question.version:

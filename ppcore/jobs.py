@@ -27,6 +27,7 @@ from ppcore.participants.rows import Rows
 
 FOLDER_VARIABLE = "PPASS_JOBS"
 MAX_WAITING = 8
+MAX_EACH = 2
 KEPT_DAYS = 3
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 _STARTING_SECONDS = 60
@@ -79,7 +80,9 @@ class Job:
         return cls(hashlib.sha256(content.encode()).hexdigest()[:32])
 
     @classmethod
-    def start(cls, studies: Mapping[str, Rows], request: Mapping[str, Any]) -> "Job":
+    def start(
+        cls, studies: Mapping[str, Rows], request: Mapping[str, Any], owner: str = ""
+    ) -> "Job":
         """Fit the studies that need it for `request["measure"]`.
 
         With a `request["prior"]`, a log density as [nodes, values], fit every study under that;
@@ -94,12 +97,18 @@ class Job:
         for other in others:
             if time.time() - other._changed("request.json") > KEPT_DAYS * 86400:
                 other.delete()
-        if sum(other.status().state in ("waiting", "running") for other in others) >= MAX_WAITING:
+        busy = [other for other in others if other.status().state in ("waiting", "running")]
+        if len(busy) >= MAX_WAITING:
             raise InputError(f"{MAX_WAITING} jobs are already waiting. Try again when one ends.")
+        if (
+            sum((other._read("request.json") or {}).get("owner") == owner for other in busy)
+            >= MAX_EACH
+        ):
+            raise InputError(f"You have {MAX_EACH} jobs running. Wait for one, or cancel it.")
         job.folder.mkdir(mode=0o700, exist_ok=True)
         for place, rows in enumerate(studies.values()):
             (job.folder / f"{place}.rows").write_bytes(rows.packed)
-        job.write("request.json", {**request, "labels": list(studies)})
+        job.write("request.json", {**request, "labels": list(studies), "owner": owner})
         with (job.folder / "log.txt").open("w") as log:
             worker = subprocess.Popen(
                 [sys.executable, "-P", "-m", "ppcore.worker", job.id],

@@ -1,7 +1,5 @@
 """The app in real Chromium, on a real server."""
 
-import pytest
-
 from db.changes import Settings
 from ppcore import Model
 from ppcore.examples import TRANSPLANT
@@ -11,26 +9,7 @@ from ppcore.tables.studies import read_studies
 from tests import live
 from tests.data import csv_of
 from tests.live import choose, click, fill, serving, settle
-from tests.support import need, reference
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need(live.CHROMIUM, "Chromium")
-    with live.chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """A page that fails its test if it asks for anything beyond the server."""
-    page, outside = browser.new_page(viewport={"width": 1300, "height": 1000}), []
-    local = ("http://127.0.0.1:", "data:", "blob:")
-    page.on("request", lambda request: request.url.startswith(local) or outside.append(request.url))
-    page.on("console", lambda line: "Security Policy" in line.text and outside.append(line.text))
-    yield page
-    page.close()
-    assert not outside
+from tests.support import reference
 
 
 def answer(page):

@@ -107,7 +107,6 @@ def test_a_table_is_written_but_never_over_a_file(ppass, table, tmp_path):
         (["show", "nothing"], "no question with the id"),
         (["list", "--database", "nonsense"], "sqlite:///"),
         (["--database", "sqlite:////no/such/folder/x.db", "list"], "cannot be used"),
-        (["--host", "0.0.0.0"], "only on this machine"),
     ],
 )
 def test_bad_input_exits_with_2_and_a_message(ppass, arguments, message):

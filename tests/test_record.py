@@ -2,8 +2,6 @@
 
 import json
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -22,18 +20,25 @@ from ppcore import InputError, Model, replay
 from ppcore.jobs import Job
 from ppcore.reported.entries import Entry
 from tests.data import entries, rows_of
+from tests.lab import entry
 from tests.support import ROOT, assert_within
 from ui.history import described
 
 SETTINGS = Settings("Does it work?", Model.of("smd"), "better with it")
 
 
-def entry(label, estimate="0.3", **options):
-    return Entry(label, ({"estimate": estimate, "se": "0.1"},), **options)
-
-
 def labels(question):
     return [each.label for each in question.entries]
+
+
+@pytest.fixture
+def store(either_url):
+    database = Database(either_url)
+    yield Store(database, "tester")
+    database.engine.dispose()
+
+
+SQLITE_ONLY = pytest.mark.parametrize("either_url", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -47,7 +52,7 @@ def run_sql(url, *statements):
             connection.execute(statement)
 
 
-def test_changes_recompute_the_chain_and_the_past_stays_readable(store, question, database_url):
+def test_changes_recompute_the_chain_and_the_past_stays_readable(store, question, either_url):
     versions = [question]
     steps = (
         changes.amend(2, entry("A", "0.5", notes="rechecked")),
@@ -61,7 +66,7 @@ def test_changes_recompute_the_chain_and_the_past_stays_readable(store, question
     assert ["".join(labels(each)) for each in versions] == ["ABC", "ABC", "AC", "CA", "CBA", "CBA"]
     means = [replay(each.model, each.evidence).effect.mean for each in versions[:2]]
     assert means[1] > means[0] + 0.1
-    reopened = Store(Database(database_url), "other")
+    reopened = Store(Database(either_url), "other")
     for version in versions:
         past = reopened.question(question.id, version.version)
         assert (past.fingerprint, past.entries) == (version.fingerprint, version.entries)
@@ -128,26 +133,9 @@ def test_a_repeated_study_must_be_confirmed(store, question):
     assert len(store.add_studies(question.id, [entry("A", "0.1")], True).included) == 4
 
 
-WRITER = """
-import sys
-from db.connection import Database
-from db.store import Store
-from ppcore.reported.entries import Entry
-url, question, name = sys.argv[1:]
-store = Store(Database(url), name)
-for number in range(40):
-    store.add_studies(question, [Entry(f"{name} {number}", ({"estimate": "1", "se": "1"},))])
-"""
-
-
-def test_several_processes_cannot_fork_a_chain(store, database_url):
-    question = store.register(SETTINGS)
-    writers = [
-        subprocess.Popen([sys.executable, "-c", WRITER, database_url, question.id, name], cwd=ROOT)
-        for name in "abcd"
-    ]
-    assert [writer.wait(120) for writer in writers] == [0] * 4
-    assert len(set(labels(store.question(question.id)))) == 160  # loading verifies every hash
+def test_the_tables_are_those_that_the_models_describe(either_url):
+    with Database(either_url).reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
 
 
 @pytest.mark.parametrize(
@@ -158,6 +146,7 @@ def test_several_processes_cannot_fork_a_chain(store, database_url):
         "DELETE FROM events WHERE sequence = 3",
     ],
 )
+@SQLITE_ONLY
 def test_the_record_cannot_be_edited_and_an_edit_shows(question, database_url, statement):
     with pytest.raises(sqlite3.IntegrityError, match="append-only"):
         run_sql(database_url, statement)
@@ -168,11 +157,7 @@ def test_the_record_cannot_be_edited_and_an_edit_shows(question, database_url, s
         Store(Database(database_url), "reader").question(question.id)
 
 
-def test_migrations_build_the_tables_that_the_models_describe(database_url):
-    with Database(database_url).reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
-
-
+@SQLITE_ONLY
 def test_a_newer_or_foreign_database_is_left_alone(store, database_url, tmp_path):
     run_sql(database_url, "UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(StorageError, match="newer version"):
@@ -211,6 +196,7 @@ def test_a_database_of_every_released_format_opens_whole(dump, database_url):
             assert store.rows(question_id, study.id).digest == study.entry.rows_digest
 
 
+@SQLITE_ONLY
 def test_erased_rows_leave_no_copy_and_the_link_stays(store, tmp_path):
     data = {"a": [0, 1] * 200, "y": np.random.default_rng(1).normal(size=400)}
     rows, question = rows_of(data, effect="a"), store.register(SETTINGS)

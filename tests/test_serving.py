@@ -1,6 +1,5 @@
 """Both ways of starting are private, and the installed package runs away from the checkout."""
 
-import asyncio
 import http.client
 import json
 import os
@@ -17,7 +16,7 @@ from websockets.sync.client import connect
 
 from tests import live
 from tests.support import ROOT, need
-from ui import server
+from ui import serving
 
 UV = os.environ.get("UV") or shutil.which("uv")
 
@@ -51,11 +50,12 @@ def test_no_usage_statistics_and_no_tracebacks():
     assert options["client"]["showErrorDetails"] == "none"
 
 
-@pytest.mark.parametrize("address", [None, "0.0.0.0"])
-def test_streamlit_on_another_address_stops_before_serving(monkeypatch, address):
-    monkeypatch.setattr(server.st, "get_option", lambda name: address)
-    with pytest.raises(SystemExit, match="only on this machine"):
-        asyncio.run(server.lifespan(None).__aenter__())
+@pytest.mark.parametrize(
+    ("address", "needed"), [(None, True), ("0.0.0.0", True), ("::", True), ("127.0.0.1", False)]
+)
+def test_only_loopback_does_without_sign_in(monkeypatch, address, needed):
+    monkeypatch.setattr(serving.st, "get_option", lambda name: address)
+    assert serving.needs_sign_in() is needed
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -1,1 +1,1 @@
-"""Words, charts and widgets. Only `ui.widgets` and `ui.server` import Streamlit."""
+"""Words, charts and widgets. Only `ui.widgets` and `ui.serving` import Streamlit."""

@@ -9,9 +9,13 @@ from scipy.special import expit, logit, ndtr, ndtri
 from ppcore.errors import InputError
 from ppcore.families import Family, NormalMixture
 from ppcore.handed import Gridded
+from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.mixtures import Mixtures
+from ppcore.model import Model
 from ppcore.numerics import Array
+from ppcore.reported.estimates import curve_cells
+from ppcore.scales import IDENTITY
 
 Z = float(ndtri(0.975))
 MOST_PEOPLE = 10_000_000
@@ -147,3 +151,18 @@ class Planner:
         below = self._after(z * se, se).position(np.zeros(len(z)), np.zeros(len(z)))
         high, low = np.interp([0.025, 0.975], below[::-1], z[::-1])
         return float(ndtr(-high) + ndtr(low))
+
+
+def simulated_result(
+    model: Model, truth: float, people: int, rng: np.random.Generator
+) -> dict[str, str]:
+    """Draw the estimate and SE of a study of `people` in total, with a typical design."""
+    measure = model.measure
+    given = 0.5 if measure.name.endswith("ratio") else 1.0
+    if measure.scale is IDENTITY and not measure.defaults:  # units: take the scale from the priors
+        given = 2 * (model.tau_prior.size or abs(truth) or 0.5)
+    plan = Plan(measure, given)
+    se = float(plan.se(people / plan.groups, np.array([truth]))[0])
+    return curve_cells(Estimate(rng.normal(truth, se), se)) | {
+        "typed": f"Simulated, with {people} people"
+    }

@@ -148,9 +148,12 @@ def parser() -> argparse.ArgumentParser:
         description="Cumulative evidence by posterior passing. With no command, serve the app.",
         parents=[stored],
     )
-    top.add_argument("--host", default="127.0.0.1", help="a loopback address")
+    top.add_argument(
+        "--host", default="127.0.0.1", help="any but a loopback address turns sign-in on"
+    )
     top.add_argument("--port", type=int, help="default: the first free one from 8501")
     top.add_argument("--no-browser", action="store_true", help="do not open a browser")
+    top.add_argument("--sign-in", action="store_true", help="require sign-in, as behind a proxy")
     top.set_defaults(run="serve")
     commands = top.add_subparsers(title="commands", metavar="COMMAND")
 
@@ -249,6 +252,19 @@ def parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, parents=parents, help=purpose)
         command.add_argument("bundle", type=Path, metavar="BUNDLE")
         command.set_defaults(run=f"{name}_bundle")
+
+    for name, purpose in (
+        ("backup", "copy the database to a new file"),
+        ("restore", "add a backup's questions and people"),
+    ):
+        command = commands.add_parser(name, parents=[stored], help=purpose)
+        command.add_argument("file", type=Path, metavar="FILE")
+        command.set_defaults(run=name)
+    reset = commands.add_parser(
+        "reset-password", parents=[stored], help="print a link that sets a new password"
+    )
+    reset.add_argument("name", metavar="NAME")
+    reset.set_defaults(run="reset_password")
 
     show = commands.add_parser("show", parents=[output, stored], help="print a stored chain")
     show.add_argument("id", metavar="ID")

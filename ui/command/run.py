@@ -25,14 +25,16 @@ from ui.command.reading import check_duplicates, contents_of, read
 
 if TYPE_CHECKING:
     from db.changes import Settings
+    from db.connection import Database
     from db.store import Store
 
 
 def serve(options: argparse.Namespace) -> None:
     from db.connection import URL_VARIABLE, Database, database_url
-    from ui import server
+    from ui.serving import SIGN_IN_VARIABLE, server
 
-    server.check_address(options.host)
+    if options.sign_in:
+        os.environ[SIGN_IN_VARIABLE] = "1"
     os.environ[URL_VARIABLE] = database_url(getattr(options, "database", None))
     Database(os.environ[URL_VARIABLE]).engine.dispose()  # a bad one is refused before serving
     server.serve(options.host, options.port, not options.no_browser)
@@ -104,6 +106,29 @@ def show(options: argparse.Namespace) -> None:
         question.settings,
         version=question.version,
         fingerprint=question.fingerprint,
+    )
+
+
+def backup(options: argparse.Namespace) -> None:
+    _database(options).back_up(options.file)
+    print(f"Backed up to {options.file}.")
+
+
+def restore(options: argparse.Namespace) -> None:
+    from db.restoring import restore
+
+    added, present = restore(options.file, _database(options))
+    print(f"Restored {added} questions. {present} were already there, and were left as they are.")
+
+
+def reset_password(options: argparse.Namespace) -> None:
+    from db.access import local_visitor
+    from db.accounts import Accounts
+
+    token = Accounts(_database(options)).reset(local_visitor(), options.name)
+    print(
+        "Their password no longer works. To set a new one, they add this to the app's "
+        f"address:\n/account/join?token={token}"
     )
 
 
@@ -186,11 +211,16 @@ def _model(options: argparse.Namespace) -> Model:
 
 
 def _store(options: argparse.Namespace) -> "Store":
-    from db.connection import Database, database_url
-    from db.store import Store, local_author
+    from db.access import local_visitor
+    from db.store import Store
 
-    database = Database(database_url(getattr(options, "database", None)))
-    return Store(database, getattr(options, "author", None) or local_author())
+    return Store(_database(options), local_visitor(getattr(options, "author", None)))
+
+
+def _database(options: argparse.Namespace) -> "Database":
+    from db.connection import Database, database_url
+
+    return Database(database_url(getattr(options, "database", None)))
 
 
 def _print(

@@ -20,7 +20,7 @@ from ui.widgets import fits, study_form
 from ui.widgets.inputs import IncompleteError, with_sheet
 from ui.widgets.messages import explaining, md
 from ui.widgets.recipe_form import RecipeForm, columns_used
-from ui.widgets.session import Draft, store
+from ui.widgets.session import Draft, store, visitor_id
 
 _ENDINGS = ["csv", "tsv", "txt", "xlsx", "xls", "ods", "sav", "zsav", "dta", "json"]
 _remembered = partial(st.cache_resource, max_entries=3, ttl=1800)
@@ -84,7 +84,7 @@ def data_import(draft: Draft, question: Question) -> None:
                 "question": question.id,
                 "recipe": recipe.as_json(),
             }
-            st.query_params["job"] = Job.start(studies, request).id
+            st.query_params["job"] = Job.start(studies, request, visitor_id()).id
             st.rerun()
         return
     checks = st.expander("Does the model fit the data?", key="fit-checks", on_change="rerun")

@@ -12,6 +12,7 @@ from ppcore.participants.rows import Rows
 from ui.charts.densities import draws_plot
 from ui.charts.replicates import replicates_plot
 from ui.widgets.messages import draw, md
+from ui.widgets.session import visitor_id
 
 _MEAN = {"normal": "Mean", "binomial": "Share of hits", "poisson": "Rate"}
 
@@ -123,7 +124,7 @@ def mcmc_check(label: str, rows: Rows, refit: Refit) -> Outcome | None:
         )
         if not st.button("Check with MCMC", type="primary"):
             return None
-        Job.start(studies, request)
+        Job.start(studies, request, visitor_id())
         st.rerun()
     if not is_done(job):
         return None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import streamlit as st
 
+from db.access import Role
 from db.question import Question
 from ppcore.handed import Handed
 from ppcore.planning.sample_size import MOST_PEOPLE, NEEDS, Plan, Planner
@@ -149,6 +150,7 @@ def code(chosen: Chosen) -> None:
 
 def lock(chosen: Chosen) -> None:
     question = chosen.question
+    store().require(question.id, Role.EDITOR)
     draft = Draft(f"lock:{question.id}", "next_study")
     st.write(
         "Locking puts this prior on the record, with the time. Lodge the paragraph and its "

@@ -6,6 +6,7 @@ from dataclasses import replace
 import streamlit as st
 
 from db import changes
+from db.access import Role
 from db.events import Change
 from db.question import Question, StoredStudy
 from ppcore.errors import InputError
@@ -15,7 +16,7 @@ from ui.history import history_rows
 from ui.widgets.chain_view import data_button
 from ui.widgets.inputs import hinting
 from ui.widgets.messages import explaining
-from ui.widgets.session import Draft, open_page
+from ui.widgets.session import Draft, open_page, store
 from ui.widgets.settings_form import SettingsForm
 from ui.widgets.study_form import About, corrected_entry, reported_entry, show_conversion
 
@@ -72,6 +73,8 @@ def studies(question: Question) -> None:
                 [*entry.as_typed(), *(f"{name}: {text}" for name, text in about.items() if text)]
             )
         )
+        if store().role(question.id) < Role.EDITOR:
+            return
         data_button(question, study)
         actions = {
             "Correct it": _amend,
@@ -142,6 +145,7 @@ def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
 
 
 def settings(question: Question) -> None:
+    store().require(question.id, Role.EDITOR)
     draft = Draft(f"settings:{question.id}", "record")
     saved = draft.begun_on(question).settings
     form = SettingsForm(draft, saved)

@@ -2,28 +2,64 @@
 
 import secrets
 from collections.abc import Sequence
-from functools import cache
 from typing import NoReturn
+from urllib.parse import urlencode, urljoin
 
 import streamlit as st
 
-from db.connection import Database, database_url
+from db.access import AccessError, Guest, SignedIn, Visitor, local_visitor
+from db.accounts import Accounts
 from db.events import Change
 from db.question import Question
-from db.store import StaleEditError, Store, local_author
+from db.sharing import Sharing
+from db.store import StaleEditError, Store
 from ppcore.errors import InputError
-from ui.server import ROOT
+from ui.serving import COOKIE, ROOT, database, needs_sign_in
 from ui.widgets.messages import md, notify, show_error
 
-_database = cache(Database)
+
+def visitor() -> Visitor:
+    """A link's key in the address comes first, so that its owner can see what it shows."""
+    if key := st.query_params.get("key"):
+        return Guest(key)
+    return SignedIn(_cookie()) if needs_sign_in() else local_visitor()
+
+
+def _cookie() -> str:
+    return st.context.cookies.get(COOKIE, "")
+
+
+def visitor_id() -> str:
+    """Name whom computing and jobs are charged to."""
+    if isinstance(who := visitor(), Guest):
+        return f"guest {st.session_state.setdefault('guest', secrets.token_hex(8))}"
+    try:
+        return user.id if (user := accounts().user(who)) else "local"
+    except AccessError:
+        return "strangers"
 
 
 def store() -> Store:
-    return Store(_database(database_url()), local_author())
+    return Store(database(), visitor())
+
+
+def accounts() -> Accounts:
+    return Accounts(database())
+
+
+def shares() -> Sharing:
+    return Sharing(database(), visitor())
+
+
+def address_of(path: str, **parameters: str) -> str:
+    """Return a full link to this app, as the visitor's browser reaches it."""
+    return f"{urljoin(st.context.url or '', '/' + path)}?{urlencode(parameters)}"
 
 
 def current_question(past: bool = False) -> Question:
     """Return the question in the address, or the last one opened; with `past`, at its version."""
+    if isinstance(visitor(), Guest):
+        return store().question(shares().own_link().question_id)
     question_id = st.query_params.get("q") or st.session_state.get("question")
     question_id = question_id or next(iter(store().titles()), None)
     version = st.query_params.get("version", "") if past else ""
@@ -97,4 +133,7 @@ class Draft:
     def finish(self, question: Question, message: str, then: str | None = None) -> NoReturn:
         notify(message)
         del st.session_state[self._name]
+        if isinstance(visitor(), Guest):
+            st.query_params["added"] = "1"
+            st.rerun()
         open_page(then or self._then, question)

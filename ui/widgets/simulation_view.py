@@ -20,7 +20,7 @@ from ui.figures import Shown
 from ui.widgets import fits
 from ui.widgets.inputs import IncompleteError
 from ui.widgets.messages import draw
-from ui.widgets.session import Draft, store
+from ui.widgets.session import Draft, store, visitor_id
 
 _NAMES = METHODS | EXTRA_METHODS
 _MOST_AT_ONCE = 100_000  # participants in a literature that the page fits while you wait
@@ -157,7 +157,7 @@ def whole_grid(setup: Setup) -> None:
     )
     running = job is not None and job.status().state in ("waiting", "running")
     if st.button(f"Simulate {setup.datasets:,} data sets", type="primary", disabled=running):
-        st.query_params["job"] = Job.start({}, {"simulation": asdict(setup)}).id
+        st.query_params["job"] = Job.start({}, {"simulation": asdict(setup)}, visitor_id()).id
         st.rerun()
     st.caption(
         f"The paper's 30,000 take a few minutes on two cores. The limit is {MAX_DATASETS:,}."

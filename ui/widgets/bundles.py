@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from db.access import Role
 from db.bundle import MAX_MEGABYTES, Bundle, read_bundle, write_bundle
 from db.question import Question
 from ui.widgets.messages import explaining
@@ -50,6 +51,7 @@ def take_away(question: Question) -> None:
         "nobody.",
     )
     has_rows = any(study.has_rows for study in question.studies.values())
+    has_rows = has_rows and question.id != "bundle" and store().role(question.id) >= Role.EDITOR
     rows = has_rows and st.toggle("Put participant rows in the bundle")
     name = question.fingerprint[:12] + "-blinded" * blind
     lab = store()

@@ -1,0 +1,95 @@
+"""Read and append a question's events, within a transaction. `Store` decides who may."""
+
+import secrets
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+from cachetools import LRUCache
+
+from db.access import no_such_question
+from db.events import Change, Event, Kind, chained, verify
+from db.question import Question, advanced
+from db.tables import EventRow, ParticipantRows, QuestionRow
+from ppcore.chain import check_replayable
+from ppcore.errors import InputError
+
+_EVENT_COLUMNS = [getattr(EventRow, field.name) for field in fields(Event)]
+# The last version seen of each question, so that only newer events are read and verified.
+_seen: LRUCache[tuple[sa.Engine, str], Question] = LRUCache(200_000, lambda q: q.version)
+_seen_lock = threading.Lock()
+
+
+def load(connection: sa.Connection, question_id: str) -> Question:
+    key = connection.engine, question_id
+    with _seen_lock:
+        known = _seen.get(key)
+    query = sa.select(*_EVENT_COLUMNS).where(EventRow.question_id == question_id)
+    since = query.where(EventRow.sequence >= (known.version if known else 0))
+    rows = connection.execute(since.order_by(EventRow.sequence)).all()
+    if known and (not rows or rows[0].hash != known.fingerprint):
+        known, rows = None, connection.execute(query.order_by(EventRow.sequence)).all()
+    if not rows:
+        raise no_such_question(question_id)
+    events = [Event(row[0], Kind(row[1]), *row[2:]) for row in rows[bool(known) :]]
+    if known and not events:
+        return known
+    verify(events, known.events[-1] if known else None)
+    question = advanced(question_id, known, events)
+    with _seen_lock:
+        if question.version <= _seen.maxsize:
+            _seen[key] = question
+    return question
+
+
+def append(
+    connection: sa.Connection,
+    question_id: str,
+    before: Question | None,
+    steps: Sequence[Change],
+    author: str,
+    reason: str = "",
+    token: str | None = None,
+) -> Question:
+    if not steps:
+        raise InputError("There is nothing to save.")
+    now = datetime.now(UTC).isoformat(timespec="microseconds")
+    events = chained(steps, before.events[-1] if before else None, author, now, reason)
+    after = advanced(question_id, before, events)
+    for event, step in zip(events, steps, strict=True):
+        if "entry" in step.body:
+            study = after.studies[step.body.get("study", event.sequence)]
+            study.entry.convert(after.model.measure)
+    check_replayable(after.model, len(after.included), lambda: after.evidence)
+    insert_events(connection, question_id, events, token)
+    listed = sa.update(QuestionRow).where(QuestionRow.id == question_id)
+    connection.execute(listed.values(changed_at=now, title=after.settings.title))
+    return after
+
+
+def new_question(connection: sa.Connection) -> str:
+    question_id = f"q{secrets.token_hex(5)}"
+    connection.execute(sa.insert(QuestionRow).values(id=question_id, changed_at="", title=""))
+    return question_id
+
+
+def insert_events(
+    connection: sa.Connection, question_id: str, events: Sequence[Event], token: str | None
+) -> None:
+    rows = [vars(event) | {"question_id": question_id, "token": None} for event in events]
+    rows[0]["token"] = token
+    connection.execute(sa.insert(EventRow), rows)
+
+
+def insert_rows(connection: sa.Connection, question_id: str, packed: Mapping[int, bytes]) -> None:
+    if values := [{"question_id": question_id, "study": k, "packed": v} for k, v in packed.items()]:
+        connection.execute(sa.insert(ParticipantRows), values)
+
+
+def delete_rows(connection: sa.Connection, question_id: str, study: int) -> bytes | None:
+    own = (ParticipantRows.question_id == question_id) & (ParticipantRows.study == study)
+    return connection.scalar(
+        sa.delete(ParticipantRows).where(own).returning(ParticipantRows.packed)
+    )

@@ -1,0 +1,86 @@
+"""Who a question is shared with: members with roles, and links for reviewers and classes."""
+
+import secrets
+
+import sqlalchemy as sa
+
+from db import record
+from db.access import CLASS, LINK_COLUMNS, REVIEW, Guest, Link, Role, Visitor, link_of, require
+from db.connection import Database
+from db.tables import LinkRow, MemberRow, UserRow
+from ppcore.errors import InputError
+
+
+class Sharing:
+    """All of this is for a question's owners, except that a guest can read their own link."""
+
+    def __init__(self, database: Database, visitor: Visitor) -> None:
+        self._database, self._visitor = database, visitor
+
+    def members(self, question_id: str) -> dict[str, Role]:
+        query = (
+            sa.select(MemberRow.user_id, MemberRow.role)
+            .join(UserRow)
+            .where(MemberRow.question_id == question_id, ~UserRow.removed)
+        )
+        with self._database.reading() as connection:
+            require(connection, self._visitor, question_id, Role.OWNER)
+            return {row.user_id: Role(row.role) for row in connection.execute(query)}
+
+    def set_role(self, question_id: str, user_id: str, role: Role | None) -> None:
+        with self._database.writing() as connection:
+            owner = require(connection, self._visitor, question_id, Role.OWNER)
+            if owner and owner.id == user_id and role is not Role.OWNER:
+                raise InputError("Only another owner can change your own role.")
+            if not connection.scalar(
+                sa.select(UserRow.id).where(UserRow.id == user_id, ~UserRow.removed)
+            ):
+                raise InputError("That person has no account here.")
+            connection.execute(
+                sa.delete(MemberRow).where(
+                    MemberRow.question_id == question_id, MemberRow.user_id == user_id
+                )
+            )
+            if role:
+                connection.execute(
+                    sa.insert(MemberRow).values(question_id=question_id, user_id=user_id, role=role)
+                )
+
+    def links(self, question_id: str, kind: str) -> list[Link]:
+        """Return the links that are still open."""
+        query = sa.select(*LINK_COLUMNS).where(
+            LinkRow.question_id == question_id, LinkRow.kind == kind, ~LinkRow.closed
+        )
+        with self._database.reading() as connection:
+            require(connection, self._visitor, question_id, Role.OWNER)
+            return [Link(*row) for row in connection.execute(query.order_by(LinkRow.version))]
+
+    def review_link(self, question_id: str, version: int, blind: bool) -> Link:
+        return self._create(question_id, REVIEW, version, blind, 0.0)
+
+    def class_link(self, question_id: str, truth: float) -> Link:
+        """`truth` is on the analysis scale."""
+        return self._create(question_id, CLASS, None, True, truth)
+
+    def close(self, link: Link) -> None:
+        with self._database.writing() as connection:
+            require(connection, self._visitor, link.question_id, Role.OWNER)
+            same = (LinkRow.key == link.key) & (LinkRow.question_id == link.question_id)
+            connection.execute(sa.update(LinkRow).where(same).values(closed=True))
+
+    def own_link(self) -> Link:
+        with self._database.reading() as connection:
+            return link_of(
+                connection, self._visitor if isinstance(self._visitor, Guest) else Guest("")
+            )
+
+    def _create(
+        self, question_id: str, kind: str, version: int | None, blind: bool, truth: float
+    ) -> Link:
+        with self._database.writing() as connection:
+            require(connection, self._visitor, question_id, Role.OWNER)
+            question = record.load(connection, question_id)
+            pinned = question.as_of(version or question.version).version
+            link = Link(secrets.token_urlsafe(18), question_id, kind, pinned, blind, truth, False)
+            connection.execute(sa.insert(LinkRow).values(link._asdict()))
+            return link

@@ -1,0 +1,15 @@
+"""Who is signed in, and for an administrator, everyone else."""
+
+import streamlit as st
+
+from ui.widgets import people
+from ui.widgets.messages import md
+from ui.widgets.session import accounts, visitor
+
+me = accounts().user(visitor())
+st.title("Account", anchor=False)
+if me:
+    st.markdown(f"You are signed in as **{md(me.name)}**.")
+    st.html('<a href="/account/sign-out" target="_self"><b>Sign out</b></a>')
+    if me.is_admin:
+        people.administer(me)

@@ -1,0 +1,97 @@
+"""Plain forms that set and clear the session cookie, which a Streamlit page cannot do."""
+
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+import jinja2
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from db.accounts import SESSION_DAYS, SHORTEST_PASSWORD, Accounts
+from ppcore.errors import InputError
+from ui.serving import COOKIE, database, needs_sign_in
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
+)
+_LONGEST_FORM = 10_000
+
+
+def _form(action: str, problem: str = "", **values: object) -> Response:
+    page = _TEMPLATES.get_template("account.html").render(
+        action=action, problem=problem, shortest=SHORTEST_PASSWORD, **values
+    )
+    return HTMLResponse(page, 400 if problem else 200, {"Cache-Control": "no-store"})
+
+
+def _home(request: Request, token: str) -> Response:
+    """Go to the app with a session, or with none if `token` is empty."""
+    response = RedirectResponse("/", 303)
+    secure = request.headers.get("origin", "").startswith("https:") or request.url.scheme == "https"
+    response.set_cookie(
+        COOKIE,
+        token,
+        SESSION_DAYS * 86_400 * bool(token),
+        secure=secure,
+        httponly=True,
+        samesite="lax",
+    )
+    return response
+
+
+def _sign_in(request: Request, form: dict[str, str] | None) -> Response:
+    if form is None:
+        return _form("Sign in")
+    name, address = form.get("name", ""), request.client.host if request.client else ""
+    try:
+        return _home(request, Accounts(database()).sign_in(name, form.get("password", ""), address))
+    except InputError as error:
+        return _form("Sign in", str(error), name=name)
+
+
+def _join(request: Request, form: dict[str, str] | None) -> Response:
+    accounts, token = Accounts(database()), request.query_params.get("token", "")
+    try:
+        known = accounts.invited_name(token)
+    except InputError as error:
+        return _form("", str(error))
+    action, name = (
+        "Set a new password" if known else "Create your account",
+        known or (form or {}).get("name", ""),
+    )
+    try:
+        if form is not None:
+            return _home(request, accounts.accept(token, name, form.get("password", "")))
+        return _form(action, name=name, new=True, fixed=known)
+    except InputError as error:
+        return _form(action, str(error), name=name, new=True, fixed=known)
+
+
+def _sign_out(request: Request, form: dict[str, str] | None) -> Response:
+    if form is None:
+        return _form("Sign out", bare=True)
+    try:
+        Accounts(database()).sign_out(request.cookies.get(COOKIE, ""))
+    except InputError as error:
+        return _form("Sign out", str(error), bare=True)
+    return _home(request, "")
+
+
+def _route(name: str, page: Callable[[Request, dict[str, str] | None], Response]) -> Route:
+    async def respond(request: Request) -> Response:
+        if not needs_sign_in():
+            return RedirectResponse("/", 303)
+        body = b""
+        async for part in request.stream():
+            if len(body := body + part) > _LONGEST_FORM:
+                return _form("", "That is too long.")
+        form = dict(parse_qsl(body.decode(errors="replace"))) if request.method == "POST" else None
+        return await run_in_threadpool(page, request, form)
+
+    return Route(f"/account/{name}", respond, methods=["GET", "POST"])
+
+
+ROUTES = [_route("sign-in", _sign_in), _route("join", _join), _route("sign-out", _sign_out)]

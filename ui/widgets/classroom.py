@@ -1,0 +1,132 @@
+"""Class mode: students add studies from their phones, and the projector follows."""
+
+from dataclasses import replace
+
+import numpy as np
+import segno
+import streamlit as st
+
+from db import changes
+from db.access import CLASS, Link
+from db.question import Question
+from ppcore.errors import InputError
+from ppcore.planning.sample_size import simulated_result
+from ppcore.reported.entries import typed_result
+from ui import wording
+from ui.charts.chain_plot import chain_plot
+from ui.serving import needs_sign_in
+from ui.what_if import chain_of
+from ui.widgets.inputs import IncompleteError, hinting, number_input
+from ui.widgets.messages import draw, explaining, md
+from ui.widgets.people import LAPTOP
+from ui.widgets.result_form import ResultForm
+from ui.widgets.session import Draft, address_of, shares, store
+
+
+def student(question: Question, link: Link) -> None:
+    measure, draft = question.model.measure, Draft("class", "classroom")
+    if "added" in st.query_params:
+        st.success("Your study is in the chain. Watch the screen.", icon=":material/check_circle:")
+        st.markdown(md(wording.answer(chain_of(question), question.settings)))
+        if st.button("Add another"):
+            del st.query_params["added"]
+            st.rerun()
+        return
+    label = st.text_input(
+        "Your name or team", max_chars=60, key=draft.key("label"), persist_state="page"
+    )
+    with hinting():
+        if st.toggle("I have a result of my own to type"):
+            form = ResultForm(measure, draft.key("result"))
+            if form.blank:
+                raise IncompleteError(f"Fill in: {', '.join(form.blank)}.")
+            result = typed_result(form.typed)
+        else:
+            people = st.slider("People in your simulated study", 10, 200, 40, 10)
+            result = simulated_result(question.model, link.truth, people, np.random.default_rng())
+        if st.button("Add my study", type="primary", key=draft.key("add")):
+            draft.finish(
+                store().add_for_class(question.id, label.strip(), result, draft.token), "Added."
+            )
+
+
+def teacher(question: Question) -> None:
+    if not (links := shares().links(question.id, CLASS)):
+        _open_class(question)
+        return
+    link, address = links[-1], address_of("classroom", key=links[-1].key)
+    picture, joining = st.columns([7, 3], gap="large")
+    with picture:
+        _projector(question.id)
+    with joining:
+        st.image(segno.make(address).png_data_uri(scale=10, border=4), width="stretch")
+        st.code(address, language=None, wrap_lines=True)
+        if not needs_sign_in():
+            st.caption(LAPTOP)
+        if st.toggle("Reveal the true effect"):
+            st.header(
+                f"{float(question.model.measure.scale.to_display(link.truth)):.3g}", anchor=False
+            )
+        if st.button("Close the class"):
+            for each in links:
+                shares().close(each)
+            st.rerun()
+        _fresh_copy(question, links)
+
+
+def _open_class(question: Question) -> None:
+    measure = question.model.measure
+    st.write(
+        "Students scan a code and add a study to this question, with no account. They see its "
+        "title and its answer."
+    )
+    with hinting():
+        usual = f"{float(measure.scale.to_display(0.3)):.2g}"
+        truth = number_input(
+            f"True {measure.noun} behind their simulated studies (hidden from them)", "truth", usual
+        )
+        if truth is None or not measure.scale.holds(truth) or abs(truth) > 1e12:
+            raise InputError(f"The true {measure.noun} must be {measure.scale.range_in_words}.")
+        if st.button("Open the class", type="primary"):
+            shares().class_link(question.id, float(measure.scale.from_display(truth)))
+            st.rerun()
+
+
+def _fresh_copy(question: Question, links: list[Link]) -> None:
+    draft = Draft(f"copy:{question.id}", "classroom")
+    if st.button(
+        "Start a fresh copy",
+        key=draft.key("copy"),
+        help="The same question with no studies, and a new code. This class is closed.",
+    ):
+        title = f"{question.settings.title.removesuffix(' (again)')[:290]} (again)"
+        copy = store().register(replace(question.settings, title=title), token=draft.token)
+        shares().class_link(copy.id, links[-1].truth)
+        for link in links:
+            shares().close(link)
+        draft.finish(copy, "A fresh class is open.")
+
+
+@st.fragment(run_every=2)
+def _projector(question_id: str) -> None:
+    with explaining():
+        question = store().question(question_id)
+        chain = chain_of(question)
+        st.container(key="lesson").markdown(md(wording.answer(chain)))
+        if not len(chain):
+            return
+        figure = chain_plot(chain)
+        draw(figure.for_a_hall(max(figure.height, 480)))
+        names = {
+            study.id: f"{place}. {study.entry.label}"
+            for place, study in enumerate(question.included, 1)
+        }
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            study = st.selectbox(
+                "Exclude an entry", list(names), None, names.__getitem__, "excluding"
+            )
+            if st.button("Exclude", disabled=study is None) and study:
+                store().change(
+                    question, [changes.exclude(study)], "Excluded by the teacher in class"
+                )
+                st.rerun()

@@ -1,0 +1,67 @@
+"""Before any page: whether this visitor belongs on it, and their share of the processor.
+
+This only chooses what to show. `db` checks access again on every read and write.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+from cachetools import TTLCache
+
+from db.access import CLASS, AccessError, Guest
+from ppcore.errors import InputError
+from ui.serving import needs_sign_in
+from ui.widgets.session import accounts, shares, visitor, visitor_id
+
+PUBLIC = ("learn",)
+BURST_SECONDS = 30.0  # of computing, which is then earned back at `SHARE` of real time
+SHARE = 0.25
+
+_owed: TTLCache[str, tuple[float, float]] = TTLCache(10_000, 3600)
+_ledger = threading.Lock()
+
+
+def admit(page: str) -> None:
+    if isinstance(who := visitor(), Guest):
+        if page != ("classroom" if shares().own_link().kind == CLASS else "review"):
+            raise AccessError("A link opens only its own page.")
+    elif page not in PUBLIC:
+        try:
+            accounts().user(who)
+        except AccessError:
+            st.title("Posterior Passing", anchor=False)
+            st.write(
+                "Sign in to see your lab's questions. The lessons under **Teach** are open to all."
+            )
+            st.html('<a href="/account/sign-in" target="_self"><b>Sign in</b></a>')
+            st.stop()
+
+
+def _debt(name: str, spent: float = 0.0) -> float:
+    with _ledger:
+        now = time.monotonic()
+        debt, since = _owed.get(name, (0.0, now))
+        _owed[name] = (debt := max(debt - SHARE * (now - since), 0) + spent), now
+        return debt
+
+
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """On a shared server, make a visitor who has used too much of the processor wait."""
+    if not needs_sign_in():
+        yield
+        return
+    name, start = visitor_id(), time.thread_time()
+    if (excess := _debt(name) - BURST_SECONDS) > 0:
+        st.button("Try again")
+        raise InputError(
+            f"You have had a large share of this server's time. Wait {excess / SHARE + 1:.0f} "
+            "seconds."
+        )
+    try:
+        yield
+    finally:
+        _debt(name, time.thread_time() - start)
