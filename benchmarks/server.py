@@ -40,7 +40,7 @@ def _visit(visitor: Visitor, question_id: str, entry: Entry) -> None:
     for action in (
         lambda: visitor.open("add_study", f"q={question_id}"),
         lambda: visitor.type("Label", entry.label),
-        lambda: visitor.type("Estimate", result["estimate"]),
+        lambda: visitor.type("Standardised difference", result["estimate"]),
         lambda: visitor.type("Standard error", result["se"]),
         lambda: visitor.click("Add to the chain", then="chain"),
         lambda: visitor.slide("Inflation, at every link"),

@@ -129,12 +129,12 @@ class Database:
 
     def scrub(self) -> None:
         """Clear the copies of deleted rows that the database would otherwise keep for a while."""
-        clear = (
-            "PRAGMA wal_checkpoint(TRUNCATE)" if self.file else "COMMIT; VACUUM participant_rows"
-        )
         with self.engine.connect() as connection:
-            for statement in clear.split("; "):
-                connection.connection.cursor().execute(statement)
+            if not self.file:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            connection.connection.cursor().execute(
+                "PRAGMA wal_checkpoint(TRUNCATE)" if self.file else "VACUUM participant_rows"
+            )
 
     def _migrate(self, target: str) -> None:
         from alembic import command

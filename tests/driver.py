@@ -48,6 +48,16 @@ class App:
 
     @property
     def text(self):
-        kinds = ("title", "markdown", "caption", "text", "info", "success", "warning", "error")
+        kinds = (
+            "title",
+            "subheader",
+            "markdown",
+            "caption",
+            "text",
+            "info",
+            "success",
+            "warning",
+            "error",
+        )
         said = [each.value for each in self.test.main if each.type in kinds]
         return "\n".join(said).replace("\\", "").replace("\u2060", "")

@@ -14,6 +14,12 @@ from tests.data import entries, rows_of
 
 PASSWORD = "a long enough password"
 SETTINGS = Settings("Shared question", Model.of("smd"))
+TYPED = {
+    "Label": "Typed",
+    "What does the paper report?": "An estimate with an SE or variance",
+    "Standardised difference": "0.8",
+    "Standard error": "0.2",
+}
 DATA = {"a": [0, 1] * 20, "y": np.random.default_rng(1).normal(size=40)}
 
 

@@ -10,10 +10,10 @@ from db.bundle import read_bundle
 from db.sharing import Sharing
 from db.store import Store
 from tests.driver import App
-from tests.lab import SETTINGS, Lab, entry
+from tests.lab import SETTINGS, TYPED, Lab, entry
 from tests.support import ROOT
 from ui.serving import SIGN_IN_VARIABLE
-from ui.widgets import session
+from ui.widgets import door, session
 
 pytestmark = pytest.mark.usefixtures("cheap_hashes")
 
@@ -39,7 +39,7 @@ OPERATIONS = [
     (Store.packed_rows, EDITORS, lambda lab, q: [q]),
     (Store.rows, EDITORS, lambda lab, q: [q.id, 3]),
     (Store.lock_prior, EDITORS, lambda lab, q: [q, 1.0, 0.0, "Locked"]),
-    (Store.change, EDITORS, lambda lab, q: [q, [changes.amend(2, entry("First", str(q.version)))], "why"]),
+    (Store.change, EDITORS, lambda lab, q: [q, [changes.amend(2, entry(f"V{q.version}"))], "why"]),
     (Store.change, OWNER, lambda lab, q: [q, [changes.erase_rows(3)], "why"]),
     (Sharing.members, OWNER, lambda lab, q: [q.id]),
     (Sharing.links, OWNER, lambda lab, q: [q.id, REVIEW]),
@@ -154,7 +154,7 @@ def test_each_page_is_open_to_its_roles_alone(lab, visit, page):
     opened = set()
     for name in EVERYONE:
         app = visit(name, page, q=lab.question.id, study="3")
-        sees_it = "Shared question" in app.text or "Shared question" in str(app.test.main)
+        sees_it = "Shared question" in app.text
         assert not sees_it or name in MEMBERS | GUESTS
         refused = app.test.error or "Sign in to see" in app.text
         if not refused and (sees_it or page != "questions"):
@@ -169,7 +169,7 @@ def test_each_page_is_open_to_its_roles_alone(lab, visit, page):
 @pytest.mark.parametrize("how", ["demoted", "removed", "signed out"])
 def test_a_button_left_open_does_nothing_once_access_has_gone(lab, visit, how):
     app = visit("editor", "add_study", q=lab.question.id)
-    app.set({"Label": "Late", "Estimate": "0.8", "Standard error": "0.2"})
+    app.set(TYPED)
     if how == "demoted":
         lab.sharing("owner").set_role(lab.question.id, lab.ids["editor"], Role.VIEWER)
     elif how == "removed":
@@ -197,8 +197,6 @@ def test_a_fresh_copy_is_empty_and_closes_the_old_class(lab, visit):
 
 
 def test_a_heavy_user_waits_and_others_do_not(lab, visit):
-    from ui.widgets import door
-
     door._debt(lab.ids["editor"], door.BURST_SECONDS + 60)
     assert "large share" in visit("editor", "chain", q=lab.question.id).text
     assert not visit("viewer", "chain", q=lab.question.id).test.error

@@ -61,12 +61,14 @@ def own_files(folder):
     def scores():
         return (rng.normal(5, 1, 40) + np.tile([0.3, 0], 20)).round(2)
 
-    pyreadstat.write_sav(pd.DataFrame({"arm": arm, "score": scores()}), folder / "a.sav")
+    pyreadstat.write_sav(
+        pd.DataFrame({"subject": range(40), "arm": arm, "score": scores()}), folder / "a.sav"
+    )
     survey = [
-        "StartDate,Status,ResponseId,arm,score",
-        "Start Date,Response Type,Response ID,Arm,Score",
+        "StartDate,Status,ResponseId,subject,arm,score",
+        "Start Date,Response Type,Response ID,Subject,Arm,Score",
     ]
-    survey += [f"2020-01-01,IP Address,R_{i},{arm[i]},{y}" for i, y in enumerate(scores())]
+    survey += [f"2020-01-01,IP Address,R_{i},{i},{arm[i]},{y}" for i, y in enumerate(scores())]
     trials = {
         "subject": np.tile(range(40), 3),
         "arm": arm * 3,
@@ -141,7 +143,7 @@ def test_a_reviewer_finds_the_tuning_from_a_link_or_a_file(new_page, database_ur
         )
         go(by_link, "Try it yourself", "tab")
         before = by_link.locator(".st-key-answer").inner_text()
-        choose(by_link, "Drop studies", "3. ")
+        choose(by_link, "Drop studies", f"1. {TEACHERS.entries[0].label}")
         assert by_link.locator(".st-key-answer").inner_text() != before
         assert "tester" not in by_link.content()
 
@@ -155,6 +157,7 @@ def test_a_lecturer_sets_up_a_server_and_teaches_a_class(new_page, database_url,
         click(page, "Create your account")
         click(page, "Register a question")
         fill(page, {"Title": "Our class"})
+        choose(page, "How is the effect measured?", "Standardised mean difference")
         click(page, "Register, then add a study")
         page.goto(f"{url}/learn")
         for _ in range(3):

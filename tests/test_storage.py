@@ -4,8 +4,10 @@ import itertools
 import multiprocessing
 import random
 import shutil
+import sys
 import threading
 import time
+from types import ModuleType
 
 import pytest
 import sqlalchemy as sa
@@ -17,12 +19,14 @@ from db.accounts import Accounts
 from db.connection import Database, StorageError, sqlite_url
 from db.store import Store
 from tests.driver import App
-from tests.lab import PASSWORD, SETTINGS, Lab, entry
+from tests.lab import PASSWORD, SETTINGS, TYPED, Lab, entry
 from ui import serving
 
 
-@pytest.fixture(scope="module")
-def processes():
+@pytest.fixture
+def processes(monkeypatch):
+    # AppTest leaves its script as the main module, which every child would run.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "psycopg", "sqlalchemy.dialects.postgresql"])
     return context
@@ -68,7 +72,7 @@ def test_a_hundred_kills_lose_no_acknowledged_study_and_half_save_none(either_ur
             target=write, args=(either_url, question.id, f"w{kill}", 999, said)
         )
         writer.start()
-        assert heard.poll(60)
+        assert heard.poll(30)
         time.sleep(delays.uniform(0, 0.008))  # somewhere in one of the next writes
         writer.kill()
         writer.join()
@@ -81,7 +85,7 @@ def test_a_hundred_kills_lose_no_acknowledged_study_and_half_save_none(either_ur
 
 
 def typed_in(question):
-    values = {"Label": "Typed", "Estimate": "0.8", "Standard error": "0.2", "Notes": "n" * 4000}
+    values = TYPED | {"Notes": "n" * 4000}
     return App("add_study", q=question.id).set(values)
 
 
@@ -142,7 +146,8 @@ def test_a_live_backup_restores_whole_into_postgresql(
         done.set()
         writer.join()
     assert main(["backup", file, "--database", either_url]) == 2  # never over another
-    assert main(["restore", file, "--database", moved := postgresql.new_database()]) == 0
+    moved = postgresql.new_database()
+    assert main(["restore", file, "--database", moved]) == 0
     database = Database(moved)
     editor = Store(database, SignedIn(Accounts(database).sign_in("editor", PASSWORD, "here")))
     assert editor.question(lab.question.id).events == lab.question.events

@@ -1,6 +1,7 @@
 """Small-study effects and selection: sensitivity analyses for publication bias."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,12 @@ class Funnel:
     def __init__(self, chain: Chain) -> None:
         pairs = [(s.likelihood.estimate, s.likelihood.se) for s in chain.as_normal.studies]
         self.estimates, self.ses = np.reshape(pairs, (-1, 2)).T
-        self.side = -1 if (self.estimates / self.ses**2).sum() < 0 else 1
+
+    @cached_property
+    def side(self) -> int:
+        """The sign of the random-effects average, which one huge null study cannot turn round."""
+        variances = self.ses**2 + reml_tau(self.estimates, self.ses**2) ** 2
+        return -1 if (self.estimates / variances).sum() < 0 else 1
 
     def why_not(self) -> str | None:
         if len(self.ses) < FEWEST_STUDIES:

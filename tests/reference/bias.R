@@ -7,7 +7,7 @@ quietly <- function(x) tryCatch(x, error = function(e) NULL, warning = function(
 results <- lapply(split(all, all$literature), function(d) {
   tight <- list(threshold = 1e-10, maxiter = 1000)
   fit <- quietly(rma(estimate, sei = se, data = d, control = tight))
-  side <- if (sum(d$estimate / d$se^2) < 0) "less" else "greater"
+  side <- if (length(fit) && fit$beta[1] < 0) "less" else "greater"
   egger <- quietly(regtest(fit))
   pet <- coef(summary(lm(estimate ~ se, d, weights = 1 / se^2)))[1, 1:2]
   peese <- coef(summary(lm(estimate ~ I(se^2), d, weights = 1 / se^2)))[1, 1:2]
