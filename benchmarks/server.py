@@ -40,6 +40,7 @@ def _visit(visitor: Visitor, question_id: str, entry: Entry) -> None:
     for action in (
         lambda: visitor.open("add_study", f"q={question_id}"),
         lambda: visitor.type("Label", entry.label),
+        lambda: visitor.type("What does the paper report?", "An estimate with an SE or variance"),
         lambda: visitor.type("Standardised difference", result["estimate"]),
         lambda: visitor.type("Standard error", result["se"]),
         lambda: visitor.click("Add to the chain", then="chain"),

@@ -61,7 +61,7 @@ class Visitor:
             match message.WhichOneof("type"), element.WhichOneof("type"):
                 case "page_info_changed", _:
                     self._query = message.page_info_changed.query_string
-                case "delta", "button" | "text_input" | "slider" as kind:
+                case "delta", "button" | "text_input" | "selectbox" | "slider" as kind:
                     widget = getattr(element, kind)
                     self._widgets[widget.label] = widget
                 case "delta", "alert" if element.alert.format == element.alert.ERROR:

@@ -100,3 +100,15 @@ def test_a_worker_that_dies_is_reported():
     wait_for(job, "failed")
     with pytest.raises(InputError, match="no such fit"):
         Job("../elsewhere")
+
+
+def test_one_person_cannot_fill_the_queue():
+    rows, request = rows_of(CROSSED["data"], **reference_recipe(CROSSED)), {"measure": "generic"}
+    jobs = [Job.start({label: rows}, request, "busy") for label in "AB"]
+    try:
+        with pytest.raises(InputError, match="You have 2 jobs"):
+            Job.start({"C": rows}, request, "busy")
+        jobs.append(Job.start({"C": rows}, request, "someone else"))
+    finally:
+        for job in jobs:
+            job.delete()

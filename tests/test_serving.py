@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -85,3 +86,25 @@ def test_an_installed_copy_runs(source, tmp_path, database_url):
         page.goto(f"{url}/chain?q={question}")
         live.settle(page)
         assert "After 1 study" in page.get_by_test_id("stMain").inner_text()
+
+
+def test_the_dockerfiles_steps_work_in_a_clean_environment(tmp_path, database_url, capfd):
+    """Its own commands, with uv for pip and with sign-in on loopback for the public address."""
+    need(UV, "uv")
+    recipe = (ROOT / "Dockerfile").read_text()
+    ignored = shutil.ignore_patterns(*(ROOT / ".dockerignore").read_text().split())
+    source = shutil.copytree(ROOT, tmp_path / "src", ignore=ignored)
+    subprocess.run([UV, "venv", "-q", "--python", sys.executable, tmp_path / "env"], check=True)
+    scripts = Path(sysconfig.get_path("scripts", "venv", {"base": tmp_path / "env"}))
+    for arguments in re.findall(r"pip install --no-cache-dir ([^\\\n]+)", recipe):
+        install = [UV, "pip", "install", "-q", "--python", tmp_path / "env", *arguments.split()]
+        subprocess.run(install, cwd=source, check=True)
+    shutil.rmtree(source)
+    port = live.free_port()
+    health, start = (
+        json.loads(found.replace("8501", str(port)).replace("0.0.0.0", "127.0.0.1"))
+        for found in re.findall(r"CMD (\[.*\])", recipe)
+    )
+    with live.serving(database_url, [scripts / start[0], *start[1:], "--sign-in"], port, tmp_path):
+        subprocess.run([scripts / health[0], *health[1:]], check=True)
+    assert "Create the administrator at" in capfd.readouterr().out
