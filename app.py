@@ -18,6 +18,8 @@ _ICON = (
 )
 _STYLE = """<style>
 .stMainBlockContainer { max-width: 1320px; padding-top: 4.5rem }
+a.action { display: inline-block; padding: .5rem 1rem; border-radius: .5rem; color: #fff;
+  background: #1769aa; text-decoration: none }
 .st-key-answer p { font-size: 1.2rem }
 .st-key-lesson p, .st-key-lesson td, .st-key-lesson .vega-bind { font-size: 1.25rem }
 </style>"""

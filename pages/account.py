@@ -10,6 +10,6 @@ me = accounts().user(visitor())
 st.title("Account", anchor=False)
 if me:
     st.markdown(f"You are signed in as **{md(me.name)}**.")
-    st.html('<a href="/account/sign-out" target="_self"><b>Sign out</b></a>')
+    st.html('<a class="action" href="/account/sign-out">Sign out</a>')
     if me.is_admin:
         people.administer(me)

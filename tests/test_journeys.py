@@ -111,7 +111,7 @@ def test_a_lab_head_goes_from_papers_and_files_to_a_locked_prior(page, database_
         go(page, "Chain")
         assert re.search(r"is about 0\.[23]", text(page))
         go(page, "Next study")
-        assert "people" in text(page)
+        assert "Expect a 95% interval" in text(page)
         go(page, "Lock it", "tab")
         click(page, "Lock this prior")
         go(page, "Review")

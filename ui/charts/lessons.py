@@ -39,7 +39,9 @@ def urn_plot(turn: Turn) -> Figure:
             axis=alt.Axis(values=[0, 0.5, 1]),
         ),
         alt.Color(
-            "urn:N", scale=alt.Scale(domain=HYPOTHESES, range=[BLUE, ORANGE]), legend=charts.LEGEND
+            "urn:N",
+            scale=alt.Scale(domain=HYPOTHESES, range=[BLUE, ORANGE]),
+            legend=alt.Legend(title=None, orient="top", direction="vertical"),
         ),
         tooltip=["urn:N", alt.Tooltip("belief:Q", format=".3f")],
     )

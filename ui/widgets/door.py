@@ -36,7 +36,7 @@ def admit(page: str) -> None:
             st.write(
                 "Sign in to see your lab's questions. The lessons under **Teach** are open to all."
             )
-            st.html('<a href="/account/sign-in" target="_self"><b>Sign in</b></a>')
+            st.html('<a class="action" href="/account/sign-in">Sign in</a>')
             st.stop()
 
 

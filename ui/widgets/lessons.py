@@ -177,10 +177,12 @@ def misleading() -> None:
     )
     first, second, third = st.columns(3)
     varies = first.toggle("True effects vary between labs", key="varies", bind="query-params")
-    biased = second.toggle("9 in 10 null results go unpublished", key="biased", bind="query-params")
+    biased = second.toggle(
+        "49 in 50 null results go unpublished", key="biased", bind="query-params"
+    )
     factor = third.slider("Inflation (SD ×)", 1.0, 3.0, 1.0, 0.05, key="widen", bind="query-params")
     picture = st.container()
-    literature = _literature(0.0, _another("Another literature"), 0.6 * varies, 0.9 * biased)
+    literature = _literature(0.0, _another("Another literature"), 0.6 * varies, 0.98 * biased)
     chains = {
         "The paper's passing": _chain(literature, "normal", factor),
         "With random effects": _chain(literature, "random-effects"),

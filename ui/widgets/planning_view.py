@@ -80,8 +80,9 @@ def sample_size(chosen: Chosen) -> None:
         planner = Planner(chosen.handed.prior, chosen.stand_ins.mixture.family, plan)
         n = st.number_input(f"Participants {plan.unit}", 4, MOST_PEOPLE, 100, 10)
         st.markdown(
-            f"The prior is worth about **{planner.worth:,.0f} participants** in total, by its "
-            "expected local information ratio."
+            f"The prior is worth about **{planner.worth:,.0f} participant"
+            f"{'s' * (round(planner.worth) != 1)}** in total.",
+            help="Its effective sample size, by the expected local information ratio.",
         )
     outlook = planner.outlook(n)
     with picture:
