@@ -44,8 +44,8 @@ def run() -> None:
             )
         )
         report(
-            f"Command: `ppass chain`, 12 studies ({ours / least:.2f}× importing NumPy, "
-            "`scipy.special` and `scipy.optimize`)",
+            f"Command: `ppass chain`, 12 studies ({ours / least:.2f}× the import of "
+            "`scipy.special`)",
             ours,
             "2×",
         )
@@ -56,7 +56,7 @@ def run() -> None:
         streamlit = [sys.executable, "-m", "streamlit", "run", str(bare), "--server.port", "{port}"]
         with live.chromium() as browser:
             ours, least = (
-                median(_first_chart(browser, url, command) for _ in range(3))
+                median(_first_chart(browser, url, command) for _ in range(5))
                 for command in (None, streamlit)
             )
         report(

@@ -40,8 +40,6 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     print(f"Posterior Passing is at {url} (Ctrl+C stops it).", flush=True)
     if needs_sign_in() and (token := Accounts(database()).first_invitation()):
         print(f"Create the administrator at {url}/account/join?token={token}", flush=True)
-    # Load what the first page needs while the browser loads its own code.
-    threading.Thread(target=import_module, args=["ui.widgets.question_list"], daemon=True).start()
     if not st.get_option("server.headless"):
         threading.Timer(0.3, webbrowser.open, [url]).start()
     yield
