@@ -200,3 +200,5 @@ def test_a_heavy_user_waits_and_others_do_not(lab, visit):
     door._debt(lab.ids["editor"], door.BURST_SECONDS + 60)
     assert "large share" in visit("editor", "chain", q=lab.question.id).text
     assert not visit("viewer", "chain", q=lab.question.id).test.error
+    door._debt(lab.review.key, door.BURST_SECONDS + 60)
+    assert "large share" in visit("reviewer", "review").text

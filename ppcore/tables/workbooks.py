@@ -28,7 +28,7 @@ def workbook_sheets(data: bytes, max_rows: int) -> dict[str, list[list[str]]]:
             _check_extent(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
         raise InputError(
             "The workbook cannot be opened. It may be damaged or protected by a password."

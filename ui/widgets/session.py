@@ -7,7 +7,7 @@ from urllib.parse import urlencode, urljoin
 
 import streamlit as st
 
-from db.access import AccessError, Guest, SignedIn, Visitor, local_visitor
+from db.access import REVIEW, AccessError, Guest, SignedIn, Visitor, local_visitor
 from db.accounts import Accounts
 from db.events import Change
 from db.question import Question
@@ -32,6 +32,8 @@ def _cookie() -> str:
 def visitor_id() -> str:
     """Name whom computing and jobs are charged to."""
     if isinstance(who := visitor(), Guest):
+        if shares().own_link().kind == REVIEW:  # whereas a class link is shared by a whole room
+            return who.key
         return f"guest {st.session_state.setdefault('guest', secrets.token_hex(8))}"
     try:
         return user.id if (user := accounts().user(who)) else "local"
