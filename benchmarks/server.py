@@ -1,7 +1,6 @@
 """A shared server: a crowd of visitors while MCMC runs, and a large store."""
 
 import random
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +24,6 @@ from ppcore.reported.entries import Entry
 from tests import live
 from tests.data import rows_of
 
-COMMAND = [sys.executable, "cli.py", "--sign-in", "--no-browser", "--port", "{port}"]
 VISITORS = 40
 PAUSE = (2, 8)  # seconds between one visitor's actions
 
@@ -71,7 +69,7 @@ def crowd(url: str) -> None:
     tokens = [_join(database, f"Visitor {number}") for number in range(VISITORS)]
     for user in Accounts(database).people(Local("benchmark")):
         Sharing(database, Local("benchmark")).set_role(question.id, user.id, Role.EDITOR)
-    with live.serving(url, COMMAND) as address, ThreadPoolExecutor(VISITORS) as pool:
+    with live.serving(url, live.SIGN_IN) as address, ThreadPoolExecutor(VISITORS) as pool:
         (server,) = psutil.Process().children()
         job, visitors, peak = _long_fit(), [Visitor(address, token) for token in tokens], 0
         visits = [
@@ -104,7 +102,7 @@ def large_store(url: str) -> None:
         store.register(Settings(f"Question {number}", Model.of("smd")), estimates(100)).id
         for number in range(1000)
     ]
-    with live.serving(url, COMMAND) as address:
+    with live.serving(url, live.SIGN_IN) as address:
         visitor = Visitor(address, token)
         visitor.open("chain", f"q={ids[0]}")  # loads the app's code
         visitor.open("")

@@ -94,8 +94,9 @@ def user_of(connection: sa.Connection, visitor: Visitor) -> User | None:
     return User(*row)
 
 
-def link_of(connection: sa.Connection, guest: Guest) -> Link:
-    key = guest.key if guest.key.isascii() and guest.key.isprintable() else ""
+def link_of(connection: sa.Connection, visitor: Visitor) -> Link:
+    key = visitor.key if isinstance(visitor, Guest) else ""
+    key = key if key.isascii() and key.isprintable() else ""
     row = connection.execute(sa.select(*LINK_COLUMNS).where(LinkRow.key == key)).first()
     if row is None or row.closed:
         raise AccessError("This link is not valid, or has been closed.")

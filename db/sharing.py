@@ -5,7 +5,7 @@ import secrets
 import sqlalchemy as sa
 
 from db import record
-from db.access import CLASS, LINK_COLUMNS, REVIEW, Guest, Link, Role, Visitor, link_of, require
+from db.access import CLASS, LINK_COLUMNS, REVIEW, Link, Role, Visitor, link_of, require
 from db.connection import Database
 from db.tables import LinkRow, MemberRow, UserRow
 from ppcore.errors import InputError
@@ -70,9 +70,7 @@ class Sharing:
 
     def own_link(self) -> Link:
         with self._database.reading() as connection:
-            return link_of(
-                connection, self._visitor if isinstance(self._visitor, Guest) else Guest("")
-            )
+            return link_of(connection, self._visitor)
 
     def _create(
         self, question_id: str, kind: str, version: int | None, blind: bool, truth: float

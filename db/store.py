@@ -242,7 +242,7 @@ class Store:
         return after
 
     def _link(self, connection: sa.Connection, question_id: str) -> Link:
-        link = link_of(connection, self._visitor if isinstance(self._visitor, Guest) else Guest(""))
+        link = link_of(connection, self._visitor)
         if link.question_id != question_id:
             raise no_such_question(question_id)
         return link

@@ -17,6 +17,8 @@ CHROMIUM = (
     or shutil.which("chromium-browser")
     or shutil.which("google-chrome")
 )
+PPASS = [sys.executable, "cli.py", "--no-browser", "--port", "{port}"]
+SIGN_IN = [*PPASS, "--sign-in"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -30,7 +32,7 @@ def free_port():
 def serving(database, command=None, port=None, cwd=ROOT):
     """Yield the address of a running app. `{port}` in the command is filled in."""
     port = port or free_port()
-    command = command or [sys.executable, "cli.py", "--no-browser", "--port", "{port}"]
+    command = command or PPASS
     server = subprocess.Popen(
         [str(part).format(port=port) for part in command],
         cwd=cwd,

@@ -1,7 +1,6 @@
 """A lab head, a reviewer and a lecturer, each from start to finish in Chromium."""
 
 import re
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +16,9 @@ from ppcore.examples import TEACHERS
 from tests import live
 from tests.data import csv_of
 from tests.lab import PASSWORD, Lab
-from tests.live import choose, click, fill, serving, settle
+from tests.live import SIGN_IN, choose, click, fill, serving, settle
 from tests.support import ROOT
 
-SIGN_IN = [sys.executable, "cli.py", "--sign-in", "--no-browser", "--port", "{port}"]
 PUBLISHED = """study,n1,n2,mean1,sd1,mean2,sd2,t,d,estimate,se
 A,30,30,5.4,1.1,5.0,1.2,,,,
 B,42,40,5.6,1.3,5.1,1.2,,,,

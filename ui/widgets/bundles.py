@@ -7,6 +7,7 @@ import streamlit as st
 from db.access import Role
 from db.bundle import MAX_MEGABYTES, Bundle, read_bundle, write_bundle
 from db.question import Question
+from ui.what_if import chain_of
 from ui.widgets.messages import explaining
 from ui.widgets.session import Draft, page_file, store
 
@@ -43,7 +44,6 @@ def import_button(bundle: Bundle) -> None:
 
 def take_away(question: Question) -> None:
     from ui.report import content, formats
-    from ui.what_if import chain_of
 
     blind = st.toggle(
         "Blind it: leave out who made each entry, and the lab's notes",
