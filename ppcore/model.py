@@ -37,6 +37,7 @@ class Study:
     """One link's evidence. `inflation` overrides the model's for the prior handed to it.
 
     With a `locked` prior, its own effect is read against that. It accumulates like any other study.
+    `size` is given where the SE depends on the result. It is n₁n₂/(n₁ + n₂), or what matches that.
     """
 
     label: str
@@ -44,6 +45,7 @@ class Study:
     weight: float = 1.0
     inflation: float | None = None
     locked: Handed | None = None
+    size: float | None = None
 
     def __post_init__(self) -> None:
         check_weight(self.weight)

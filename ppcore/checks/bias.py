@@ -19,7 +19,7 @@ _MOST_LOG_ODDS = math.log(100)
 
 
 class Egger(NamedTuple):
-    """The slope of estimates on their SEs, in a random-effects meta-regression."""
+    """The slope of estimates on `smallness`, in a random-effects meta-regression."""
 
     z: float
     p_value: float
@@ -43,11 +43,26 @@ class Selection(NamedTuple):
 
 
 class Funnel:
-    """The studies as reported, without their weights. Too few for a verdict are refused."""
+    """The studies as reported, without their weights. Too few for a verdict are refused.
 
-    def __init__(self, chain: Chain) -> None:
-        pairs = [(s.likelihood.estimate, s.likelihood.se) for s in chain.as_normal.studies]
-        self.estimates, self.ses = np.reshape(pairs, (-1, 2)).T
+    The SE of a standardised difference or a ratio of counts grows with the result, so a
+    regression on it finds bias where there is none. These regress on `smallness`, the SE that is
+    typical of each study's size. `classical` uses its own SE instead, as metafor does.
+    """
+
+    def __init__(self, chain: Chain, classical: bool = False) -> None:
+        rows = [
+            (s.likelihood.estimate, s.likelihood.se, s.size or np.nan)
+            for s in chain.as_normal.studies
+        ]
+        self.estimates, self.ses, sizes = np.reshape(rows, (-1, 3)).T
+        if chain.model.measure.name == "smd":  # two equal groups have SE² = (1 + g²/8) / size
+            implied = (1 + self.estimates**2 / 8) / self.ses**2
+            sizes = np.where(np.isnan(sizes), implied, sizes)
+        self.smallness = self.ses
+        if (known := np.isfinite(sizes)).any() and not classical:
+            typical = np.median((self.ses * np.sqrt(sizes))[known]) / np.sqrt(sizes)
+            self.smallness = np.where(known, typical, self.ses)
 
     @cached_property
     def side(self) -> int:
@@ -61,7 +76,7 @@ class Funnel:
                 f"Tests for publication bias need {FEWEST_STUDIES} studies, and there are "
                 f"{len(self.ses)}, so there is no verdict."
             )
-        if np.ptp(self.ses) < 0.05 * self.ses.max():
+        if min(np.ptp(each) / each.max() for each in (self.ses, self.smallness)) < 0.05:
             return (
                 "The studies are all about one size, so small ones cannot be compared with large."
             )
@@ -73,15 +88,15 @@ class Funnel:
 
     def egger(self) -> Egger:
         self._checked()
-        tau = reml_tau(self.estimates, self.ses**2, self.ses)
-        fit = weighted(self.estimates, self.ses**2, np.array([tau]), self.ses)
+        tau = reml_tau(self.estimates, self.ses**2, self.smallness)
+        fit = weighted(self.estimates, self.ses**2, np.array([tau]), self.smallness)
         z = float(fit.slope[0] / np.sqrt(fit.slope_variance[0]))
         return Egger(z, float(2 * ndtr(-abs(z))))
 
     def pet_peese(self) -> PetPeese:
         self._checked()
         df, fits = len(self.ses) - 2, []
-        for moderator in (self.ses, self.ses**2):
+        for moderator in (self.smallness, self.smallness**2):
             fit = weighted(self.estimates, self.ses**2, np.zeros(1), moderator)
             dispersion = max(float(fit.weights[0] @ fit.residuals[0] ** 2) / df, 1e-8)
             fits.append(

@@ -4,7 +4,6 @@ The formulas are the usual ones of meta-analysis; docs/methods.md states them.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -54,4 +53,6 @@ def between_measures(result: Conversion, source: Measure, target: Measure) -> Co
     assumes = " and ".join(_ASSUMES[each.name] for each in (source, target) if each.name != "smd")
     step = f"Converted from the {source.noun} to the {target.noun}, assuming {assumes}."
     form = f"{result.form}, converted from {source.noun}"
-    return replace(result, normal=Estimate(estimate, se), steps=(*result.steps, step), form=form)
+    return Conversion(
+        Estimate(estimate, se), (*result.steps, step), result.curve, form, result.informative
+    )

@@ -11,6 +11,7 @@ class Conversion:
     """A result on the analysis scale, with the steps and assumptions that led there.
 
     `normal` is the classical estimate and SE. `curve` builds the exact likelihood, if one is used.
+    `size` is as in `Study`.
     """
 
     normal: Estimate
@@ -18,6 +19,7 @@ class Conversion:
     curve: Callable[[], Curve] | None = field(default=None, compare=False)
     form: str = ""
     informative: bool = True
+    size: float | None = None
 
     @property
     def likelihood(self) -> Estimate:

@@ -109,7 +109,8 @@ class Entry:
         return _averaged(parts, self.sample_correlation)
 
     def study(self, measure: Measure) -> Study:
-        return Study(self.label, self.convert(measure).likelihood, self.weight, self.inflation)
+        result = self.convert(measure)
+        return Study(self.label, result.likelihood, self.weight, self.inflation, size=result.size)
 
     def as_typed(self) -> list[str]:
         """Describe each result in the words and digits that were entered."""

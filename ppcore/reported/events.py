@@ -1,6 +1,7 @@
 """Results that come as counts of events."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ppcore import counts
@@ -31,7 +32,8 @@ def from_arms(arms: Sequence[Values], measure: Measure) -> Conversion:
         exact, kind = counts.exact_odds_ratio, "conditional likelihood, given the total of events"
     else:
         exact, kind = counts.exact_risk_ratio, "likelihood, with the baseline risk integrated out"
-    return _counted(normal, partial(exact, table), kind, measure, zero=min(table) == 0)
+    result = _counted(normal, partial(exact, table), kind, measure, zero=min(table) == 0)
+    return replace(result, size=(a + b) * (table.c + table.d) / sum(table))
 
 
 def from_proportion(values: Values, measure: Measure) -> Conversion:

@@ -129,19 +129,19 @@ def flipped(result: Conversion, measure: Measure) -> Conversion:
     if not measure.compares:
         raise InputError(f"A {measure.noun} has no direction to flip.", "flip")
     curve = result.curve
-    return Conversion(
-        result.normal.mirrored(),
-        (*result.steps, "The result is then flipped, as the study is scored the other way round."),
-        curve and (lambda: curve().mirrored()),
-        result.form,
-        result.informative,
+    step = "The result is then flipped, as the study is scored the other way round."
+    return replace(
+        result,
+        normal=result.normal.mirrored(),
+        steps=(*result.steps, step),
+        curve=curve and (lambda: curve().mirrored()),
     )
 
 
 def finished(result: Conversion, label: str, exact: bool) -> Conversion:
     """Name a conversion's form, and drop its curve if the classical approximation is wanted."""
     if result.curve and not exact and result.informative:
-        return Conversion(result.normal, result.steps[1:], form=label)
+        return replace(result, steps=result.steps[1:], curve=None, form=label)
     return replace(result, form=label)
 
 

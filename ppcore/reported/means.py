@@ -5,6 +5,7 @@ Variances are the usual large-sample ones, as in metafor's `escalc` (MD, SMD, SM
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from scipy.special import stdtrit
@@ -39,7 +40,7 @@ def from_arms(arms: Sequence[Values], measure: Measure) -> Conversion:
     treated = [_group(arm, "1", arm.count("n1", 2)) for arm in arms]
     control = _group(arms[0], "2", arms[0].count("n2", 2))
     difference = compare_groups(treated, control, measure)
-    return Conversion(difference.normal, (*_from_standard_errors(arms), *difference.steps))
+    return replace(difference, steps=(*_from_standard_errors(arms), *difference.steps))
 
 
 def compare_groups(treated: Sequence[Group], control: Group, measure: Measure) -> Conversion:
@@ -114,7 +115,7 @@ def from_one_group(values: Values, measure: Measure) -> Conversion:
         t, steps = _t_value(values, name or "t", n - 1)
         dz = t / math.sqrt(n)
     standardised = standardise_change(dz, n, _pair_correlation(values) if paired else None)
-    return Conversion(standardised.normal, (*steps, *standardised.steps))
+    return replace(standardised, steps=(*steps, *standardised.steps))
 
 
 def standardise_change(dz: float, n: float, pair_correlation: float | None) -> Conversion:
@@ -125,17 +126,14 @@ def standardise_change(dz: float, n: float, pair_correlation: float | None) -> C
     if pair_correlation is not None:
         step = f"dz = {dz:.3f}; on the between-person scale, d = dz √(2(1 − r)) = {d:.3f}."
     g = d * small_sample_correction(n - 1)
-    return Conversion(Estimate(g, math.sqrt((spread + g**2 / 2) / n)), (step, _corrected(n - 1)))
+    normal = Estimate(g, math.sqrt((spread + g**2 / 2) / n))
+    return Conversion(normal, (step, _corrected(n - 1)), size=n / spread)
 
 
 def from_correlation(values: Values, measure: Measure) -> Conversion:
     r, n = signed(values, "r"), values.count("n", 4)
     values.number("r", -1, 1)
     _check_df(values, n - 2, f"a correlation with n = {n:g}", least=math.inf)
-    return fisher_z(r, n)
-
-
-def fisher_z(r: float, n: float) -> Conversion:
     normal = Estimate(math.atanh(r), (n - 3) ** -0.5)
     step = f"Fisher's z = atanh(r) = {normal.estimate:.3f}, with SE = 1/√(n − 3) = {normal.se:.3f}."
     return Conversion(normal, (step,))
@@ -226,4 +224,4 @@ def _corrected(df: float) -> str:
 
 def _between(g: float, n1: float, n2: float, steps: Sequence[str]) -> Conversion:
     se = math.sqrt(1 / n1 + 1 / n2 + g**2 / (2 * (n1 + n2)))
-    return Conversion(Estimate(g, se), tuple(steps))
+    return Conversion(Estimate(g, se), tuple(steps), size=n1 * n2 / (n1 + n2))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.special import expit
 
 from ppcore import InputError, Model, replay
 from ppcore.checks import calibration, sensitivity
@@ -15,7 +16,8 @@ from ppcore.checks.bridge import bridge
 from ppcore.checks.findings import Severity, findings
 from ppcore.checks.p_values import STATISTICS, parse_null, predictive_p_value, why_not
 from ppcore.checks.refitting import Literature
-from ppcore.tables.studies import read_studies
+from ppcore.tables.studies import Options, read_studies
+from tests.data import csv_of
 from tests.support import assert_within, reference, shared_data, studies_of
 
 ODDS = Model.of("odds-ratio")
@@ -115,7 +117,7 @@ def test_real_literatures_match_metafor(name, expected):
         "literature == @name"
     )
     chain = replay(Model.of("smd"), studies_of(table.estimate, table.se))
-    linked, funnel = bridge(chain), Funnel(chain)
+    linked, funnel = bridge(chain), Funnel(chain, classical=True)
     assert np.isfinite(linked.reml).all()
     if expected["reml"]:
         assert [*linked.reml[:4], linked.i_squared] == pytest.approx(
@@ -150,9 +152,10 @@ def test_real_trouble_is_flagged():
     assert ("conflict" in found, calibration.conflicts(chain)[0]) == (True, 6)
     chain, found = alarms("ego-depletion.csv")
     assert {"heterogeneity", "bias"} <= found
-    assert (chain.reml.tau, Funnel(chain).pet_peese().pet.estimate) == pytest.approx(
-        (0.40, -0.19), abs=0.005
-    )
+    assert (
+        chain.reml.tau,
+        Funnel(chain, classical=True).pet_peese().pet.estimate,
+    ) == pytest.approx((0.40, -0.19), abs=0.005)
 
 
 @pytest.mark.parametrize(
@@ -194,3 +197,32 @@ def test_tipping_points_have_closed_forms():
         by_weight**-0.5, abs=0.003
     )
     assert sensitivity.weight_sweep(chain, 1).tipping_point is None
+
+
+def t_tests(rng, sizes, effects):
+    t = rng.normal(effects * np.sqrt(sizes / 2)) / np.sqrt(
+        rng.chisquare(2 * sizes - 2) / (2 * sizes - 2)
+    )
+    return {"t": t.round(5), "n1": sizes, "n2": sizes}
+
+
+def trials(rng, sizes, effects):
+    events = rng.binomial(sizes, expit(effects - 1.4)), rng.binomial(sizes, expit(-1.4))
+    return {"events1": events[0], "n1": sizes, "events2": events[1], "n2": sizes}
+
+
+@pytest.mark.parametrize(
+    ("measure", "results", "effect", "sizes"),
+    [("smd", t_tests, 0.8, (15, 40)), ("odds-ratio", trials, -1, (30, 150))],
+)
+def test_an_se_that_depends_on_the_result_is_not_taken_for_bias(measure, results, effect, sizes):
+    rng, model, alarms = np.random.default_rng(1), Model.of(measure), []
+    for _ in range(200):
+        table = csv_of(results(rng, rng.integers(*sizes, 30), rng.normal(effect, 0.4, 30)))
+        entries = read_studies(table, model.measure, Options(exact=False))
+        chain = replay(model, [entry.study(model.measure) for entry in entries])
+        eggers = (Funnel(chain, classical).egger() for classical in (False, True))
+        alarms.append([egger.p_value < 0.05 and egger.z * effect > 0 for egger in eggers])
+    by_size, classical = np.mean(alarms, axis=0)
+    assert by_size <= 0.05
+    assert classical > 0.25

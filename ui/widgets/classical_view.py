@@ -93,6 +93,12 @@ def publication_bias(question: Question, chain: Chain) -> None:
         if reason := funnel.why_not():
             st.info(reason)
             return
+        if funnel.smallness is not funnel.ses and st.toggle(
+            "Compare studies by their SE, as the classical tests do",
+            help="By default they are compared by their size. A large result has a large SE, so "
+            "the classical tests can find bias where there is none.",
+        ):
+            funnel = Funnel(normal, classical=True)
         egger, regression = funnel.egger(), funnel.pet_peese()
         adjusted: dict[str, Estimate] = {"PET": regression.pet, "PEESE": regression.peese}
         said = [
