@@ -19,6 +19,7 @@ _HINTS = {
     "decimal": "Give --decimal point or --decimal comma.",
     "convert": "Give --convert to allow conversions between measures.",
     "treatment": "Give --treatment NAME.",
+    "weights": "Give --map COLUMN= to ignore them, or --map COLUMN=weight to discount the studies.",
     "duplicates": "If these are different studies, give --allow-duplicates.",
 }
 

@@ -165,3 +165,11 @@ def test_check(ppass, table):
     assert result["lower"] < 0.0039 < result["upper"]
     assert (round(result["observed"], 5), result["replicates"]) == (0.99834, 50_000)
     assert "cannot test" in ppass(*arguments, "tau=0", status=2)
+
+
+def test_a_forest_plots_weights_never_discount_unasked(ppass, table):
+    arguments = "chain", table("study,estimate,se,Weight\nA,1,1,0.2\nB,1,0.5,0.8\n"), "--json"
+    assert "Row 2, column 'Weight': The weights sum to 1" in ppass(*arguments, status=2)
+    for meaning, weights in (("Weight=", [1, 1]), ("Weight=weight", [0.2, 0.8])):
+        links = json.loads(ppass(*arguments, "--map", meaning))["links"]
+        assert [link["weight"] for link in links] == weights

@@ -40,6 +40,7 @@ def test_the_server_answers_only_its_own_machine(database_url, command, capfd, t
         status, policy = get(url)
         assert (status, "img-src 'self' data: blob:" in policy) == (200, True)
         assert get(url, Host="elsewhere.invalid")[0] == 403
+        assert get(url, **{"X-Forwarded-For": "192.0.2.1"})[0] == 403
         with pytest.raises(InvalidStatus, match="403"):
             connect(f"ws{url[4:]}/_stcore/stream", origin="http://elsewhere.invalid", proxy=None)
     assert f"Posterior Passing is at {url}" in capfd.readouterr().out

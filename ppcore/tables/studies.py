@@ -21,7 +21,7 @@ from ppcore.reported.numbers import (
     is_number,
 )
 from ppcore.reported.text import expanded
-from ppcore.tables.columns import Columns, is_known, match_columns
+from ppcore.tables.columns import EXPORT_MARK, Columns, is_known, match_columns
 from ppcore.tables.sheets import Limits, Sheet, read_sheet
 
 LIMITS = Limits(rows=20_000, megabytes=20)
@@ -59,12 +59,6 @@ class Reading(NamedTuple):
     rows: list[int]
     faults: list[Fault]
     asks: set[str]
-
-    @property
-    def weights_look_like_shares(self) -> bool:
-        """Whether the weights sum to 1, as a forest plot's do, and so may not be discounts."""
-        weights = [entry.weight for entry in self.entries]
-        return len(weights) > 1 and max(weights) < 1 and abs(sum(weights) - 1) < 0.015
 
     def checked(self) -> list[Entry]:
         if self.faults:
@@ -115,6 +109,7 @@ def read_rows(sheet: Sheet, measure: Measure, options: Options) -> Reading:
             samples.setdefault(row[1].casefold() or number, []).append((number, row[0]))
     for rows in samples.values():
         reader.study(rows)
+    reader.question_the_weights()
     reader.reading.faults.sort(key=lambda fault: fault.row)
     return reader.reading
 
@@ -123,6 +118,7 @@ class _Reader:
     def __init__(self, sheet: Sheet, measure: Measure, options: Options) -> None:
         self.measure, self.options = measure, options
         self.columns = columns_of(sheet, options)
+        self.is_export = EXPORT_MARK in sheet.header
         self.names: dict[str, str] = {}
         for name, target in self.columns.fields.items():
             if self.names.setdefault(target, name) != name:
@@ -194,6 +190,18 @@ class _Reader:
             self.reading.entries.append(entry)
             self.reading.conversions.append(conversion)
             self.reading.rows.append(number)
+
+    def question_the_weights(self) -> None:
+        """Weights that sum to 1 may be a forest plot's shares, and so must not discount unasked."""
+        weights, column = [entry.weight for entry in self.reading.entries], self.names.get("weight")
+        if column in self.options.mapping or self.is_export or len(weights) < 2:
+            return
+        if max(weights) < 1 and abs(sum(weights) - 1) < 0.015:
+            cause = (
+                "The weights sum to 1. Say whether they are a forest plot's shares or discounts."
+            )
+            self.reading.faults.append(Fault(self.reading.rows[0], column, cause))
+            self.reading.asks.add("weights")
 
     def _entry(self, number: int, values: Values) -> Entry:
         year = values.get("year", "")

@@ -61,11 +61,6 @@ def _studies(options: argparse.Namespace, measure: Measure) -> list[Entry]:
     used = columns_of(sheet, chosen).fields
     if unused := [name for name in sheet.header if name not in used]:
         note(f"Columns not used: {', '.join(unused)}.")
-    if reading.weights_look_like_shares:
-        note(
-            "The weights sum to 1, like a forest plot's. Here they discount the studies; --map "
-            "weight= ignores them."
-        )
     return reading.checked()
 
 

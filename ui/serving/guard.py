@@ -19,10 +19,11 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_FROM_A_PROXY = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 
 class Guard:
-    """Refuse requests from other sites, for other hosts without sign-in, and strangers' uploads.
+    """Refuse requests from other sites, strangers' uploads, and all but local ones without sign-in.
 
     That stops forged forms and DNS rebinding, and answers before Streamlit would look up this
     machine's outside address to judge a foreign origin.
@@ -42,7 +43,9 @@ class Guard:
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
-            await PlainTextResponse("This request is not allowed.", 403)(scope, receive, send)
+            advice = "" if needs_sign_in() else " To serve other machines, start with --sign-in."
+            refusal = PlainTextResponse(f"This request is not allowed.{advice}", 403)
+            await refusal(scope, receive, send)
 
 
 async def _is_allowed(request: HTTPConnection) -> bool:
@@ -51,7 +54,8 @@ async def _is_allowed(request: HTTPConnection) -> bool:
         if origin is not None and urlsplit(origin).netloc != host:
             return False
         if not needs_sign_in():
-            return urlsplit(f"//{host}").hostname in LOOPBACK
+            is_proxied = any(name in request.headers for name in _FROM_A_PROXY)
+            return urlsplit(f"//{host}").hostname in LOOPBACK and not is_proxied
         if "/_stcore/upload_file" in request.scope["path"]:
             visitor = SignedIn(request.cookies.get(COOKIE, ""))
             await run_in_threadpool(Accounts(database()).user, visitor)

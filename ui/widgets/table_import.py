@@ -163,18 +163,14 @@ def _answers(sheet: Sheet, reading: Reading, options: Options, key: str) -> Opti
         help="Conversions are approximate. Each converted study is labelled, with its assumptions.",
     ):
         options = replace(options, convert=True)
-    if reading.weights_look_like_shares:
+    if "weights" in reading.asks:
         meanings = {
-            "A forest plot's shares: ignore them": False,
-            "Discounts for doubtful studies": True,
+            "A forest plot's shares: ignore them": None,
+            "Discounts for doubtful studies": "weight",
         }
-        if not choice("The weights add up to 100%. What are they?", meanings, f"{key}:weights"):
-            ignored = {
-                name: None
-                for name, to in columns_of(sheet, options).fields.items()
-                if to == "weight"
-            }
-            options = replace(options, mapping={**options.mapping, **ignored})
+        meaning = choice("The weights add up to 100%. What are they?", meanings, f"{key}:weights")
+        columns = {to: name for name, to in columns_of(sheet, options).fields.items()}
+        options = replace(options, mapping={**options.mapping, columns["weight"]: meaning})
     if any(conversion.curve for conversion in reading.conversions):
         classical = st.checkbox(
             "Use the classical normal approximation for counts", key=f"{key}:classical"
