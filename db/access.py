@@ -51,7 +51,7 @@ class User(NamedTuple):
     is_admin: bool
 
 
-class Link(NamedTuple):
+class GuestLink(NamedTuple):
     """A review link is pinned to `version`. `truth` is what a class's simulated studies find."""
 
     key: str
@@ -63,7 +63,7 @@ class Link(NamedTuple):
     closed: bool
 
 
-LINK_COLUMNS = [getattr(LinkRow, name) for name in Link._fields]
+LINK_COLUMNS = [getattr(LinkRow, name) for name in GuestLink._fields]
 
 
 def local_visitor(name: str | None = None) -> Local:
@@ -94,13 +94,13 @@ def user_of(connection: sa.Connection, visitor: Visitor) -> User | None:
     return User(*row)
 
 
-def link_of(connection: sa.Connection, visitor: Visitor) -> Link:
+def link_of(connection: sa.Connection, visitor: Visitor) -> GuestLink:
     key = visitor.key if isinstance(visitor, Guest) else ""
     key = key if key.isascii() and key.isprintable() else ""
     row = connection.execute(sa.select(*LINK_COLUMNS).where(LinkRow.key == key)).first()
     if row is None or row.closed:
         raise AccessError("This link is not valid, or has been closed.")
-    return Link(*row)
+    return GuestLink(*row)
 
 
 def _ownerless() -> sa.ColumnElement[bool]:

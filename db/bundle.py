@@ -17,6 +17,7 @@ from ppcore.reported.entries import Entry, typed_result
 from ppcore.results import results
 
 FORMAT, VERSION = "posterior-passing-bundle", 1
+UNSTORED = "bundle"  # the id of a question that is in no database
 MAX_MEGABYTES = 100
 MAX_EVENTS = 200_000
 _TOLERANCE = 0.005  # of an SD, or of the value: room for another machine's or release's quadrature
@@ -72,7 +73,7 @@ def read_bundle(data: bytes) -> Bundle:
                 f"The record ends at event {len(events)}, which is not its stated fingerprint."
             )
         place = "The record"
-        question = advanced("bundle", None, events)
+        question = advanced(UNSTORED, None, events)
         for event in events:
             place = f"Event {event.sequence}"
             _check_content(event, question)

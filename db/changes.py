@@ -67,10 +67,10 @@ def save_recipe(recipe: Recipe) -> Change:
     return Change(Kind.RECIPE_SAVED, recipe.as_json())
 
 
-def lock(inflation: float, robust: float, paragraph: str) -> Change:
+def lock(inflation: float, vague_share: float, paragraph: str) -> Change:
     """The prior itself is not stored: it is the chain as of this event, handed on."""
     return Change(
-        Kind.PRIOR_LOCKED, {"inflation": inflation, "robust": robust, "paragraph": paragraph}
+        Kind.PRIOR_LOCKED, {"inflation": inflation, "robust": vague_share, "paragraph": paragraph}
     )
 
 

@@ -30,7 +30,7 @@ class Lock(NamedTuple):
 
     id: int
     inflation: float
-    robust: float
+    vague_share: float
     paragraph: str
 
 
@@ -96,7 +96,7 @@ class Question:
             then, lock = self.as_of(lock_id), self.locks[lock_id]
             studies = [entry.study(then.model.measure) for entry in then.entries]
             self._priors[lock_id] = replay(then.model, studies).handed_on(
-                lock.inflation, lock.robust
+                lock.inflation, lock.vague_share
             )
         return self._priors[lock_id]
 
@@ -123,7 +123,9 @@ def advanced(question_id: str, before: Question | None, events: Sequence[Event])
                 pass
             case Kind.PRIOR_LOCKED:
                 check_text(body["paragraph"], "paragraph")
-                locks[event.sequence] = Lock(event.sequence, **body)
+                locks[event.sequence] = Lock(
+                    event.sequence, body["inflation"], body["robust"], body["paragraph"]
+                )
             case Kind.REGISTERED | Kind.SETTINGS_CHANGED:
                 earlier, settings = settings, Settings.from_json(body)
                 if (

@@ -5,7 +5,7 @@ import secrets
 import sqlalchemy as sa
 
 from db import record
-from db.access import CLASS, LINK_COLUMNS, REVIEW, Link, Role, Visitor, link_of, require
+from db.access import CLASS, LINK_COLUMNS, REVIEW, GuestLink, Role, Visitor, link_of, require
 from db.connection import Database
 from db.tables import LinkRow, MemberRow, UserRow
 from ppcore.errors import InputError
@@ -46,39 +46,41 @@ class Sharing:
                     sa.insert(MemberRow).values(question_id=question_id, user_id=user_id, role=role)
                 )
 
-    def links(self, question_id: str, kind: str) -> list[Link]:
+    def links(self, question_id: str, kind: str) -> list[GuestLink]:
         """Return the links that are still open."""
         query = sa.select(*LINK_COLUMNS).where(
             LinkRow.question_id == question_id, LinkRow.kind == kind, ~LinkRow.closed
         )
         with self._database.reading() as connection:
             require(connection, self._visitor, question_id, Role.OWNER)
-            return [Link(*row) for row in connection.execute(query.order_by(LinkRow.version))]
+            return [GuestLink(*row) for row in connection.execute(query.order_by(LinkRow.version))]
 
-    def review_link(self, question_id: str, version: int, blind: bool) -> Link:
+    def review_link(self, question_id: str, version: int, blind: bool) -> GuestLink:
         return self._create(question_id, REVIEW, version, blind, 0.0)
 
-    def class_link(self, question_id: str, truth: float) -> Link:
+    def class_link(self, question_id: str, truth: float) -> GuestLink:
         """`truth` is on the analysis scale."""
         return self._create(question_id, CLASS, None, True, truth)
 
-    def close(self, link: Link) -> None:
+    def close(self, link: GuestLink) -> None:
         with self._database.writing() as connection:
             require(connection, self._visitor, link.question_id, Role.OWNER)
             same = (LinkRow.key == link.key) & (LinkRow.question_id == link.question_id)
             connection.execute(sa.update(LinkRow).where(same).values(closed=True))
 
-    def own_link(self) -> Link:
+    def own_link(self) -> GuestLink:
         with self._database.reading() as connection:
             return link_of(connection, self._visitor)
 
     def _create(
         self, question_id: str, kind: str, version: int | None, blind: bool, truth: float
-    ) -> Link:
+    ) -> GuestLink:
         with self._database.writing() as connection:
             require(connection, self._visitor, question_id, Role.OWNER)
             question = record.load(connection, question_id)
             pinned = question.as_of(version or question.version).version
-            link = Link(secrets.token_urlsafe(18), question_id, kind, pinned, blind, truth, False)
+            link = GuestLink(
+                secrets.token_urlsafe(18), question_id, kind, pinned, blind, truth, False
+            )
             connection.execute(sa.insert(LinkRow).values(link._asdict()))
             return link

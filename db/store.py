@@ -12,7 +12,7 @@ from db.access import (
     CLASS,
     AccessError,
     Guest,
-    Link,
+    GuestLink,
     Local,
     Role,
     Visitor,
@@ -33,7 +33,7 @@ from ppcore import jobs
 from ppcore.errors import InputError
 from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Rows
-from ppcore.reported.duplicates import Duplicate, find_duplicates
+from ppcore.reported.duplicates import find_duplicates, refuse_likely
 from ppcore.reported.entries import MAX_LABEL, Entry, check_text
 from ppcore.reported.fields import Cells
 
@@ -42,12 +42,6 @@ MOST_CLASS_ENTRIES = 1000
 
 class StaleEditError(InputError):
     """Somebody changed the same thing since the author last saw it."""
-
-
-class DuplicateError(InputError):
-    def __init__(self, duplicates: Sequence[Duplicate]) -> None:
-        super().__init__("\n".join(map(str, duplicates)), "duplicates")
-        self.duplicates = tuple(duplicates)
 
 
 class Store:
@@ -128,8 +122,7 @@ class Store:
                 return done
             if not allow_duplicates:
                 stored = [study.entry for study in question.studies.values()]
-                if likely := [each for each in find_duplicates(entries, stored) if each.likely]:
-                    raise DuplicateError(likely)
+                refuse_likely(find_duplicates(entries, stored))
             steps = [changes.add(entry) for entry in entries]
             if recipe and recipe != question.recipe:
                 steps.append(changes.save_recipe(recipe))
@@ -176,7 +169,7 @@ class Store:
         self,
         seen: Question,
         inflation: float,
-        robust: float,
+        vague_share: float,
         paragraph: str,
         token: str | None = None,
     ) -> Question:
@@ -190,7 +183,7 @@ class Store:
                     "The chain changed while you were writing, so nothing was locked. Check the "
                     "prior again."
                 )
-            steps = [changes.lock(inflation, robust, paragraph)]
+            steps = [changes.lock(inflation, vague_share, paragraph)]
             after = self._append(connection, seen.id, question, steps, "", token)
             after.locked_prior(after.version)  # refuses one that cannot be computed
             return after
@@ -241,7 +234,7 @@ class Store:
             self._database.scrub()
         return after
 
-    def _link(self, connection: sa.Connection, question_id: str) -> Link:
+    def _link(self, connection: sa.Connection, question_id: str) -> GuestLink:
         link = link_of(connection, self._visitor)
         if link.question_id != question_id:
             raise no_such_question(question_id)

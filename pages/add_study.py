@@ -4,12 +4,13 @@ import streamlit as st
 
 from db.access import Role
 from ppcore.reported.entries import Entry
-from ui.widgets import study_form
+from ui.widgets import study_form, study_preview
 from ui.widgets.data_import import data_import
+from ui.widgets.draft import Draft
 from ui.widgets.draws_input import result_from_draws
 from ui.widgets.inputs import hinting
 from ui.widgets.messages import md
-from ui.widgets.session import Draft, current_question, page_heading, store
+from ui.widgets.session import current_question, page_heading, store
 from ui.widgets.table_import import table_import
 
 REPORTED, TABLE, DATA, DRAWS = (
@@ -53,4 +54,4 @@ else:
                 entry = Entry(study_form.UNNAMED, (result_from_draws(measure, draft.key("draws")),))
             else:
                 entry = study_form.reported_entry(draft, measure)
-        study_form.preview_and_save(draft, question, about, entry)
+        study_preview.preview_and_save(draft, question, about, entry)

@@ -5,19 +5,19 @@ import streamlit as st
 from db.access import Role
 from db.events import sha256
 from ppcore.errors import InputError
-from ui import wording
+from ui import terms, wording
 from ui.chain_text import model_line
-from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.densities import prior_plot
 from ui.what_if import WhatIf, chain_of
 from ui.widgets import chain_view, sliders
 from ui.widgets.findings import findings_beside_headline
-from ui.widgets.messages import draw, md, show_error
-from ui.widgets.session import current_question, open_page, store
+from ui.widgets.messages import md, show_error
+from ui.widgets.pictures import draw
+from ui.widgets.session import add_study_button, current_question, may, open_page, store
 
 question = current_question(past=True)
 is_latest = question.version == store().question(question.id).version
-can_edit = is_latest and store().role(question.id) >= Role.EDITOR
+can_edit = is_latest and may(Role.EDITOR, question)
 what_if = WhatIf.from_address(question, st.query_params.to_dict())
 chain = saved = chain_of(question, level=chain_view.chosen_level())
 
@@ -42,8 +42,8 @@ with st.container():
 
 if not question.included:
     st.markdown(md(wording.starting_point(chain)))
-    if can_edit and st.button("Add the first study", type="primary"):
-        open_page("add_study", question)
+    if is_latest:
+        add_study_button(question)
     if chain.effect:
         draw(prior_plot(chain))
     st.stop()
@@ -51,21 +51,19 @@ if not question.included:
 index = chain_view.picked_link(question)
 picture, dials = st.columns([7, 3], gap="large")
 with picture:
-    draw(chain_plot(chain, None if chain is saved else saved, index))
-    if len(chain) > MOST_DRAWN:
-        st.caption(f"{MOST_DRAWN} evenly spaced links are drawn. Every study counts.")
+    chain_view.picture(chain, saved, index)
     chain_view.key_figures(chain)
     with st.container():
         chain_view.shares(chain)
 with dials:
-    if can_edit and st.button("Add a study", type="primary", icon=":material/add:"):
-        open_page("add_study", question)
+    if is_latest:
+        add_study_button(question)
     st.subheader("What if…", anchor=False, help="Only you see these changes, until you save them.")
     sliders.chain_sliders(question, what_if)
     if what_if.differs_from(question):
         sliders.save_or_reset(question, what_if, can_save=can_edit and chain is not saved)
 
-st.header("One link up close", anchor=False)
+st.header("One link up close", anchor=False, help=terms.MEANINGS[terms.LINK])
 chain_view.link_picker(question, index)
 picture, dials = st.columns([7, 3], gap="large")
 with dials:
@@ -75,15 +73,15 @@ with picture:
     if can_edit:
         chain_view.data_button(question, question.included[index])
 
-st.header("Under the other rules", anchor=False)
+st.header("Under the other passing rules", anchor=False)
 with st.columns([7, 3], gap="large")[0]:
     chain_view.other_rules(chain)
 
-st.header("Take it away", anchor=False)
+st.header("Download the table", anchor=False)
 view = (
     "" if chain is saved and chain.level == 0.95 else f"-{sha256(repr((what_if, chain.level)))[:8]}"
 )
-chain_view.numbers(question, chain, question.fingerprint[:12] + view)
+chain_view.table_downloads(question, chain, question.fingerprint[:12] + view)
 if question.settings.inclusion:
     st.caption(md(f"Studies included: {question.settings.inclusion}"))
 st.caption(

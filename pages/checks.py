@@ -6,31 +6,40 @@ import streamlit as st
 
 from ui import wording
 from ui.what_if import WhatIf, chain_of, is_what_if
-from ui.widgets import choices_view, classical_view, findings, predictions_view
+from ui.widgets import (
+    bias_view,
+    choices_view,
+    classical_view,
+    findings,
+    p_value_view,
+    predictions_view,
+)
 from ui.widgets.inputs import sections
 from ui.widgets.messages import md
-from ui.widgets.session import current_question, open_page, page_heading
+from ui.widgets.session import add_study_button, current_question, page_heading
 from ui.widgets.sliders import rule_picker
 
 SECTIONS = {
     findings.PREDICTIONS: predictions_view.predictions,
-    findings.P_VALUES: predictions_view.p_value_test,
+    findings.P_VALUES: p_value_view.p_value_test,
     findings.CLASSICAL: classical_view.classical,
     findings.CHOICES: choices_view.other_choices,
-    findings.BIAS: classical_view.publication_bias,
+    findings.BIAS: bias_view.publication_bias,
 }
 
 question = current_question()
 page_heading("Can this chain be trusted?", question)
 what_if = WhatIf.from_address(question, st.query_params.to_dict())
+if not findings.findings_of(question, chain_of(question)):
+    st.info("There is nothing to check until the chain has an answer.")
+    add_study_button(question)
+    st.stop()
 listing, options = st.columns([7, 3], gap="large")
 with options:
     rule_picker(question, what_if)
 chain = chain_of(question, what_if)
 if not (found := findings.findings_of(question, chain)):
-    listing.info("There is nothing to check until the chain has an answer.")
-    if listing.button("Add a study", type="primary"):
-        open_page("add_study", question)
+    listing.info("Under this rule, the chain has no answer to check.")
     st.stop()
 with listing.container(gap="xsmall"):
     address = {name: text for name, text in st.query_params.items() if is_what_if(name)}

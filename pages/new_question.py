@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from ui.widgets.session import Draft, store
+from ui.widgets.draft import Draft
+from ui.widgets.session import store
 from ui.widgets.settings_form import SettingsForm
 
 st.title("Register a question", anchor=False)

@@ -1,16 +1,17 @@
 """What was entered, how to change it, and every change so far."""
 
-from ui.widgets import people, record_view
+from db.access import Role
+from ui.widgets import record_view, sharing_view
 from ui.widgets.inputs import sections
-from ui.widgets.session import current_question, page_heading
+from ui.widgets.session import current_question, may, page_heading
 
 SECTIONS = {
-    "Studies": record_view.studies,
-    "Settings": record_view.settings,
-    "History": record_view.history,
-    "Share": people.share,
+    "Studies": (record_view.studies, Role.VIEWER),
+    "Settings": (record_view.settings, Role.EDITOR),
+    "History": (record_view.history, Role.VIEWER),
+    "Sharing": (sharing_view.share, Role.OWNER),
 }
 
 question = current_question()
 page_heading("Record", question)
-sections(SECTIONS, question)
+sections({name: view for name, (view, role) in SECTIONS.items() if may(role, question)}, question)

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from db.access import Guest
-from ui.widgets import bundles, review_view
+from ui import terms
+from ui.widgets import bundles, downloads, review_view
 from ui.widgets.inputs import sections
 from ui.widgets.session import current_question, open_page, page_heading, store, visitor
 
@@ -11,14 +12,17 @@ SECTIONS = {
     "Summary": review_view.summary,
     "Timeline": review_view.timeline,
     "Try it yourself": review_view.try_it,
-    "Report and bundle": bundles.take_away,
+    "Report and bundle": downloads.report_and_bundle,
 }
 
 is_guest = isinstance(visitor(), Guest)
 bundle = None if is_guest else bundles.opened_bundle()
 question = bundle.question if bundle else current_question(past=True)
 page_heading("Review", question)
-st.caption(f"Read-only. Version {question.version}, fingerprint {question.fingerprint[:12]}.")
+st.caption(
+    f"Read-only. Version {question.version}, fingerprint {question.fingerprint[:12]}.",
+    help=terms.MEANINGS[terms.FINGERPRINT],
+)
 with st.container():
     if bundle:
         bundles.import_button(bundle)

@@ -7,7 +7,7 @@ from ui.widgets.inputs import sections
 
 st.title("Simulation lab", anchor=False)
 st.write(
-    "Brand et al. (2019) simulated 60 experiments of 80 people and analysed them five ways. "
+    "Brand et al. (2019) simulated 60 studies of 80 people and analysed them five ways. "
     "Rerun that with this app's own fitting, or change what they held fixed."
 )
 SECTIONS = {

@@ -3,14 +3,16 @@
 import streamlit as st
 
 from db import changes
+from db.access import Role
 from ppcore.errors import InputError
-from ppcore.participants.entries import Refit
+from ppcore.participants.refit import Refit
 from ui.what_if import chain_of
-from ui.widgets import fits
+from ui.widgets import fits, mcmc_view
 from ui.widgets.data_import import analysed
+from ui.widgets.draft import Draft
 from ui.widgets.messages import explaining, md
 from ui.widgets.record_view import save_with_reason
-from ui.widgets.session import Draft, current_question, open_page, page_heading, store
+from ui.widgets.session import current_question, may, open_page, page_heading, store
 
 question = current_question()
 study = next(
@@ -32,7 +34,7 @@ if not study.excluded and study.entry.rows_digest:
     st.header("Does MCMC give the same answer?", anchor=False)
     with explaining():
         refit = Refit.of(chain_of(question), question.included.index(study), analysis)
-        outcome = fits.mcmc_check("study", rows, refit)
+        outcome = mcmc_view.mcmc_check("study", rows, refit)
 with checks:
     if analysis.slow and outcome is None:
         st.info("This model is checked from its MCMC fit, below.")
@@ -40,6 +42,8 @@ with checks:
         with explaining():
             fits.predictive_checks(rows, analysis, outcome)
 
+if not may(Role.OWNER, question):
+    st.stop()
 with st.expander("Erase these rows"):
     st.write(
         "The rows are deleted for good. The study keeps its link, and the record still verifies."

@@ -269,15 +269,15 @@ class Chain:
         index = range(len(self))[index]
         return self._read(slice(index, index + 1))[0]
 
-    def handed_on(self, inflation: float, robust: float = 0.0) -> Handed:
+    def handed_on(self, inflation: float, vague_share: float = 0.0) -> Handed:
         """Return the prior for a new study, at an inflation of its own and with a vague share."""
         check_inflation(inflation)
         if (prior := self._run.handed(self._last, inflation if self._last else 1)) is None:
             raise InputError(
-                "The priors are still too vague to hand anything on. Add more studies."
+                "The priors are still too vague to pass anything on. Add more studies."
             )
         defaults = self.model.measure.defaults
-        return Handed(prior, self.model.reporting, robust, defaults[0] if defaults else 0)
+        return Handed(prior, self.model.reporting, vague_share, defaults[0] if defaults else 0)
 
     def posterior_at(self, index: int, inflation: float) -> Summary | None:
         """Return one study's own effect if only the prior handed to it were inflated otherwise."""

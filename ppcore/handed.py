@@ -12,7 +12,7 @@ from ppcore.numerics import Array
 from ppcore.scales import IDENTITY, Scale
 from ppcore.summaries import Distribution, probabilities
 
-MOST_ROBUST = 0.9
+MOST_VAGUE = 0.9
 _FAN = np.sinh(np.linspace(-9, 9, 4801)) / 2
 
 
@@ -54,19 +54,19 @@ class Gridded:
 
 @dataclass(frozen=True, eq=False)
 class Handed:
-    """A chain's next prior, with a share `robust` moved to a vague normal about its median.
+    """A chain's next prior, with `vague_share` of it moved to a vague normal about its median.
 
     `reporting` maps the analysis scale to that of `distribution`.
     """
 
     distribution: Distribution
     reporting: Scale
-    robust: float = 0.0
+    vague_share: float = 0.0
     least_vague_sd: float = 0.0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.robust <= MOST_ROBUST:
-            raise InputError(f"The vague share must be from 0 to {MOST_ROBUST:g}.")
+        if not 0 <= self.vague_share <= MOST_VAGUE:
+            raise InputError(f"The vague share must be from 0 to {MOST_VAGUE:g}.")
 
     @cached_property
     def _core(self) -> Normal:
@@ -90,7 +90,9 @@ class Handed:
     def _on(self, nodes: Array) -> Gridded:
         slope = np.exp(np.minimum(self.reporting.log_slope(nodes), 150))
         passed = self.distribution.pdf(self.reporting.to_display(nodes)) * slope
-        return Gridded(nodes, (1 - self.robust) * passed + self.robust * self.vague.pdf(nodes))
+        return Gridded(
+            nodes, (1 - self.vague_share) * passed + self.vague_share * self.vague.pdf(nodes)
+        )
 
     def read(
         self, likelihood: Estimate, weight: float, scale: Scale

@@ -55,6 +55,10 @@ class Status(NamedTuple):
     state: str
     fraction: float = 0.0
 
+    @property
+    def is_busy(self) -> bool:
+        return self.state in ("waiting", "running")
+
 
 def jobs_folder() -> Path:
     folder = Path(
@@ -97,7 +101,7 @@ class Job:
         for other in others:
             if time.time() - other._changed("request.json") > KEPT_DAYS * 86400:
                 other.delete()
-        busy = [other for other in others if other.status().state in ("waiting", "running")]
+        busy = [other for other in others if other.status().is_busy]
         if len(busy) >= MAX_WAITING:
             raise InputError(f"{MAX_WAITING} jobs are already waiting. Try again when one ends.")
         if (

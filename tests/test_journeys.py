@@ -142,7 +142,7 @@ def test_a_reviewer_finds_the_tuning_from_a_link_or_a_file(new_page, database_ur
         )
         go(by_link, "Try it yourself", "tab")
         before = by_link.locator(".st-key-answer").inner_text()
-        choose(by_link, "Drop studies", f"1. {TEACHERS.entries[0].label}")
+        choose(by_link, "Leave out studies", f"1. {TEACHERS.entries[0].label}")
         assert by_link.locator(".st-key-answer").inner_text() != before
         assert "tester" not in by_link.content()
 

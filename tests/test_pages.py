@@ -236,7 +236,7 @@ def test_a_what_if_lives_in_the_address_until_it_is_saved(store, transplant):
 def test_compounding_inflation_shows_shares_and_the_range_over_orders(transplant):
     app = App("chain", q=transplant.id, rule="normal", inflation="2")
     assert "The order matters" in app.text
-    assert app.test.dataframe[0].value["Remaining share"].sum() == pytest.approx(100, abs=0.1)
+    assert app.test.dataframe[0].value["Share"].sum() == pytest.approx(100, abs=0.1)
     app.set({"Show every rule, and its drift from exact passing": True})
     assert "**Gamma** has drifted" in app.text
     assert "Exponential: An exponential's SD" in app.text
@@ -253,7 +253,7 @@ def test_nonsense_in_the_address_is_ignored_or_explained(transplant):
 
 def test_all_the_numbers(transplant):
     app = App("chain", q=transplant.id)
-    app.test.session_state["numbers"] = True
+    app.test.session_state["numbers:chain"] = True
     assert "times as likely with an effect" in app.run().text
     assert list(app.test.dataframe[0].value["Study alone"])[-1] == "at most 0.59"
 
@@ -288,11 +288,9 @@ def test_an_edit_that_went_stale_on_screen_is_refused(store, transplant):
 def test_settings_and_history(store, transplant):
     app = App("record", q=transplant.id, section="Settings")
     app.set({"Passing rule": "normal", "Reason": "one effect"}).click("Save the settings")
-    history = App("record", q=transplant.id, section="History").test.dataframe[0].value
-    assert list(history.iloc[0][["What", "Why"]]) == [
-        "Changed rule from random-effects to normal",
-        "one effect",
-    ]
+    history = App("record", q=transplant.id, section="History").test.table[0].value
+    what, _, why = history["Change"][0].replace("\\", "").split("  \n")
+    assert (what, why) == ("Changed rule from random-effects to normal", "Reason: one effect")
 
 
 @pytest.mark.parametrize(
@@ -320,6 +318,6 @@ def test_awkward_chains_are_drawn(store, model, results):
     entries = [Entry(f"研究 {i} " + "long " * 40, (cells,)) for i, cells in enumerate(results)]
     question = store.register(Settings("T", Model.of(**model)), entries)
     app = App("chain", q=question.id)
-    app.test.session_state["numbers"] = True
+    app.test.session_state["numbers:chain"] = True
     assert "Bayes factors" in app.run().text
     assert not app.test.error

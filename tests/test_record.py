@@ -14,10 +14,11 @@ from db import changes
 from db.changes import Settings
 from db.connection import Database, StorageError
 from db.events import BrokenRecordError
-from db.store import DuplicateError, StaleEditError, Store
+from db.store import StaleEditError, Store
 from db.tables import Base
 from ppcore import InputError, Model, replay
 from ppcore.jobs import Job
+from ppcore.reported.duplicates import DuplicateError
 from ppcore.reported.entries import Entry
 from tests.data import entries, rows_of
 from tests.lab import entry
@@ -71,7 +72,7 @@ def test_changes_recompute_the_chain_and_the_past_stays_readable(store, question
         past = reopened.question(question.id, version.version)
         assert (past.fingerprint, past.entries) == (version.fingerprint, version.entries)
     assert described(versions[-1])[4:] == [
-        "Amended A: Estimate from 0.1 to 0.5; the notes",
+        "Corrected A: Estimate from 0.1 to 0.5; the notes",
         "Excluded B",
         "Reordered the studies, so that 2 changed place",
         "Restored B",

@@ -19,7 +19,7 @@ from ppcore.reported.entries import Entry
 from tests.data import entries, rows_of
 from tests.driver import App
 from tests.support import ROOT
-from ui import locks
+from ui import preregistration
 from ui.report import content, formats
 
 NASTY = '<script>alert(1)</script> #panic("x") **b** =1+1 <img src=http://elsewhere.invalid/x>'
@@ -181,7 +181,7 @@ def test_the_report_is_whole_and_users_text_stays_text(store, audited):
 
 
 def test_the_paragraph_accounts_for_the_prior(audited):
-    text = locks.paragraph(audited, 2, 0.2)
+    text = preregistration.paragraph(audited, 2, 0.2)
     parts = (
         "Flowers 1966",
         "Conn 1968 (second thoughts)",
@@ -231,7 +231,7 @@ def test_the_review(store, audited):
     app = App("review", q=audited.id, section="Try it yourself")
     app.set(
         {
-            "Drop studies": [0, 1],
+            "Leave out studies": [0, 1],
             "Inflation, at every link": 2.0,
             "What does the paper report?": "An estimate with an SE or variance",
         }

@@ -9,7 +9,8 @@ import pytest
 from ppcore import InputError, Model, replay
 from ppcore.jobs import Job, Outcome, jobs_folder
 from ppcore.measures import MEASURES
-from ppcore.participants.entries import Refit, analyse_all, entries_of
+from ppcore.participants.entries import analyse_all, entries_of
+from ppcore.participants.refit import Refit
 from ppcore.participants.replication import replicate
 from tests.data import reference_recipe, rows_of
 from tests.support import ROOT, assert_within, reference

@@ -11,7 +11,7 @@ def test_the_urn_fills_in_table_one_and_hands_it_on():
     for _ in range(3):
         app.click("It was blue")
     assert list(app.test.table[0].value["Posterior"]) == ["0.947", "0.053"]
-    shared = App("learn", **app.click("Hand the posterior on").test.query_params)
+    shared = App("learn", **app.click("Pass the posterior on").test.query_params)
     assert list(shared.test.table[0].value["Prior"]) == ["0.947", "0.053"]
     assert "Person 2" in shared.text
 
@@ -36,19 +36,19 @@ def test_bias_misleads():
 
 
 def test_a_simulated_literature_becomes_a_question(store):
-    app = App("simulation", experiments="8")
-    assert len(app.test.dataframe[0].value) == 5
+    app = App("simulation", studies="8")
+    assert len(app.test.table[0].value) == 5
     assert "After 8 studies" in app.click("Save this literature as a question").text
     assert "divide evenly" in App("simulation", participants="10").text
 
 
 def test_the_grid_runs_in_a_worker():
-    app = App("simulation", section="The whole grid", experiments="3")
+    app = App("simulation", section="The whole grid", studies="3")
     app.set({"True effects": "0, 1", "Participants' SDs": "0,5", "Repeats": 2}).click(
         "Simulate 12 data sets"
     )
     job, deadline = Job(dict(app.test.query_params)["job"]), time.monotonic() + 120
     while job.status().state in ("waiting", "running") and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert "Results for heterogeneity 0" in app.run().text
+    assert "Results for τ = 0" in app.run().text
     assert len(app.test.get("vega_lite_chart")) == 2

@@ -1,36 +1,48 @@
 """A chain as a table of readable text, and as the command prints it."""
 
 import re
+from collections.abc import Mapping
 
 from db.changes import Settings
 from ppcore.chain import Chain
+from ppcore.errors import InputError
 from ppcore.orders import range_over_orders
-from ppcore.rules import RANDOM_EFFECTS
-from ppcore.summaries import Summary
-from ui import wording
-from ui.figures import Shown, inflation_text, percent, shown, shown_alone
+from ppcore.rules import RANDOM_EFFECTS, Rule
+from ui import terms, wording
+from ui.numbers import Shown, all_shown, cell, inflation_text, percent, shown, shown_alone
 
 
 def link_table(chain: Chain) -> list[dict[str, str]]:
     """Return one row a link, on the display scale."""
 
-    def cell(summary: Summary | None) -> str:
-        return str(shown(summary, chain.model)) if summary else "–"
-
+    model = chain.model
     return [
         {
             "Study": link.study.label,
-            "Study alone": str(
-                shown_alone(link.study.likelihood, chain.model.measure, chain.level)
-            ),
-            "Prior passed to it": cell(link.prior),
-            "With that prior": cell(link.posterior),
-            "Average so far": cell(link.effect),
-            "Predicted below": "–" if link.predictive_cdf is None else percent(link.predictive_cdf),
-            "Share": f"{share:.1%}" if chain.effect else "–",
+            terms.ALONE: str(shown_alone(link.study.likelihood, model.measure, chain.level)),
+            terms.PASSED_PRIOR: cell(link.prior, model),
+            terms.OWN_EFFECT: cell(link.posterior, model),
+            terms.AVERAGE: cell(link.effect, model),
+            terms.POSITION: "–" if link.predictive_cdf is None else percent(link.predictive_cdf),
+            terms.SHARE: f"{share:.1%}" if chain.effect else "–",
         }
         for link, share in zip(chain.links, chain.shares, strict=True)
     ]
+
+
+def key_figures(chain: Chain) -> dict[str, Shown]:
+    """Return what a chain says besides its average."""
+    figures = all_shown({terms.NEXT_PRIOR: chain.next_prior}, chain.model)
+    return figures | ({terms.TAU: Shown(*chain.tau[2:])} if chain.tau else {})
+
+
+def averages(others: Mapping[Rule, Chain | InputError]) -> dict[str, Shown]:
+    """Return the average effect under each rule that gives one."""
+    return {
+        rule.label: shown(other.effect, other.model)
+        for rule, other in others.items()
+        if isinstance(other, Chain) and other.effect
+    }
 
 
 def order_note(chain: Chain) -> str | None:
@@ -54,7 +66,7 @@ def model_line(chain: Chain) -> str:
 
 
 def aligned(rows: list[dict[str, str]]) -> list[str]:
-    table = [list(rows[0]), *([" ".join(cell.split()) for cell in row.values()] for row in rows)]
+    table = [list(rows[0]), *([" ".join(text.split()) for text in row.values()] for row in rows)]
     widths = [min(max(map(len, column)), 40) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
 
@@ -64,10 +76,7 @@ def printed(chain: Chain, settings: Settings | None = None) -> str:
     lines += [wording.answer(chain, settings), model_line(chain), ""]
     if rows := link_table(chain):
         lines += [*aligned(rows), ""]
-    if chain.tau:
-        lines.append(f"Between-study SD (τ): {Shown(*chain.tau[2:])}")
-    if chain.next_prior:
-        lines.append(f"Prior for the next study: {shown(chain.next_prior, chain.model)}")
+    lines += [f"{name}: {figure}" for name, figure in key_figures(chain).items()]
     lines += [*filter(None, [order_note(chain)]), *(wording.bayes_factors(chain) if rows else [])]
     return printable("\n".join(lines))
 

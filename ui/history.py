@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from db.events import Change, Event, Kind
-from db.question import Question
+from db.question import Question, StoredStudy
 from ppcore.reported.fields import FIELDS
-from ui.figures import inflation_text
+from ui.numbers import first_few, inflation_text, numbered
 
+MOST_NAMED = 30
 _NAMES = {
     "positive": "meaning of a positive effect",
     "inclusion": "inclusion rule",
@@ -44,7 +45,7 @@ def described(question: Question, pending: Iterable[Change] = ()) -> list[str]:
                 lines.append(f"Added {last[study]['label']}")
             case Kind.STUDY_AMENDED:
                 before, last[study] = last[study], _flat(body["entry"], notes)
-                lines.append(f"Amended {before['label']}: {_differences(before, last[study])}")
+                lines.append(_amendment(before, last[study]))
             case Kind.STUDIES_REORDERED:
                 moved = sum(old != new for old, new in zip(order, body["order"], strict=True))
                 order = list(body["order"])
@@ -84,15 +85,15 @@ def when(event: Event) -> str:
 def between(before: Question, after: Question) -> list[str]:
     """Say how two versions differ, leaving out whatever was changed and changed back."""
     settings = [_flat_settings(each.settings.as_json()) for each in (before, after)]
-    lines = [f"Changed {_differences(*settings)}"] * (settings[0] != settings[1])
+    lines = [f"Changed {_differences(*settings)}"] if settings[0] != settings[1] else []
     for study in after.studies.values():
         label, old = study.entry.label, before.studies.get(study.id)
         if old is None:
-            lines.append(f"Added {label}" + ", and excluded it" * study.excluded)
+            lines.append(f"Added {label}, and excluded it" if study.excluded else f"Added {label}")
             continue
         if old.entry != study.entry:
             entries = (_flat(each.entry.as_json(), each.entry.notes) for each in (old, study))
-            lines.append(f"Amended {old.entry.label}: {_differences(*entries)}")
+            lines.append(_amendment(*entries))
         if old.excluded != study.excluded:
             lines.append(f"{'Excluded' if study.excluded else 'Restored'} {label}")
     if [study for study in after.studies if study in before.studies] != list(before.studies):
@@ -114,6 +115,13 @@ def _flat(entry: Mapping[str, Any], notes: str) -> dict[str, Any]:
     return flat | {"tags": ", ".join(entry["tags"]), "notes": notes}
 
 
+def _amendment(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
+    changed = {name for name in {**before, **after} if before.get(name) != after.get(name)}
+    verb = "Discounted" if after["weight"] < before["weight"] else "Adjusted"
+    verb = verb if changed <= {"weight", "inflation"} else "Corrected"
+    return f"{verb} {before['label']}: {_differences(before, after)}"
+
+
 def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
     def text(name: str, value: Any) -> str:
         if value is None or value == "":
@@ -131,3 +139,13 @@ def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
         if (old := before.get(name)) != (new := after.get(name))
     ]
     return "; ".join(said) or "nothing"
+
+
+def names(studies: Iterable[StoredStudy]) -> str:
+    return "; ".join(first_few([study.entry.label for study in studies], MOST_NAMED))
+
+
+def study_names(studies: Iterable[StoredStudy]) -> dict[int, str]:
+    """Return by id each study's place and label, for a menu."""
+    labels = {s.id: s.entry.label + (" (excluded)" if s.excluded else "") for s in studies}
+    return dict(zip(labels, numbered(labels.values()), strict=True))

@@ -9,7 +9,8 @@ from ppcore.families import Flat
 from ppcore.model import Model
 from ppcore.rules import RANDOM_EFFECTS
 from ppcore.summaries import Summary
-from ui.figures import counted, level_text, percent, shown
+from ui import terms
+from ui.numbers import counted, inflation_text, level_text, percent, shown
 
 
 def in_words(summary: Summary, model: Model, level: float) -> str:
@@ -33,9 +34,18 @@ def answer(chain: Chain, settings: Settings | None = None) -> str:
     below = chain.prob_below_zero > 0.5
     chance = percent(max(chain.prob_below_zero, 1 - chain.prob_below_zero))
     positive = settings.positive.strip().rstrip(".") if settings else ""
-    meaning = f", meaning {'the opposite of ' if below else ''}“{positive}”" if positive else ""
+    sense = f", meaning {'the opposite of ' if below else ''}“{positive}”" if positive else ""
     side = f"{'below' if below else 'above'} {measure.null:g}"
-    return f"{sentence}, and the chance that it is {side} is {chance}{meaning}."
+    return f"{sentence}, and the chance that it is {side} is {chance}{sense}."
+
+
+def meaning(term: str, chain: Chain) -> str:
+    """Explain a term, with whatever depends on this chain."""
+    details = {
+        terms.TAU: f" It is in units of the {chain.model.measure.analysis_noun}.",
+        terms.NEXT_PRIOR: f" Its inflation is {inflation_text(chain.next_inflation)}.",
+    }
+    return terms.MEANINGS[term] + details.get(term, "")
 
 
 def surprise(link: Link, level: float = 0.95) -> str:
@@ -98,8 +108,8 @@ def starting_point(chain: Chain) -> str:
 def what_inflation_does(model: Model) -> str:
     if model.rule is RANDOM_EFFECTS:
         return (
-            "Widens the prior that each study is read with, and the next prior. The average "
-            "effect stays as it is."
+            "Widens the prior passed to each study, the next one included. The average effect "
+            "stays as it is."
         )
     return (
         "Widens each posterior before it is passed on. That compounds, so early studies fade and "
@@ -124,5 +134,5 @@ APPROXIMATED = (
 )
 WHAT_TAU_SCALE_DOES = (
     "How much true effects are expected to differ between studies. A larger scale evens out the "
-    "studies' shares and widens the next prior, most of all while studies are few."
+    "studies' shares and widens the prior for the next study, most of all while studies are few."
 )

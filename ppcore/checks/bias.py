@@ -5,16 +5,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, expit, log_ndtr, ndtr, ndtri, stdtr
+from scipy.special import chdtrc, expit, log_ndtr, ndtr, stdtr
 
 from ppcore.chain import Chain
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
-from ppcore.numerics import Array, log_normal
+from ppcore.numerics import Z_95, Array, log_normal
 from ppcore.reml import reml_tau, weighted
 
 FEWEST_STUDIES = 10
-_CUT = float(ndtri(0.975))
 _MOST_LOG_ODDS = math.log(100)
 
 
@@ -111,7 +110,7 @@ class Funnel:
         self._checked()
         unit = float(np.median(self.ses))
         y, se = self.side * self.estimates / unit, self.ses / unit
-        misses = int((y < _CUT * se).sum())
+        misses = int((y < Z_95 * se).sum())
         if min(misses, len(y) - misses) == 0:
             raise InputError(
                 "A selection model needs both significant and non-significant results."
@@ -142,7 +141,7 @@ def _misfit(parameters: Array, y: Array, se: Array, misses: int) -> tuple[float,
     """Return minus the log likelihood of (μ, τ², log chance), and its gradient."""
     mean, tau_squared, log_chance = parameters
     total = se**2 + tau_squared
-    z, gap = (mean - _CUT * se) / np.sqrt(total), y - mean
+    z, gap = (mean - Z_95 * se) / np.sqrt(total), y - mean
     log_hit, log_miss = log_ndtr(z), log_chance + log_ndtr(-z)
     log_seen = np.logaddexp(log_hit, log_miss)
     pull = -math.expm1(log_chance) * np.exp(log_normal(z, 1.0) - log_seen)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ppcore.chain import Chain
 from ppcore.checks.refitting import Literature
-from ppcore.numerics import Array
+from ppcore.numerics import Z_95, Array
 
 
 def _skew(estimates: Array, ses: Array) -> Array:
@@ -15,11 +15,13 @@ def _skew(estimates: Array, ses: Array) -> Array:
     return (gaps**3).mean(axis=-1) / ((gaps**2).mean(axis=-1) ** 1.5 + 1e-300)
 
 
+def _significant(estimates: Array, ses: Array) -> Array:
+    return (np.abs(estimates) > Z_95 * ses).mean(axis=-1)
+
+
 STATISTICS: dict[str, Callable[[Array, Array], Array]] = {
     "SD of the estimates": lambda estimates, ses: estimates.std(axis=-1),
-    "Share that are significant": lambda estimates, ses: (np.abs(estimates) > 1.96 * ses).mean(
-        axis=-1
-    ),
+    "Share that are significant": _significant,
     "Lowest estimate": lambda estimates, ses: estimates.min(axis=-1),
     "Highest estimate": lambda estimates, ses: estimates.max(axis=-1),
     "Skewness": _skew,

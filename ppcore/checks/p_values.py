@@ -163,15 +163,11 @@ def _statistic(
         weights = 1 / literature.noise
         return lambda y: (y - (y @ weights / weights.sum())[:, None]) ** 2 @ weights
 
-    def log_posteriors(estimates: Array | None, log_tau: Array) -> Array:
-        given = literature.given(estimates, np.exp(log_tau))
-        return given.log_likelihood + literature.log_prior(log_tau)
+    log_posteriors = literature.log_posteriors
 
     def wanted(log_tau: Array) -> Array:
-        rows = [
-            log_posteriors(each, log_tau) for each in (pilot, *[None] * literature.proper_prior)
-        ]
-        return np.vstack(rows)
+        cases = (pilot, None) if literature.proper_prior else (pilot,)
+        return np.vstack([log_posteriors(each, log_tau) for each in cases])
 
     log_tau = literature.nodes(wanted)
     if name == "bayes-factor":
@@ -208,9 +204,7 @@ def _log_support(
     A Bayes factor is that after the data, less the same before (Savage and Dickey).
     """
     if null.parameter == TAU:
-        joint = literature.given(estimates, np.exp(log_tau)).log_likelihood + literature.log_prior(
-            log_tau
-        )
+        joint = literature.log_posteriors(estimates, log_tau)
         if null.relation == "=" or null.value == 0:
             at_null = literature.given(estimates, np.array([null.value])).log_likelihood[:, 0]
             return at_null - log_sum(joint + np.log(grids.widths(log_tau)))

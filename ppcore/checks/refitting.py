@@ -61,10 +61,13 @@ class Literature:
 
     def log_prior(self, log_tau: Array) -> Array:
         """Return the prior density of log τ."""
-        if not self.random:
-            return np.zeros(1)
-        density = self.run.model.tau_prior.log_density(np.exp(log_tau), self.noise)
-        return np.atleast_2d(density)[-1] + log_tau
+        return (
+            self.run.log_prior_at(log_tau) if isinstance(self.run, RandomEffects) else np.zeros(1)
+        )
+
+    def log_posteriors(self, estimates: Array | None, log_tau: Array) -> Array:
+        """Return the unnormalised density of log τ for each row of estimates."""
+        return self.given(estimates, np.exp(log_tau)).log_likelihood + self.log_prior(log_tau)
 
     def nodes(self, log_densities: Callable[[Array], Array]) -> Array:
         """Return nodes in log τ that resolve these rows. A shared effect has the one node τ = 0."""

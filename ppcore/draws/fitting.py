@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from ppcore.errors import InputError
 from ppcore.families import (
@@ -20,7 +19,7 @@ from ppcore.families import (
 )
 from ppcore.measures import Measure
 from ppcore.notation import parse
-from ppcore.numerics import Array, log_normal, log_sum
+from ppcore.numerics import Z_95, Array, log_normal, log_sum
 from ppcore.rules import fits_measure
 from ppcore.scales import IDENTITY, Scale
 
@@ -112,7 +111,7 @@ def from_range(low: float, high: float, measure: Measure) -> Family:
     if low >= high:
         raise InputError(f"The lowest value must be below the highest; got {low:g} and {high:g}.")
     start, stop = measure.scale.from_display([low, high]).tolist()
-    return rounded(Normal((start + stop) / 2, (stop - start) / (2 * float(ndtri(0.975)))))
+    return rounded(Normal((start + stop) / 2, (stop - start) / (2 * Z_95)))
 
 
 def _own_scale(support: Scale, effects: Array, measure: Measure) -> Array:

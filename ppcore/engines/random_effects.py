@@ -75,16 +75,15 @@ class RandomEffects(ClosedForm):
         log_tau, rows = grids.adapt(log_posteriors, self.log_tau, heterogeneity.WIDEST)
         return np.exp(log_tau), rows + np.log(grids.widths(log_tau))
 
-    def _log_prior_at(self, log_tau: Array) -> Array:
-        return (
-            np.atleast_2d(self.model.tau_prior.log_density(np.exp(log_tau), self.noise))[-1]
-            + log_tau
-        )
+    def log_prior_at(self, log_tau: Array) -> Array:
+        """Return the prior density of log τ, as it is after all the studies."""
+        density = self.model.tau_prior.log_density(np.exp(log_tau), self.noise)
+        return np.atleast_2d(density)[-1] + log_tau
 
     def log_bayes_factors(self) -> Array:
         def no_effect(log_tau: Array) -> Array:
             total = self.noise[:, None] + np.exp(2 * log_tau)
-            return self._log_prior_at(log_tau) + np.cumsum(
+            return self.log_prior_at(log_tau) + np.cumsum(
                 log_normal(self.estimates[:, None], total), axis=0
             )
 
@@ -108,5 +107,5 @@ class RandomEffects(ClosedForm):
             fit = others(np.log(weights) - weights * gaps**2) + precision * mean**2
             return 0.5 * (fit - np.log(precision)), mean + centre, 1 / precision
 
-        tau, log_weights = self._resolved(lambda x: given(np.exp(x))[0] + self._log_prior_at(x))
+        tau, log_weights = self._resolved(lambda x: given(np.exp(x))[0] + self.log_prior_at(x))
         return Mixtures(log_weights, *given(tau)[1:]).summaries(level)

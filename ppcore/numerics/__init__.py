@@ -8,6 +8,7 @@ type Indices = NDArray[np.intp]
 type Flags = NDArray[np.bool_]
 
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
+Z_95 = 1.959963984540054  # a normal's central 95% lies within so many SDs
 
 
 def log_sum(terms: Array, axis: int = -1) -> Array:
@@ -35,6 +36,11 @@ def two_sided_p(observed: float, replicated: Array) -> float:
     slack = 1e-9 * abs(observed)
     tail = min((replicated <= observed + slack).sum(), (replicated >= observed - slack).sum())
     return min(2 * (int(tail) + 1) / (len(replicated) + 1), 1)
+
+
+def evenly(count: int, most: int) -> Indices:
+    """Return up to `most` of `count` places, evenly spread from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
 def blocks(count: int, size: int = 256) -> list[slice]:

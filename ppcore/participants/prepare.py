@@ -1,24 +1,20 @@
 """Apply a recipe to a dataset. A row is used, dropped with a reason, or a fault."""
 
 import math
-import operator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ppcore.errors import Fault, InputError, TableError
-from ppcore.numerics import Array, Flags, Indices
-from ppcore.participants.files import FILE, Column, Dataset, names_people
-from ppcore.participants.recipe import Factor, Filter, Recipe
+from ppcore.errors import InputError
+from ppcore.numerics import Array, Indices
+from ppcore.participants.files import FILE, Dataset
+from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Predictor, Rows
-from ppcore.reported.numbers import AmbiguousNumberError, convention_of, plain_number
+from ppcore.participants.sieve import Sieve
 
 MAX_STUDIES = 1000
-MAX_LEVELS = 60  # of a covariate
-_MOST_FAULTS = 50
-_ORDER = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
 class Prepared(NamedTuple):
@@ -38,22 +34,22 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         likely = dataset.likely_participant() or ""
         taken = {name.casefold() for name in (recipe.by, recipe.item, *recipe.outcome)}
         recipe = replace(recipe, participant="" if likely.casefold() in taken else likely)
-    table = _Table(dataset, recipe)
+    sieve = Sieve(dataset, recipe)
     for reason, marked in dataset.set_aside.items():
-        table.drop(marked, reason)
+        sieve.drop(marked, reason)
     for each in recipe.filters:
-        table.drop(~table.passes(each), f"left out by the filter {each}")
-    effect = tuple(map(table.factor, recipe.effect))
+        sieve.drop(~sieve.passes(each), f"left out by the filter {each}")
+    effect = tuple(map(sieve.factor, recipe.effect))
     skipped = {factor.column.casefold() for factor in recipe.effect}
-    covariates = tuple(table.covariate(n) for n in recipe.covariates if n.casefold() not in skipped)
+    covariates = tuple(sieve.covariate(n) for n in recipe.covariates if n.casefold() not in skipped)
     count = len(dataset.lines)
-    participant = table.codes(recipe.participant) if recipe.participant else np.arange(count)
+    participant = sieve.codes(recipe.participant) if recipe.participant else np.arange(count)
     if recipe.participant and recipe.ids_restart_in:
-        participant = participant * count + table.codes(recipe.ids_restart_in)
+        participant = participant * count + sieve.codes(recipe.ids_restart_in)
     elif (
         recipe.participant and dataset.several_files and not (recipe.same_ids or recipe.by == FILE)
     ):
-        pairs = np.unique(np.c_[participant, dataset.columns[FILE].codes][table.kept], axis=0)
+        pairs = np.unique(np.c_[participant, dataset.columns[FILE].codes][sieve.kept], axis=0)
         if len(np.unique(pairs[:, 0])) < len(pairs):
             raise InputError(
                 f"The same '{recipe.participant}' appears in several files. Say whether that is "
@@ -61,10 +57,10 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
                 "person, or whether the ids restart in each file.",
                 "ids",
             )
-    item = table.codes(recipe.item) if recipe.item else None
-    studies = table.codes(recipe.by) if recipe.by else np.zeros(count, dtype=np.intp)
-    size = table.size()
-    outcome = table.outcome(recipe.outcome, size)
+    item = sieve.codes(recipe.item) if recipe.item else None
+    studies = sieve.codes(recipe.by) if recipe.by else np.zeros(count, dtype=np.intp)
+    size = sieve.size()
+    outcome = sieve.outcome(recipe.outcome, size)
     name = recipe.outcome[0] if len(recipe.outcome) == 1 else f"mean of {len(recipe.outcome)} items"
     name = f"log {name}" if recipe.log else name
     rows = Rows(
@@ -80,11 +76,11 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         recipe.convert,
         recipe.flip,
     )
-    baseline = table.outcome((recipe.baseline,), size) if recipe.baseline else None
+    baseline = sieve.outcome((recipe.baseline,), size) if recipe.baseline else None
 
-    order = np.flatnonzero(table.kept)
+    order = np.flatnonzero(sieve.kept)
     if not len(order):
-        reasons = "; ".join(f"{len(rows):,} {reason}" for reason, rows in table.dropped.items())
+        reasons = "; ".join(f"{len(rows):,} {reason}" for reason, rows in sieve.dropped.items())
         raise InputError(f"No rows are left: {reasons}.")
     if len(firsts := pd.unique(studies[order])) > MAX_STUDIES:
         raise InputError(
@@ -95,11 +91,11 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         places = order[studies[order] == code]
         title = dataset.column(recipe.by).levels[code] if recipe.by else label
         try:
-            prepared[title] = _study(rows, places, baseline, table)
+            prepared[title] = _study(rows, places, baseline, sieve)
         except InputError as error:
             raise InputError(f"{recipe.by} {title}: {error}" if recipe.by else str(error)) from None
-    kept = tuple(each for each in recipe.filters if not table.picks_people(each))
-    return Prepared(prepared, table.dropped, replace(recipe, filters=kept))
+    kept = tuple(each for each in recipe.filters if not sieve.picks_people(each))
+    return Prepared(prepared, sieve.dropped, replace(recipe, filters=kept))
 
 
 def _reference(recipe: Recipe) -> float | None:
@@ -110,7 +106,7 @@ def _reference(recipe: Recipe) -> float | None:
     return math.log(recipe.reference)
 
 
-def _study(everyone: Rows, places: Indices, baseline: Array | None, table: "_Table") -> Rows:
+def _study(everyone: Rows, places: Indices, baseline: Array | None, sieve: Sieve) -> Rows:
     rows = everyone.only(places)
     if rows.within and rows.family == "normal" and rows.item is None:
         whole = np.all([rows.varies_within(each.values) for each in rows.within], axis=0)
@@ -124,15 +120,15 @@ def _study(everyone: Rows, places: Indices, baseline: Array | None, table: "_Tab
                 f"Only {whole.sum()} of {rows.people} participants are in every condition, so the "
                 "design is neither paired nor independent. Check the participant column."
             )
-        lacking = np.zeros(len(table.kept), dtype=bool)
+        lacking = np.zeros(len(sieve.kept), dtype=bool)
         lacking[places[~whole[rows.participant]]] = True
-        table.drop(lacking, "this participant lacks one of the conditions")
+        sieve.drop(lacking, "this participant lacks one of the conditions")
         places = places[whole[rows.participant]]
         rows = everyone.only(places)
     if baseline is not None:
         rows, names = (
             everyone.only(np.tile(places, 2)),
-            (table.recipe.baseline, table.recipe.outcome[0]),
+            (sieve.recipe.baseline, sieve.recipe.outcome[0]),
         )
         later = Predictor("measurement", np.repeat([0.0, 1.0], len(places)), names)
         outcome = np.concatenate([baseline[places], everyone.outcome[places]])
@@ -142,218 +138,3 @@ def _study(everyone: Rows, places: Indices, baseline: Array | None, table: "_Tab
         if not size:
             raise InputError(f"No rows are left with {name}.")
     return rows
-
-
-class _Table:
-    def __init__(self, dataset: Dataset, recipe: Recipe) -> None:
-        self.dataset, self.recipe = dataset, recipe
-        self.kept = np.ones(len(dataset.lines), dtype=bool)
-        self.dropped: dict[str, Indices] = {}
-        cells = (
-            text
-            for each in dataset.columns.values()
-            if each.is_numeric
-            for text in each.levels[:300]
-        )
-        self.convention = convention_of(cells, recipe.decimal)
-
-    def drop(self, rows: Flags, reason: str) -> None:
-        if len(places := np.flatnonzero(rows & self.kept)):
-            self.dropped[reason] = np.append(self.dropped.get(reason, places[:0]), places)
-            self.kept &= ~rows
-
-    def refuse(self, rows: Flags, name: str, cause: str, option: str | None = None) -> None:
-        column, places = self.dataset.column(name), np.flatnonzero(rows & self.kept)
-        faults = [
-            Fault(
-                int(self.dataset.lines[row]),
-                name,
-                f"'{column.levels[column.codes[row]][:40]}' {cause}"
-                + (f" (In {file}.)" if (file := self.dataset.file_of(row)) else ""),
-            )
-            for row in places[:_MOST_FAULTS]
-        ]
-        if faults:
-            raise TableError(faults, option)
-
-    def column(self, name: str) -> Column:
-        column = self.dataset.column(name)
-        if not self.recipe.missing or name in (
-            self.recipe.participant,
-            self.recipe.item,
-            self.recipe.by,
-        ):
-            return column
-        return replace(
-            column, codes=np.where(column.matching(*self.recipe.missing), -1, column.codes)
-        )
-
-    def codes(self, name: str) -> Indices:
-        codes = self.column(name).codes
-        self.drop(codes < 0, f"'{name}' is missing")
-        return codes
-
-    def numbers(self, name: str, whole: bool = False) -> Array:
-        """Return a column as numbers, with NaN where it is missing."""
-        column = self.column(name)
-        if column.coded is not None:
-            return np.append(column.coded, np.nan)[column.codes]
-        values = np.full(len(column.levels) + 1, np.nan)
-        if self.convention.decimal != ",":
-            values[:-1] = pd.to_numeric(pd.Series(column.levels, dtype=object), errors="coerce")
-        ambiguous = np.zeros(len(values), dtype=bool)
-        for place in np.flatnonzero(np.isnan(values[:-1])):
-            text = column.levels[place]
-            try:
-                number = {"true": "1", "false": "0"}.get(text.lower())
-                values[place] = float(number or plain_number(text, self.convention, whole))
-            except InputError as error:
-                ambiguous[place] = isinstance(error, AmbiguousNumberError)
-        self.refuse(
-            ambiguous[column.codes],
-            name,
-            "could hold a decimal mark or a thousands separator.",
-            "decimal",
-        )
-        self.refuse(
-            ~(np.abs(values[column.codes]) < 1e30) & (column.codes >= 0),
-            name,
-            "is not a number. If it stands for no answer, list it as a missing code.",
-        )
-        return values[column.codes]
-
-    def required(self, name: str, whole: bool = False) -> Array:
-        self.codes(name)
-        return self.numbers(name, whole)
-
-    def picks_people(self, wanted: Filter) -> bool:
-        named = names_people(wanted.column) or wanted.column in (FILE, self.recipe.participant)
-        return named or (
-            wanted.comparison not in _ORDER and len(self.column(wanted.column).levels) > 20
-        )
-
-    def passes(self, wanted: Filter) -> Flags:
-        if wanted.comparison in _ORDER:
-            limit = float(plain_number(wanted.values[0], self.convention))
-            return _ORDER[wanted.comparison](self.numbers(wanted.column), limit)
-        for value in wanted.values if self.picks_people(wanted) else ():
-            if not self.column(wanted.column).matching(value).any():
-                raise InputError(f"The filter names '{value}', which is not in '{wanted.column}'.")
-        return self.column(wanted.column).matching(*wanted.values) == (wanted.comparison == "=")
-
-    def factor(self, factor: Factor) -> Predictor:
-        name, column = factor.column, self.column(factor.column)
-        codes = self.codes(name)
-        present = [column.levels[code] for code in np.unique(codes[self.kept])[:200]]
-        listed = ", ".join(present[:12]) or "none"
-        if not factor.control:
-            if sorted(present) == ["0", "1"]:
-                return Predictor(name, self.numbers(name), ("0", "1"))
-            if len(present) > 2 and (column.is_numeric or column.coded is not None):
-                return Predictor(name, self.numbers(name))
-            raise InputError(f"Say which level of '{name}' is the control: {listed}.", "control")
-        control = column.matching(factor.control)
-        treated = column.matching(factor.treatment) if factor.treatment else ~control
-        for level, rows in (
-            (factor.control, control),
-            (factor.treatment or "besides the control", treated),
-        ):
-            if not (rows & self.kept).any():
-                raise InputError(
-                    f"'{name}' has no level {level}. Its levels are: {listed}.", "control"
-                )
-        if len(np.unique(codes[treated & self.kept])) > 1 or (control & treated).any():
-            raise InputError(
-                f"Say which one level of '{name}' is the treatment: {listed}.", "treatment"
-            )
-        self.drop(~(control | treated), f"'{name}' is neither the control nor the treatment")
-        first, second = (column.levels[codes[rows & self.kept][0]] for rows in (control, treated))
-        return Predictor(name, treated.astype(float), (first, second))
-
-    def covariate(self, name: str) -> Predictor:
-        column = self.column(name)
-        if column.is_numeric or (column.coded is not None and len(column.levels) > 12):
-            return Predictor(name, self.required(name))
-        codes = self.codes(name)
-        used = np.unique(codes[self.kept])
-        if len(used) > MAX_LEVELS:
-            raise InputError(
-                f"The covariate '{name}' has {len(used):,} levels; the limit is {MAX_LEVELS}."
-            )
-        levels = tuple(column.levels[code] for code in used)
-        return Predictor(name, np.searchsorted(used, codes).astype(float), levels)
-
-    def size(self) -> Array:
-        if not (name := self.recipe.size):
-            return np.ones(len(self.kept))
-        binomial = self.recipe.family == "binomial"
-        size = self.required(name, binomial)
-        self.refuse(
-            (size < 0) | (binomial & (size % 1 > 0)),
-            name,
-            "is not a possible number of trials." if binomial else "is negative.",
-        )
-        self.drop(size == 0, f"'{name}' is 0")
-        return size
-
-    def outcome(self, names: tuple[str, ...], size: Array) -> Array:
-        recipe, name = self.recipe, names[0]
-        if recipe.family == "normal":
-            return self._score(names)
-        if recipe.success:
-            self.codes(name)
-            hits = self.column(name).matching(recipe.success)
-            if not hits.any() or len(np.unique(self.column(name).codes[self.kept & ~hits])) > 1:
-                levels = ", ".join(self.column(name).levels[:12])
-                raise InputError(
-                    f"'{name}' must hold '{recipe.success}' and one other value; it has: {levels}."
-                )
-            return hits.astype(float)
-        column = self.column(name)
-        if (
-            recipe.family == "binomial"
-            and not column.is_numeric
-            and not recipe.size
-            and (column.codes >= 0).any()
-            and not column.matching("true", "false").any()
-        ):
-            raise InputError(
-                f"Say which value of '{name}' counts as a success: "
-                f"{', '.join(column.levels[:12])}.",
-                "success",
-            )
-        counts = self.required(name, whole=True)
-        self.refuse((counts < 0) | (counts % 1 > 0), name, "is not a count.")
-        if recipe.family == "binomial":
-            self.refuse(
-                counts > size,
-                name,
-                "is more than the trials."
-                if recipe.size
-                else "is not 0 or 1. For counts of successes, name the column of trials.",
-            )
-        return counts
-
-    def _score(self, names: tuple[str, ...]) -> Array:
-        items = np.array([self.numbers(name) for name in names])
-        if self.recipe.scale:
-            low, high = self.recipe.scale
-            for name, item in zip(names, items, strict=True):
-                self.refuse(
-                    (item < low) | (item > high),
-                    name,
-                    f"is outside the scale, {low:g} to {high:g}.",
-                )
-                item[:] = low + high - item if name in self.recipe.reverse else item
-        answered = (~np.isnan(items)).sum(axis=0)
-        self.drop(
-            2 * answered < len(names),
-            "most items are missing" if names[1:] else f"'{names[0]}' is missing",
-        )
-        score = np.nansum(items, axis=0) / np.maximum(answered, 1)
-        if not self.recipe.log:
-            return score
-        self.refuse(
-            score <= 0, names[0], "has no logarithm. Filter such rows out, or do not take logs."
-        )
-        return np.log(np.where(score > 0, score, 1))

@@ -1,23 +1,19 @@
 """What a study of a given size can be expected to show, under a prior for its true effect."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtr, ndtri
+from scipy.special import expit, logit, ndtr
 
 from ppcore.errors import InputError
 from ppcore.families import Family, NormalMixture
 from ppcore.handed import Gridded
-from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.mixtures import Mixtures
-from ppcore.model import Model
-from ppcore.numerics import Array
-from ppcore.reported.estimates import curve_cells
-from ppcore.scales import IDENTITY
+from ppcore.numerics import Z_95, Array
 
-Z = float(ndtri(0.975))
 MOST_PEOPLE = 10_000_000
 # What else a measure's standard error depends on, besides the sample size.
 NEEDS = {
@@ -96,7 +92,7 @@ class Planner:
         self._effects = prior.quantile((np.arange(1000) + 0.5) / 1000)
 
     def power(self, n: Array, effects: Array) -> Array:
-        return ndtr(self.side * effects / self.plan.se(n[:, None], effects) - Z)
+        return ndtr(self.side * effects / self.plan.se(n[:, None], effects) - Z_95)
 
     def power_at_mean(self, n: Array) -> Array:
         return self.power(n, self._mean)[:, 0]
@@ -107,14 +103,9 @@ class Planner:
 
     def size_for(self, assurance: float) -> int | None:
         """Return the smallest n with this assurance, or None if none has it."""
-        low, high = 3, MOST_PEOPLE
-        if self.assurance(np.array([float(high)]))[0] < assurance:
-            return None
-        while high - low > 1:
-            middle = (low + high) // 2
-            enough = self.assurance(np.array([float(middle)]))[0] >= assurance
-            low, high = (low, middle) if enough else (middle, high)
-        return high
+        sizes = range(4, MOST_PEOPLE + 1)
+        place = bisect_left(sizes, assurance, key=lambda n: self.assurance(np.array([n]))[0])
+        return sizes[place] if place < len(sizes) else None
 
     @property
     def worth(self) -> float:
@@ -134,7 +125,7 @@ class Planner:
         )
         estimates = results.quantiles((np.arange(200) + 0.5) / 200)[0]
         _, _, _, lower, upper = self._after(estimates, typical).summaries(0.95).T
-        widths = 2 * Z * typical, float((upper - lower).mean())
+        widths = 2 * Z_95 * typical, float((upper - lower).mean())
         return Outlook(
             float(self.power_at_mean(size)[0]),
             float(self.assurance(size)[0]),
@@ -151,18 +142,3 @@ class Planner:
         below = self._after(z * se, se).position(np.zeros(len(z)), np.zeros(len(z)))
         high, low = np.interp([0.025, 0.975], below[::-1], z[::-1])
         return float(ndtr(-high) + ndtr(low))
-
-
-def simulated_result(
-    model: Model, truth: float, people: int, rng: np.random.Generator
-) -> dict[str, str]:
-    """Draw the estimate and SE of a study of `people` in total, with a typical design."""
-    measure = model.measure
-    given = 0.5 if measure.name.endswith("ratio") else 1.0
-    if measure.scale is IDENTITY and not measure.defaults:  # units: take the scale from the priors
-        given = 2 * (model.tau_prior.size or abs(truth) or 0.5)
-    plan = Plan(measure, given)
-    se = float(plan.se(people / plan.groups, np.array([truth]))[0])
-    return curve_cells(Estimate(rng.normal(truth, se), se)) | {
-        "typed": f"Simulated, with {people} people"
-    }

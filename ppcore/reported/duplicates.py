@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from ppcore.errors import InputError
 from ppcore.reported.entries import Entry
 from ppcore.reported.fields import FIELDS
 
@@ -73,3 +74,14 @@ def _plain(text: str) -> str:
 
 def _without_accents(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+
+
+class DuplicateError(InputError):
+    def __init__(self, duplicates: Sequence[Duplicate]) -> None:
+        super().__init__("\n".join(map(str, duplicates)), "duplicates")
+        self.duplicates = tuple(duplicates)
+
+
+def refuse_likely(found: Sequence[Duplicate]) -> None:
+    if likely := [each for each in found if each.likely]:
+        raise DuplicateError(likely)

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from ppcore.errors import InputError
 from ppcore.likelihoods import Curve, Estimate
 from ppcore.measures import Measure
-from ppcore.numerics import Array
+from ppcore.numerics import Z_95, Array
 from ppcore.numerics.splines import Spline
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.fields import FIELDS, Values
@@ -34,7 +34,6 @@ PRINTED = {
 # A regression coefficient is on the analysis scale of these measures, and of no other.
 COEFFICIENTS = ("generic", "mean-difference", "odds-ratio", "risk-ratio", "hazard-ratio")
 ESTIMATES = ("estimate", *ANALYSED, *PRINTED, "coefficient")
-_Z = float(ndtri(0.975))
 
 
 def estimate_field(values: Values) -> str:
@@ -90,7 +89,7 @@ def _check_interval_beside(values: Values, name: str, normal: Estimate, measure:
     )
 
     def fits(lower: float, upper: float) -> bool:
-        width = 2 * _Z * normal.se
+        width = 2 * Z_95 * normal.se
         return (
             lower <= normal.estimate <= upper
             and 0.6 * width - slack < upper - lower < 1.7 * width + slack
@@ -148,7 +147,7 @@ def from_judgement(values: Values, measure: Measure) -> Conversion:
     estimate, upper = scale.from_display(printed).tolist()
     if upper <= estimate:
         raise values.refuse("plausible_upper", f"above the estimate, {values[name]}")
-    se = (upper - estimate) / _Z
+    se = (upper - estimate) / Z_95
     step = (
         f"The uncertainty is judged, not reported: {values['plausible_upper']} is taken as the "
         f"top of a 95% interval, which gives SE = {se:.4g}."

@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import multiprocessing
 import os
 from collections.abc import Callable
 from functools import cache
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from loky import ProcessPoolExecutor
 from scipy.special import expit
 
 from ppcore.jobs import ONE_THREAD
@@ -60,21 +60,15 @@ def simulate(
     """Return one cell for each method, effect and SD. The number of `cores` changes nothing."""
     cells = list(itertools.product(setup.effects, setup.participant_sds))
     tasks = [(setup, *cell, repeat) for cell in cells for repeat in range(setup.repeats)]
-    saved = dict(os.environ)
-    os.environ.update(ONE_THREAD)  # for the children, whose sums must not depend on threads
+    processes, done = min(cores or os.cpu_count() or 1, len(tasks), 32), []
+    pool = ProcessPoolExecutor(processes, env=ONE_THREAD)  # so that no sum depends on threads
     try:
-        pool = multiprocessing.get_context("spawn").Pool(
-            min(cores or os.cpu_count() or 1, len(tasks), 32)
-        )
-    finally:
-        os.environ.clear()
-        os.environ.update(saved)
-    done = []
-    with pool:
-        for metrics in pool.imap(_metrics, tasks):
+        for metrics in pool.map(_metrics, tasks):
             done.append(metrics)
             if progress:
                 progress(len(done) / len(tasks))
+    finally:
+        pool.shutdown(kill_workers=True)
     table = np.reshape(done, (len(cells), setup.repeats, -1, len(METRICS) + 1))
     return [
         _cell(method, effect, sd, table[place, :, column])

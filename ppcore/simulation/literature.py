@@ -1,4 +1,4 @@
-"""One literature: a population, its published experiments, and every analysis of them."""
+"""One literature: a population, its published studies, and every analysis of them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from scipy.special import expit, stdtrit
 from ppcore.chain import Chain, replay
 from ppcore.errors import InputError
 from ppcore.model import Model, Study
-from ppcore.numerics import Array
+from ppcore.numerics import Z_95, Array
 from ppcore.participants import linear
 from ppcore.participants.design import COEFFICIENT_SD, Design, trial_design
 from ppcore.participants.mixed import NeedsSamplingError, Reduction, reduce_design, with_joint_prior
@@ -36,14 +36,14 @@ class Literature:
     repeat: int = 0
 
     @cached_property
-    def _experiments(self) -> list[tuple[Array, Array]]:
-        """The hits and the ANOVA of each published experiment."""
+    def _published(self) -> list[tuple[Array, Array]]:
+        """The hits and the ANOVA of each published study."""
         setup, published = self.setup, list[tuple[Array, Array]]()
         # The stream depends on the cell's values, so no other cell or core can change it.
         place = [round(1e6 * (value + 10)) for value in (self.effect, self.participant_sd)]
         rng = np.random.default_rng([setup.seed, *place, self.repeat])
         attempts = self._attempts(rng)
-        while len(published) < setup.experiments:
+        while len(published) < setup.studies:
             hits = next(attempts)
             anova = self._anova(hits)
             if rng.random() >= setup.bias or anova[1] > 0:
@@ -58,12 +58,12 @@ class Literature:
         affected = np.arange(setup.participants) >= 3 * setup.participants // 4
         while True:
             people = [rng.choice(len(one_sex), each_sex, replace=False) for _ in range(2)]
-            effect = rng.normal(self.effect, setup.heterogeneity)
+            effect = rng.normal(self.effect, setup.tau)
             chance = expit(one_sex[np.concatenate(people)] + effect * affected)
             yield rng.binomial(setup.trials, chance).astype(float)
 
     def _rows(self, hits: Array, family: str) -> Rows:
-        """`hits` holds one experiment, or several in a row."""
+        """`hits` holds one study, or several in a row."""
         group = np.arange(len(hits)) % self.setup.participants // (self.setup.participants // 4)
         sex = Predictor("sex", (group // 2).astype(float), ("0", "1"))
         condition = Predictor("condition", (group % 2).astype(float), ("0", "1"))
@@ -82,7 +82,7 @@ class Literature:
 
     @cached_property
     def _designs(self) -> list[Design]:
-        return [trial_design(self._rows(hits, "binomial")) for hits, _ in self._experiments]
+        return [trial_design(self._rows(hits, "binomial")) for hits, _ in self._published]
 
     @cached_property
     def reductions(self) -> list[Reduction | None]:
@@ -92,16 +92,16 @@ class Literature:
     @cached_property
     def studies(self) -> list[Study]:
         numbered = enumerate(self.reductions, 1)
-        return [Study(f"Experiment {number}", fit.likelihood) for number, fit in numbered if fit]
+        return [Study(f"Study {number}", fit.likelihood) for number, fit in numbered if fit]
 
     def chain(self, rule: str = "normal", inflation: float | None = None) -> Chain:
         return replay(model_of(rule, inflation or self.setup.inflation), self.studies)
 
     def results(self, method: str) -> Array:
-        """Return a row for each experiment; for a method that accumulates, only the last."""
+        """Return a row for each study; for a method that accumulates, only the last."""
         match method:
             case "anova":
-                return np.array([anova for _, anova in self._experiments])
+                return np.array([anova for _, anova in self._published])
             case "glmm":
                 fits = (fit.maximum_likelihood().interval(0.95) for fit in self.reductions if fit)
                 return np.reshape(list(fits), (-1, 3))
@@ -111,20 +111,20 @@ class Literature:
                 return _row(self.chain("normal" if method == "pp" else "random-effects").effect)
             case "pp_joint":
                 return self._passed_jointly()
-        hits = np.concatenate([hits for hits, _ in self._experiments])
+        hits = np.concatenate([hits for hits, _ in self._published])
         pooled = _reduced(trial_design(self._rows(hits, "binomial")))
         return _row(
             pooled and replay(model_of("common-effect"), [Study("", pooled.likelihood)]).effect
         )
 
     def _passed_jointly(self) -> Array:
-        """Pass all four coefficients as one normal. Each experiment keeps its own SD."""
+        """Pass all four coefficients as one normal. Each study keeps its own SD."""
         mean, covariance = np.zeros(4), np.eye(4) * COEFFICIENT_SD**2
         fitted = [design for design, fit in zip(self._designs, self.reductions, strict=True) if fit]
         for number, design in enumerate(fitted):
             handed = covariance * (self.setup.inflation**2 if number else 1)
             mean, covariance = with_joint_prior(design, mean, handed)
-        return mean[0] + np.array([[0, -1, 1]]) * 1.959964 * np.sqrt(covariance[0, 0])
+        return mean[0] + np.array([[0, -1, 1]]) * Z_95 * np.sqrt(covariance[0, 0])
 
 
 def _reduced(design: Design) -> Reduction | None:

@@ -23,18 +23,18 @@ EXTRA_METHODS = {"pp_random": "Passing with random effects", "pp_joint": "Passin
 class Setup:
     """Effects and SDs are in log odds.
 
-    `heterogeneity` is the SD of the effect between experiments. `bias` is the chance that an
-    experiment goes unpublished unless its ANOVA finds a positive effect. `extras` adds two methods.
+    `tau` is the SD of the effect between studies. `bias` is the chance that a
+    study goes unpublished unless its ANOVA finds a positive effect. `extras` adds two methods.
     """
 
     effects: tuple[float, ...] = (0, 0.5, 1, 1.5, 2)
     participant_sds: tuple[float, ...] = (0, 0.25, 0.5, 0.75, 1)
     repeats: int = 20
-    experiments: int = 60
+    studies: int = 60
     participants: int = 80
     trials: int = 25
     population: int = 1_000_000
-    heterogeneity: float = 0.0
+    tau: float = 0.0
     bias: float = 0.0
     inflation: float = 1.0
     extras: bool = False
@@ -52,11 +52,11 @@ class Setup:
                 12,
             ),
             ("Repeats", [self.repeats], 1, MAX_DATASETS),
-            ("Experiments", [self.experiments], 1, 1000),
+            ("Studies", [self.studies], 1, 1000),
             ("Participants", [self.participants], 8, 2000),
             ("Trials", [self.trials], 2, 1000),
             ("The population", [self.population], self.participants, 10_000_000),
-            ("Heterogeneity", [self.heterogeneity], 0, 2),
+            ("The between-study SD", [self.tau], 0, 2),
             ("Publication bias", [self.bias], 0, 0.99),
             ("The seed", [self.seed], 0, 2**63),
             ("The number of data sets", [self.datasets], 1, MAX_DATASETS),
@@ -70,7 +70,7 @@ class Setup:
 
     @property
     def datasets(self) -> int:
-        return len(self.effects) * len(self.participant_sds) * self.repeats * self.experiments
+        return len(self.effects) * len(self.participant_sds) * self.repeats * self.studies
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

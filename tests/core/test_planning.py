@@ -13,7 +13,8 @@ from ppcore import Model, replay
 from ppcore.examples import TRANSPLANT
 from ppcore.measures import MEASURES
 from ppcore.planning.sample_size import Plan, Planner
-from ppcore.planning.stand_ins import snippets, stand_ins
+from ppcore.planning.snippets import snippets
+from ppcore.planning.stand_ins import stand_ins
 from tests.support import assert_within, need, studies_of
 
 ODDS = Model.of("odds-ratio")

@@ -59,7 +59,7 @@ def test_the_glmm_is_glmer(case):
 def test_the_command_gives_the_same_cells_on_any_number_of_cores(capsys):
     printed = []
     for cores in "12":
-        small = "--effects 0 1 --participant-sds 0.5 --repeats 2 --experiments 5 --extras --json"
+        small = "--effects 0 1 --participant-sds 0.5 --repeats 2 --studies 5 --extras --json"
         assert main(["simulate", *small.split(), "--cores", cores]) == 0
         printed.append(json.loads(capsys.readouterr().out)["cells"])
     assert printed[0] == printed[1]
@@ -82,7 +82,7 @@ def test_what_the_paper_left_open():
         return np.ptp(result(method, **changes))
 
     assert result("pp", bias=0.95)[1] > 0  # a null effect looks real
-    assert width("pp_random", heterogeneity=0.6) > 1.5 * width("pp", heterogeneity=0.6)
+    assert width("pp_random", tau=0.6) > 1.5 * width("pp", tau=0.6)
     assert width("pp", inflation=1.5) > 4 * width("pp")
     assert result("pp_joint") == pytest.approx(result("meta_bglmm"), abs=0.1 * width("meta_bglmm"))
 

@@ -1,12 +1,9 @@
-"""Charts. Each takes computed numbers and returns a `Figure`; none fits or displays anything.
-
-Building Altair objects is slow, so each layout is built once and then given fresh data.
-"""
+"""Charts. Each takes computed numbers and returns a `Figure`; none fits or displays anything."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
@@ -18,28 +15,22 @@ from ppcore.scales import LOG
 BLUE, ORANGE, GREY, GREEN = "#2f86c9", "#d97e00", "#858c96", "#0f9f77"
 PALETTE = (BLUE, ORANGE, GREEN, "#c770a0", "#d5501e", "#6fb6df", GREY)
 DASHES = ((1, 0), (7, 3), (2, 2), (10, 3, 2, 3), (4, 4), (12, 4), (1, 4))
-LEGEND = alt.Legend(
-    title=None,
-    orient="top",
-    columns=alt.ExprRef("containerSize()[0] < 420 ? 1 : 2"),
-    labelLimit=230,
-    symbolStrokeWidth=3,
-    symbolOpacity=1,
-    symbolType="stroke",
-    symbolSize=250,
-)
 
 type Spec = dict[str, Any]
 
 
 class Figure(NamedTuple):
-    """A Vega-Lite layout, its named tables, and a description for those who cannot see it."""
+    """A Vega-Lite layout, its named tables, and a description for those who cannot see it.
+
+    `numbers` gives what is drawn as a table. It is None if they are printed on or beside the chart.
+    """
 
     layout: Spec
     tables: dict[str, pd.DataFrame]
     description: str
     height: int
     ticks: object = None
+    numbers: Callable[[], pd.DataFrame] | None = None
 
     def for_a_hall(self, height: int = 480) -> "Figure":
         """Return the figure with text that reads from the back of a room."""
@@ -75,6 +66,11 @@ class Window(NamedTuple):
         low, high = np.exp([low - pad, high + pad]) if log else (low - pad, high + pad)
         return cls(max(float(low), scale.low), min(float(high), scale.high), log)
 
+    @classmethod
+    def with_null(cls, values: Array, measure: Measure) -> "Window":
+        """Hold the values and, if the measure has one, the value of no effect."""
+        return cls.holding(np.append(values, [measure.null] if measure.compares else []), measure)
+
     def clip(self, values: Array) -> Array:
         return np.clip(values, self.low, self.high)
 
@@ -104,39 +100,6 @@ class Window(NamedTuple):
         return pd.DataFrame({"end": [self.low, self.high], "null": [null, np.nan]})
 
 
-def effect_axis(channel: type[alt.X] | type[alt.Y], field: str, measure: Measure) -> Any:
-    log = measure.scale is LOG
-    axis = alt.Axis(values=alt.ExprRef("ticks"), format=",~g") if log else alt.Axis(tickCount=6)
-    title = measure.noun.capitalize() + (" (log axis)" if log else "")
-    scale = alt.Scale(
-        type="log" if log else "linear", zero=alt.Undefined if log else False, nice=False
-    )
-    return channel(f"{field}:Q", title=title, scale=scale, axis=axis)
-
-
-def named_rows() -> alt.Y:
-    """One row for each name in `row`, ordered by `place`, with labels cut to suit the width."""
-    limit = alt.ExprRef("max(90, min(230, containerSize()[0] * 0.3))")
-    order = alt.EncodingSortField("place", op="min")
-    return alt.Y("row:N", title=None, sort=order, axis=alt.Axis(labelLimit=limit))
-
-
-def frame(channel: type[alt.X] | type[alt.Y], measure: Measure) -> list[alt.Chart]:
-    """Return the layers that draw the table of a `Window`."""
-    window = table("window")
-    return [
-        window.mark_rule(opacity=0).encode(effect_axis(channel, "end", measure)),
-        window.mark_rule(color=GREY, strokeDash=[3, 3]).encode(
-            effect_axis(channel, "null", measure)
-        ),
-    ]
-
-
-def table(name: str) -> alt.Chart:
-    return alt.Chart(alt.NamedData(name))
-
-
-def layout(*layers: alt.Chart) -> Spec:
-    spec = alt.layer(*layers).to_dict(validate=False)
-    spec.pop("config", None)
-    return spec
+def as_numbers(columns: pd.DataFrame) -> pd.DataFrame:
+    """Return a chart's table for reading, with four significant digits."""
+    return columns.map(lambda cell: float(f"{cell:.4g}") if isinstance(cell, float) else cell)

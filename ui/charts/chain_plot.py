@@ -1,6 +1,6 @@
 """The chain plot: each study alone, beside the accumulated band, ending with the next prior."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import altair as alt
@@ -9,27 +9,23 @@ import pandas as pd
 
 from ppcore.chain import Chain
 from ppcore.measures import Measure
-from ppcore.numerics import Array
-from ui import charts
-from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, Spec, Window, effect_axis, table
-from ui.figures import Shown, counted
+from ppcore.numerics import Array, evenly
+from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, Spec, Window, encoding
+from ui.charts.encoding import effect_axis, table
+from ui.numbers import Shown, counted
+from ui.terms import ALONE, AVERAGE, NEXT_PRIOR
 
 MOST_NAMED = 25  # longer chains run left to right, by number
 MOST_DRAWN = 300
-ALONE, AVERAGE, NEXT, SAVED = (
-    "Each study alone",
-    "Average so far",
-    "Prior for next study",
-    "Saved chain",
-)
-_COLOURS = {ALONE: GREY, AVERAGE: BLUE, NEXT: ORANGE, SAVED: GREEN}
+SAVED = "Saved chain"
+_COLOURS = {ALONE: GREY, AVERAGE: BLUE, NEXT_PRIOR: ORANGE, SAVED: GREEN}
 
 
 def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = None) -> Figure:
     """Draw `chain`, against `saved` if it is a what-if, and mark the link `picked`."""
     count, measure = len(chain), chain.model.measure
     named = count <= MOST_NAMED
-    drawn = np.union1d(_thinned(count, MOST_DRAWN), [] if picked is None else [picked]).astype(int)
+    drawn = np.union1d(evenly(count, MOST_DRAWN), [] if picked is None else [picked]).astype(int)
     intervals = [chain.studies[index].likelihood.interval(chain.level) for index in drawn]
     alone = measure.scale.to_display(np.reshape(intervals, (-1, 3)))
     average, following = _average(chain)[drawn], _following(chain)
@@ -38,8 +34,7 @@ def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = No
     if saved is not None:
         shared = drawn[drawn < len(saved)]  # a what-if can add a study at the end
         reach += [_average(saved)[shared][early:], _following(saved)]
-    null = [measure.null] if measure.compares else []
-    window = Window.holding(np.concatenate([np.ravel(each) for each in (*reach, null)]), measure)
+    window = Window.with_null(np.concatenate([np.ravel(each) for each in reach]), measure)
 
     def rows(values: Array, places: Any, labels: list[str]) -> pd.DataFrame:
         value, lower, upper = window.clip(values).T
@@ -81,27 +76,18 @@ def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = No
         f"The average {measure.noun} after each of {counted(count)}, and the prior for the next.",
         140 + (count + 1) * (46 if count <= 8 else 28) if named else 460,
         window.ticks(),
+        partial(_numbers, tables),
     )
 
 
-def thumbnail(chain: Chain) -> Figure:
-    """A small picture of the accumulated band."""
-    measure, drawn = chain.model.measure, _thinned(len(chain), 60)
-    average = _average(chain)[drawn]
-    null = [measure.null] if measure.compares else []
-    window = Window.holding(np.append(average[min(1, len(drawn) - 1) :], null), measure)
-    if len(drawn) == 1:
-        drawn, average = np.array([0, 1]), np.tile(average, (2, 1))
-    band = pd.DataFrame(window.clip(average), columns=["value", "lower", "upper"]).assign(
-        place=drawn
-    )
-    description = f"How the average {measure.noun} settled over {counted(len(chain))}."
-    tables = {"window": window.table(measure), "band": band}
-    return Figure(_thumbnail_layout(measure), tables, description, 84)
+def _numbers(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    def column(*names: str) -> "pd.Series[str]":
+        return pd.concat([tables[name].set_index("row")["text"] for name in names])
 
-
-def _thinned(count: int, most: int) -> Any:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+    columns = {ALONE: column("alone"), AVERAGE: column("average"), NEXT_PRIOR: column("next")}
+    if "saved" in tables:
+        columns[SAVED] = column("saved", "saved_next")
+    return pd.concat(columns, axis=1).rename_axis("Study").reset_index()
 
 
 def _average(chain: Chain) -> Array:
@@ -124,13 +110,13 @@ def _layout(measure: Measure, named: bool, with_saved: bool) -> Spec:
         axis=alt.Axis(grid=False, tickMinStep=1),
     )
     if named:
-        along = charts.named_rows()
+        along = encoding.named_rows()
     series = [name for name in _COLOURS if with_saved or name != SAVED]
     colours = alt.Scale(domain=series, range=[_COLOURS[name] for name in series])
     tooltip = [alt.Tooltip("row:N", title="Study"), alt.Tooltip("text:N", title="Value")]
 
     def layer(name: str, kind: str) -> alt.Chart:
-        colour = alt.Color("kind:N", scale=colours, legend=charts.LEGEND)
+        colour = alt.Color("kind:N", scale=colours, legend=encoding.LEGEND)
         return table(name).transform_calculate(kind=repr(kind)).encode(along, colour)
 
     def at(field: str) -> Any:
@@ -150,12 +136,12 @@ def _layout(measure: Measure, named: bool, with_saved: bool) -> Spec:
         opacity=alt.when(alt.datum.picked).then(alt.value(0.14)).otherwise(alt.value(0.001)),
         tooltip=[
             tooltip[0],
-            alt.Tooltip("text:N", title="Alone"),
+            alt.Tooltip("text:N", title=ALONE),
             alt.Tooltip("average:N", title=AVERAGE),
         ],
     )
     layers = [
-        *charts.frame(across, measure),
+        *encoding.frame(across, measure),
         layer("average", AVERAGE)
         .mark_area(opacity=0.22, orient="horizontal" if named else "vertical")
         .encode(*span),
@@ -179,25 +165,10 @@ def _layout(measure: Measure, named: bool, with_saved: bool) -> Spec:
             .encode(*span, tooltip=tooltip)
         )
     layers += [
-        layer("next", NEXT).mark_rule(strokeWidth=4).encode(*span, tooltip=tooltip),
-        layer("next", NEXT)
+        layer("next", NEXT_PRIOR).mark_rule(strokeWidth=4).encode(*span, tooltip=tooltip),
+        layer("next", NEXT_PRIOR)
         .mark_point(shape="diamond", filled=True, size=190, opacity=1)
         .encode(at("value"), tooltip=tooltip),
         marker.mark_rule(color=GREY, strokeWidth=26 if named else 9),
     ]
-    return charts.layout(*layers)
-
-
-@cache
-def _thumbnail_layout(measure: Measure) -> Spec:
-    band = table("band").encode(alt.X("place:Q", axis=None, scale=alt.Scale(nice=False)))
-
-    def at(field: str) -> Any:
-        return effect_axis(alt.Y, field, measure).axis(None)
-
-    return charts.layout(
-        table("window").mark_rule(opacity=0).encode(at("end")),
-        table("window").mark_rule(color=GREY, strokeDash=[3, 3]).encode(at("null")),
-        band.mark_area(color=BLUE, opacity=0.22).encode(at("lower"), alt.Y2("upper")),
-        band.mark_line(color=BLUE).encode(at("value")),
-    )
+    return encoding.layout(*layers)

@@ -12,20 +12,20 @@ from ppcore.checks.literatures import Literatures
 from ppcore.checks.p_values import PValue
 from ppcore.checks.sensitivity import Sweep
 from ppcore.measures import Measure
-from ppcore.numerics import Array, Indices
+from ppcore.numerics import Z_95, Array, Indices, evenly
 from ppcore.rules import Rule
 from ppcore.summaries import Summaries
+from ui import terms
 from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure
 from ui.charts.xy import Axis, XYPlot
 
 STUDY_NUMBER = Axis("Study number", format="d", whole=True)
-TAU = Axis("Between-study SD (τ)")
+TAU = Axis(terms.TAU)
 _MOST_SHOWN = 300
 
 
-def _some(count: int, also: Indices | None = None) -> Indices:
-    spread = np.linspace(0, count - 1, min(count, _MOST_SHOWN)).round().astype(int)
-    return spread if also is None else np.union1d(spread, also[:_MOST_SHOWN])
+def _some(count: int, also: Indices) -> Indices:
+    return np.union1d(evenly(count, _MOST_SHOWN), also[:_MOST_SHOWN])
 
 
 def _labels(chain: Chain, places: Indices) -> list[str]:
@@ -64,7 +64,7 @@ def track_plot(records: Mapping[Rule, TrackRecord], field: str, axis: Axis) -> F
 
 def literatures_plot(literatures: Literatures, measure: Measure) -> Figure:
     count = len(literatures.observed)
-    ranks = np.linspace(0, count - 1, min(count, 60)).round().astype(int)
+    ranks = evenly(count, 60)
     axis = Axis("Share of studies with a lower estimate", format=".0%")
     plot = XYPlot(axis, Axis.of(measure), "Sorted estimates, observed and replicated.")
     for each in literatures.replicated[:25]:
@@ -146,7 +146,7 @@ def bayes_factor_plot(paths: Mapping[float, Array]) -> Figure:
     axis = Axis("Evidence for an effect (powers of 10)", mark=0)
     plot = XYPlot(STUDY_NUMBER, axis, "The Bayes factor after each study, for several priors.")
     for width, path in sorted(paths.items(), key=lambda item: item[0] != 1):
-        name = "Prior as saved" if width == 1 else f"Prior SD × {width:g}"
+        name = "As saved" if width == 1 else f"Prior SD × {width:g}"
         plot.line(name, np.arange(1, len(path) + 1), path).points(name, len(path), path[-1], name)
     return plot.figure()
 
@@ -154,10 +154,10 @@ def bayes_factor_plot(paths: Mapping[float, Array]) -> Figure:
 def funnel_plot(chain: Chain, funnel: Funnel) -> Figure:
     measure, reach = chain.model.measure, 1.05 * funnel.ses.max()
     plot = XYPlot(Axis.of(measure), Axis("Standard error", reverse=True), "A funnel plot.", 380)
-    for name, z, colour in (("Inside: p > .05", 1.96, BLUE), ("Inside: p > .01", 2.576, GREY)):
+    for name, z, colour in (("Inside: p > .05", Z_95, BLUE), ("Inside: p > .01", 2.576, GREY)):
         sides = np.concatenate([np.linspace(-1, 0, 30), np.linspace(0, 1, 30)])
         plot.line(name, measure.scale.to_display(sides * z * reach), np.abs(sides) * reach, colour)
-    places = np.linspace(0, len(chain) - 1, min(len(chain), 1500)).round().astype(int)
+    places = evenly(len(chain), 1500)
     estimates = measure.scale.to_display(funnel.estimates[places])
     return plot.points(
         "Studies", estimates, funnel.ses[places], _labels(chain, places), ORANGE

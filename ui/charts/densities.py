@@ -15,10 +15,15 @@ from ppcore.model import Model
 from ppcore.numerics import Array
 from ppcore.planning.stand_ins import StandIns
 from ppcore.summaries import Distribution
-from ui import charts
-from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, Spec, Window, effect_axis, table
+from ui import charts, terms
+from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, Spec, Window, as_numbers, encoding
+from ui.charts.encoding import effect_axis, table
 
-_LINK_COLOURS = {"Prior passed to it": ORANGE, "Its own likelihood": GREY, "Posterior": GREEN}
+_LINK_COLOURS = {
+    terms.PASSED_PRIOR: ORANGE,
+    f"{terms.ALONE} (likelihood)": GREY,
+    f"{terms.OWN_EFFECT} (posterior)": GREEN,
+}
 _POINTS = 120
 
 
@@ -52,7 +57,7 @@ def prior_plot(chain: Chain) -> Figure:
     """Draw the priors of a chain that has no studies."""
     model = chain.model
     priors = {
-        "Average effect": chain.effect_distribution,
+        terms.AVERAGE: chain.effect_distribution,
         "First study's effect": chain.next_distribution,
     }
     if chain.tau is None:
@@ -73,8 +78,8 @@ def handed_plot(prior: Gridded, fits: StandIns, measure: Measure) -> Figure:
     places = scale.from_display(values)
     per_unit = 1.0 if window.log else np.exp(-scale.log_slope(places))
     shapes: dict[str, Distribution] = {
-        "Simple stand-in": fits.normal.family,
-        "Prior for the next study": prior,
+        "The closest normal": fits.normal.family,
+        terms.NEXT_PRIOR: prior,
     }
     curves = {name: each.pdf(places) * per_unit for name, each in shapes.items()}
     return _figure(curves, (GREY, ORANGE), values, window, measure, "The prior for the next study.")
@@ -153,7 +158,16 @@ def _figure(
     if histogram is not None:
         tables["histogram"] = histogram
     layout = _layout(measure, tuple(curves), tuple(colours[: len(curves)]), histogram is not None)
-    return Figure(layout, tables, description, 300 if histogram is None else 380, window.ticks())
+
+    def numbers() -> pd.DataFrame:
+        columns = {f"{name} (density)": each for name, each in zip(curves, heights, strict=True)}
+        if histogram is not None:
+            bars = (histogram["start"] + histogram["stop"]) / 2, histogram["height"]
+            columns["Draws (density)"] = np.interp(values, *bars, left=0, right=0)
+        return as_numbers(pd.DataFrame({measure.noun.capitalize(): values, **columns}))
+
+    height = 300 if histogram is None else 380
+    return Figure(layout, tables, description, height, window.ticks(), numbers)
 
 
 @cache
@@ -162,12 +176,12 @@ def _layout(measure: Measure, names: tuple[str, ...], colours: tuple[str, ...], 
     dashes = charts.DASHES[: len(names)] if bars else charts.DASHES[: len(names)][::-1]
     curves = table("curves").encode(effect_axis(alt.X, "value", measure), height)
     colour = alt.Color(
-        "curve:N", scale=alt.Scale(domain=names, range=colours), legend=charts.LEGEND
+        "curve:N", scale=alt.Scale(domain=names, range=colours), legend=encoding.LEGEND
     )
     line = curves.mark_line(strokeWidth=2.2).encode(
         colour,
         alt.StrokeDash(
-            "curve:N", scale=alt.Scale(domain=names, range=dashes), legend=charts.LEGEND
+            "curve:N", scale=alt.Scale(domain=names, range=dashes), legend=encoding.LEGEND
         ),
         tooltip=[
             alt.Tooltip("curve:N", title="Curve"),
@@ -188,4 +202,4 @@ def _layout(measure: Measure, names: tuple[str, ...], colours: tuple[str, ...], 
         )
     else:
         under = curves.mark_area(opacity=0.12).encode(colour)
-    return charts.layout(*charts.frame(alt.X, measure), under, line)
+    return encoding.layout(*encoding.frame(alt.X, measure), under, line)

@@ -1,7 +1,7 @@
 """A grid of shaded cells."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import altair as alt
 import numpy as np
@@ -10,8 +10,9 @@ import pandas as pd
 from ppcore.measures import Measure
 from ppcore.numerics import Array
 from ppcore.simulation.grid import Cell
-from ui import charts
-from ui.charts import BLUE, ORANGE, Figure, Spec, Window, effect_axis, table
+from ui import terms
+from ui.charts import BLUE, ORANGE, Figure, Spec, Window, as_numbers, encoding
+from ui.charts.encoding import effect_axis, table
 
 
 def joint_plot(
@@ -33,21 +34,25 @@ def joint_plot(
         "point": pd.DataFrame({"low": measure.scale.to_display([point[0]]), "tau": point[1]}),
     }
     ticks = Window.holding(edges, measure).ticks()
-    return Figure(
-        _layout(measure), tables, "The joint posterior of the average effect and τ.", 320, ticks
-    )
+
+    def numbers() -> pd.DataFrame:
+        cells = tables["cells"][["low", "tau", "density"]]
+        return as_numbers(cells.set_axis([terms.AVERAGE, terms.TAU, "Density over peak"], axis=1))
+
+    description = "The joint posterior of the average effect and τ."
+    return Figure(_layout(measure), tables, description, 320, ticks, numbers)
 
 
 @cache
 def _layout(measure: Measure) -> Spec:
     place = (
-        alt.X("tau:Q", title="Between-study SD (τ)", axis=alt.Axis(tickCount=6)),
+        alt.X("tau:Q", title=terms.TAU, axis=alt.Axis(tickCount=6)),
         effect_axis(alt.Y, "low", measure),
     )
     shade = alt.Opacity("density:Q", scale=alt.Scale(domain=[0, 1], range=[0, 1]), legend=None)
     tooltip = [alt.Tooltip("density:Q", title="Density, against the peak", format=".0%")]
     point = table("point").encode(*place)
-    return charts.layout(
+    return encoding.layout(
         table("cells")
         .mark_rect(color=BLUE)
         .encode(*place, alt.X2("next"), alt.Y2("high"), shade, tooltip=tooltip),
@@ -68,7 +73,9 @@ def cells_plot(
         shade=lambda f: f[metric].abs() / reach,
         negative=lambda f: f[metric] < 0,
     )
-    return Figure(_cells_layout(), {"cells": frame}, description, 300)
+    listed = frame[["true_effect", "participant_sd", "text"]]
+    numbers = partial(listed.set_axis, ["True effect", "Participants' SD", "Value"], axis=1)
+    return Figure(_cells_layout(), {"cells": frame}, description, 300, numbers=numbers)
 
 
 @cache
@@ -81,7 +88,7 @@ def _cells_layout() -> Spec:
     colour = alt.when(alt.datum.negative).then(alt.value("#f5b459")).otherwise(alt.value("#6fb6ef"))
     shade = alt.Opacity("shade:Q", scale=alt.Scale(domain=[0, 1], range=[0, 1]), legend=None)
     # On white in both themes, so that one colour of text reads on every cell.
-    return charts.layout(
+    return encoding.layout(
         base.mark_rect(color="white", stroke="#d5dae0"),
         base.mark_rect().encode(shade, color=colour),
         base.mark_text(color="#1c2733", fontSize=12).encode(text="text:N"),

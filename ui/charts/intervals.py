@@ -9,22 +9,24 @@ import pandas as pd
 
 from ppcore.chain import Chain
 from ppcore.measures import Measure
-from ui import charts
-from ui.charts import BLUE, GREY, ORANGE, Figure, Spec, Window, effect_axis, table
-from ui.figures import Shown, shown, shown_alone
+from ui import terms
+from ui.charts import BLUE, GREY, ORANGE, Figure, Spec, Window, encoding
+from ui.charts.encoding import effect_axis, table
+from ui.numbers import Shown, shown, shown_alone
 
 
 def interval_plot(
     rows: Mapping[str, Shown], measure: Measure, description: str, stressed: str = ""
 ) -> Figure:
     values = np.reshape([row[:3] for row in rows.values()], (-1, 3))
-    window = Window.holding(np.append(values, [measure.null] if measure.compares else []), measure)
+    window = Window.with_null(values, measure)
     intervals = pd.DataFrame(window.clip(values), columns=["value", "lower", "upper"]).assign(
         row=[f"{name}: {row}" for name, row in rows.items()],
         place=range(len(rows)),
         stressed=[name == stressed for name in rows],
     )
     tables = {"window": window.table(measure), "intervals": intervals}
+    description += " " + "; ".join(intervals["row"])
     return Figure(_layout(measure), tables, description, 70 + 52 * len(rows), window.ticks())
 
 
@@ -49,8 +51,8 @@ def _layout(measure: Measure) -> Spec:
     base = table("intervals").encode(
         row, color=colour, tooltip=[alt.Tooltip("row:N", title="Result")]
     )
-    return charts.layout(
-        *charts.frame(alt.X, measure),
+    return encoding.layout(
+        *encoding.frame(alt.X, measure),
         base.mark_rule(strokeWidth=3).encode(effect_axis(alt.X, "lower", measure), alt.X2("upper")),
         base.mark_circle(size=110, opacity=1).encode(effect_axis(alt.X, "value", measure)),
     )
@@ -63,19 +65,16 @@ def forest_plot(chain: Chain, places: range) -> Figure:
     for place in places:
         name = f"{place + 1}. {chain.studies[place].label}"
         rows.append(
-            (name, "Alone", shown_alone(chain.studies[place].likelihood, measure, chain.level))
+            (name, terms.ALONE, shown_alone(chain.studies[place].likelihood, measure, chain.level))
         )
-        rows += [
-            (name, "Given all studies", shown(own, model))
-            for own in [chain.shrinkage[place]]
-            if own
-        ]
-    ends = {"Average": chain.effect, "A new study": chain.next_prior}
+        if own := chain.shrinkage[place]:
+            rows.append((name, terms.GIVEN_ALL, shown(own, model)))
+    ends = {terms.AVERAGE: chain.effect, "Next study": chain.next_prior}
     rows += [
         (name, "All studies", shown(summary, model)) for name, summary in ends.items() if summary
     ]
     values = np.array([row[2][:3] for row in rows], dtype=float)
-    window = Window.holding(np.append(values, [measure.null] if measure.compares else []), measure)
+    window = Window.with_null(values, measure)
     intervals = pd.DataFrame(window.clip(values), columns=["value", "lower", "upper"]).assign(
         row=[row[0] for row in rows],
         kind=[row[1] for row in rows],
@@ -86,22 +85,23 @@ def forest_plot(chain: Chain, places: range) -> Figure:
     return Figure(
         _forest_layout(measure),
         tables,
-        "A forest plot with shrinkage estimates.",
+        "Each study alone, and given all the studies.",
         180 + 30 * len(places),
         window.ticks(),
+        lambda: intervals[["row", "kind", "text"]].set_axis(["Study", "What", "Value"], axis=1),
     )
 
 
 @cache
 def _forest_layout(measure: Measure) -> Spec:
-    kinds = ["Alone", "Given all studies", "All studies"]
+    kinds = [terms.ALONE, terms.GIVEN_ALL, "All studies"]
     base = table("intervals").encode(
-        charts.named_rows(),
+        encoding.named_rows(),
         alt.YOffset("kind:N", scale=alt.Scale(domain=kinds, paddingOuter=0.6)),
         alt.Color(
             "kind:N",
             scale=alt.Scale(domain=kinds, range=[GREY, BLUE, ORANGE]),
-            legend=charts.LEGEND,
+            legend=encoding.LEGEND,
         ),
         tooltip=[
             alt.Tooltip("row:N", title="Study"),
@@ -109,8 +109,8 @@ def _forest_layout(measure: Measure) -> Spec:
             alt.Tooltip("text:N", title="Value"),
         ],
     )
-    return charts.layout(
-        *charts.frame(alt.X, measure),
+    return encoding.layout(
+        *encoding.frame(alt.X, measure),
         base.mark_rule(strokeWidth=2).encode(effect_axis(alt.X, "lower", measure), alt.X2("upper")),
         base.mark_circle(size=45, opacity=1).encode(effect_axis(alt.X, "value", measure)),
     )

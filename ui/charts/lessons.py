@@ -13,10 +13,11 @@ from ppcore.measures import MEASURES
 from ppcore.numerics import Array
 from ppcore.scales import LOG
 from ppcore.simulation.urn import Turn
-from ui import charts
-from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, table
+from ui import terms
+from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, encoding
+from ui.charts.encoding import table
 from ui.charts.xy import Axis, XYPlot
-from ui.figures import inflation_text
+from ui.numbers import inflation_text
 
 HYPOTHESES = ("Mostly blue urn", "Mostly yellow urn")
 
@@ -47,7 +48,7 @@ def urn_plot(turn: Turn) -> Figure:
     )
     labels = bars.mark_text(dy=-12, fontSize=20).encode(alt.Text("belief:Q", format=".3f"))
     return Figure(
-        charts.layout(bars.mark_bar(), labels), {"beliefs": beliefs}, "Belief in each urn.", 400
+        encoding.layout(bars.mark_bar(), labels), {"beliefs": beliefs}, "Belief in each urn.", 400
     )
 
 
@@ -97,7 +98,7 @@ def figure_one() -> Figure:
         alt.X("x:Q", title="Effect"),
         alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[0, 1.2])),
     )
-    layout = charts.layout(
+    layout = encoding.layout(
         table("bars")
         .mark_rect(color=GREY, opacity=0.35)
         .encode(across, alt.X2("next"), up, alt.Y2(datum=0)),
@@ -107,8 +108,8 @@ def figure_one() -> Figure:
         .encode(
             across,
             up,
-            alt.Color("curve:N", scale=alt.Scale(range=[ORANGE, BLUE]), legend=charts.LEGEND),
-            alt.StrokeDash("curve:N", legend=charts.LEGEND),
+            alt.Color("curve:N", scale=alt.Scale(range=[ORANGE, BLUE]), legend=encoding.LEGEND),
+            alt.StrokeDash("curve:N", legend=encoding.LEGEND),
             tooltip=["curve:N"],
         ),
         table("notes")
@@ -122,22 +123,28 @@ def figure_one() -> Figure:
         "curves": pd.concat(curves),
         "notes": pd.DataFrame(notes),
     }
-    return Figure(layout, tables, "Draws, with normal and gamma curves that can be inflated.", 400)
+
+    def numbers() -> pd.DataFrame:
+        lines = [str(note["text"]).split("|") for note in notes]
+        return pd.DataFrame(lines, columns=[terms.INFLATION, "On impossible values"])
+
+    description = "Draws, with normal and gamma curves that can be inflated."
+    return Figure(layout, tables, description, 400, numbers=numbers)
 
 
 def literature_plot(
     alone: Array, chains: Mapping[str, Chain], shown: int, truth: float | None
 ) -> Figure:
-    """Draw the first `shown` experiments, on axes that hold them all."""
+    """Draw the first `shown` studies, on axes that hold them all."""
     numbers = np.arange(1, shown + 1)
     plot = XYPlot(
-        Axis("Experiment", format="d", whole=True),
+        Axis("Study number", format="d", whole=True),
         Axis("Effect (log odds)", mark=0),
-        "Experiments, and what passing makes of them.",
+        "Studies, and what passing makes of them.",
         420,
     )
-    plot.segments("Each alone", numbers, alone[:shown, 1], alone[:shown, 2], GREY)
-    plot.points("Each alone", numbers, alone[:shown, 0], [f"Experiment {n}" for n in numbers])
+    plot.segments(terms.ALONE, numbers, alone[:shown, 1], alone[:shown, 2], GREY)
+    plot.points(terms.ALONE, numbers, alone[:shown, 0], [f"Study {n}" for n in numbers])
     for (name, chain), colour in zip(chains.items(), (BLUE, GREEN), strict=False):
         _, _, median, lower, upper = chain.effects.table[:shown].T
         plot.band(name, numbers, lower, upper, colour).line(name, numbers, median)

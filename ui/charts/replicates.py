@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ppcore.numerics import Array
-from ui import charts
-from ui.charts import BLUE, ORANGE, Figure, Spec, table
+from ui.charts import BLUE, ORANGE, Figure, Spec, as_numbers, encoding
+from ui.charts.encoding import table
 
 
 def replicates_plot(
@@ -22,9 +22,14 @@ def replicates_plot(
         "bars": pd.DataFrame({"start": edges[:-1], "stop": edges[1:], "count": counts}),
         "observed": pd.DataFrame({"value": [observed]}),
     }
-    return Figure(
-        _layout(statistic), tables, f"{statistic} in replicates, and as observed.", height
-    )
+
+    def numbers() -> pd.DataFrame:
+        bars = tables["bars"].set_axis(["From", "To", "Replicates"], axis=1)
+        holds = (bars["From"] <= observed) & (observed < bars["To"])
+        return as_numbers(bars.assign(Observed=np.where(holds, observed, np.nan)))
+
+    description = f"{statistic} in replicates, and as observed."
+    return Figure(_layout(statistic), tables, description, height, numbers=numbers)
 
 
 @cache
@@ -47,7 +52,7 @@ def _layout(statistic: str) -> Spec:
     observed = table("observed").encode(
         across("value"), tooltip=[alt.Tooltip("value:Q", title="Observed", format=".4~g")]
     )
-    return charts.layout(
+    return encoding.layout(
         bars,
         observed.mark_rule(color=ORANGE, strokeWidth=3),
         observed.mark_text(text="observed", color=ORANGE, y=0, dy=-7),

@@ -10,9 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ppcore.measures import Measure
+from ppcore.numerics import evenly
 from ppcore.scales import LOG
 from ui import charts
-from ui.charts import GREY, Figure, Spec, Window, table
+from ui.charts import GREY, Figure, Spec, Window, as_numbers, encoding
+from ui.charts.encoding import table
 
 _MOST_POINTS = 400  # in one line or band
 
@@ -54,7 +56,7 @@ class XYPlot:
         self._colours.setdefault(name, colour or next(unused, GREY))
         frame = pd.DataFrame(columns)
         if thin and len(frame) > _MOST_POINTS:
-            frame = frame.iloc[np.linspace(0, len(frame) - 1, _MOST_POINTS).astype(int)]
+            frame = frame.iloc[evenly(len(frame), _MOST_POINTS)]
         parts = self._parts.setdefault(kind, [])
         parts.append(frame.assign(series=name, part=len(parts), place=range(len(frame))))
         return self
@@ -104,7 +106,14 @@ class XYPlot:
         x, y = (a._replace(mark=None if a.mark is None else 0) for a in (self._x, self._y))
         layout = _layout(x, y, tuple(sorted(tables)), tuple(self._colours.items()))
         tables["marks"] = pd.DataFrame({"x": [self._x.mark], "y": [self._y.mark]}, dtype=float)
-        return Figure(layout, tables, self._description, self._height, ticks)
+        return Figure(layout, tables, self._description, self._height, ticks, self._numbers)
+
+    def _numbers(self) -> pd.DataFrame:
+        """A band or a segment runs from one value up to another."""
+        drawn = [part for kind, parts in self._parts.items() if kind != "span" for part in parts]
+        names = {"series": "What", "label": "Which", "x": self._x.title, "y": self._y.title}
+        columns = pd.concat(drawn).filter([*names, "y2"])
+        return as_numbers(columns.rename(columns=names | {"y2": "Up to"}))
 
 
 def _channel(channel: Any, field: str, axis: Axis) -> Any:
@@ -129,7 +138,7 @@ def _channel(channel: Any, field: str, axis: Axis) -> Any:
 @lru_cache(maxsize=256)
 def _layout(x: Axis, y: Axis, kinds: tuple[str, ...], colours: tuple[tuple[str, str], ...]) -> Spec:
     names = [name for name, _ in colours]
-    legend = charts.LEGEND if len(names) > 1 else None
+    legend = encoding.LEGEND if len(names) > 1 else None
     colour = alt.Color(
         "series:N", scale=alt.Scale(domain=names, range=[c for _, c in colours]), legend=legend
     )
@@ -165,4 +174,4 @@ def _layout(x: Axis, y: Axis, kinds: tuple[str, ...], colours: tuple[tuple[str, 
         for channel, axis in ((alt.X, x), (alt.Y, y))
         if axis.mark is not None
     ]
-    return charts.layout(*rules, *(chart for kind, chart in marks.items() if kind in kinds))
+    return encoding.layout(*rules, *(chart for kind, chart in marks.items() if kind in kinds))

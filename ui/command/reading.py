@@ -12,12 +12,12 @@ from ppcore.errors import InputError
 from ppcore.measures import Measure
 from ppcore.participants.recipe import Factor, Filter, Recipe
 from ppcore.participants.rows import Rows
-from ppcore.reported.duplicates import find_duplicates
+from ppcore.reported.duplicates import find_duplicates, refuse_likely
 from ppcore.reported.entries import Entry
 from ppcore.reported.numbers import DecimalMark
 from ppcore.tables.studies import LIMITS, Options, columns_of, open_table, read_rows
 from ui.command import note
-from ui.figures import counted
+from ui.numbers import counted
 
 if TYPE_CHECKING:
     from ppcore.jobs import Outcome
@@ -66,8 +66,7 @@ def _studies(options: argparse.Namespace, measure: Measure) -> list[Entry]:
 
 def check_duplicates(options: argparse.Namespace, new: list[Entry], stored: list[Entry]) -> None:
     found = [] if options.allow_duplicates else find_duplicates(new, stored)
-    if likely := [str(each) for each in found if each.likely]:
-        raise InputError("\n".join(likely), "duplicates")
+    refuse_likely(found)
     for possible in found[:20]:
         note(f"Possible duplicate: {possible}")
 
@@ -107,9 +106,9 @@ def _sampled(studies: dict[str, Rows], measure: Measure, why: str) -> "dict[str,
     note(f"Fitting by MCMC, because {why}.")
     job = Job.start(studies, {"measure": measure.name})
     try:
-        while (state := job.status().state) in ("waiting", "running"):
+        while (status := job.status()).is_busy:
             time.sleep(0.2)
-        if state != "done":
+        if status.state != "done":
             raise InputError("The sampler stopped before it finished.")
         return job.outcomes()
     finally:

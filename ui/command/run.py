@@ -162,7 +162,7 @@ def export_bundle(options: argparse.Namespace) -> None:
 def verify_bundle(options: argparse.Namespace) -> int:
     from db.bundle import MAX_MEGABYTES, read_bundle
 
-    data = contents_of(options.bundle, MAX_MEGABYTES)
+    data = contents_of(options.file, MAX_MEGABYTES)
     try:
         question = read_bundle(data).question
     except InputError as fault:
@@ -175,7 +175,7 @@ def verify_bundle(options: argparse.Namespace) -> int:
 def import_bundle(options: argparse.Namespace) -> None:
     from db.bundle import MAX_MEGABYTES, read_bundle
 
-    print(_store(options).import_bundle(read_bundle(contents_of(options.bundle, MAX_MEGABYTES))).id)
+    print(_store(options).import_bundle(read_bundle(contents_of(options.file, MAX_MEGABYTES))).id)
 
 
 def report(options: argparse.Namespace) -> None:

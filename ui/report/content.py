@@ -12,15 +12,14 @@ from ppcore.checks import calibration, sensitivity
 from ppcore.checks.bias import Funnel
 from ppcore.checks.findings import findings
 from ppcore.rules import RANDOM_EFFECTS
-from ppcore.summaries import Summary
-from ui import locks, wording
-from ui.chain_text import link_table, model_line, order_note
+from ui import audit_text, wording
+from ui.chain_text import averages, key_figures, link_table, model_line, order_note
 from ui.charts import Figure, checks
 from ui.charts.chain_plot import chain_plot
 from ui.charts.densities import link_plot
 from ui.charts.intervals import interval_plot
-from ui.figures import Shown, shown
-from ui.history import history_rows
+from ui.history import history_rows, study_names
+from ui.numbers import all_shown, cell
 from ui.what_if import chain_of
 
 _SOURCES = (
@@ -48,23 +47,18 @@ def figures(chain: Chain) -> dict[str, Figure]:
     if chain.effect is None or not len(normal := chain.as_normal):
         return found
     others = {
-        rule.label: comparison.under_rule(chain, rule)
+        rule: comparison.under_rule(chain, rule)
         for rule in (chain.model.rule, *comparison.MAIN_RULES)
-    }
-    rows = {
-        name: shown(c.effect, c.model)
-        for name, c in others.items()
-        if isinstance(c, Chain) and c.effect
     }
     measure, working = chain.model.measure, sensitivity.workable(chain)
     found["The average under each rule"] = interval_plot(
-        rows, measure, "Each rule.", chain.model.rule.label
+        averages(others), measure, "Each rule.", chain.model.rule.label
     )
     found["Each study against its prediction"] = checks.prediction_plot(
         normal, calibration.conflicts(normal)
     )
     priors = sensitivity.other_priors(working, sensitivity.notable_effect(working))
-    rows = {name: shown(summary, working.model) for name, summary in priors.items() if summary}
+    rows = all_shown(priors, working.model)
     found["The average under other priors"] = interval_plot(
         rows, measure, "Other priors.", "As saved"
     )
@@ -89,7 +83,9 @@ def report(question: Question, blind: bool = False) -> list[Block]:
         f"Version {question.version}, fingerprint {question.fingerprint}. Posterior Passing "
         f"{version('posterior-passing')}."
     )
-    blocks.append(Block("text", stamp + " Blinded: authors and notes are left out." * blind))
+    blocks.append(
+        Block("text", f"{stamp} Blinded: authors and notes are left out." if blind else stamp)
+    )
     section("Answer", wording.answer(chain, settings), *_key_figures(chain), order_note(chain))
     blocks += charts[:3]
     section("Methods", *_methods(question, chain))
@@ -108,24 +104,27 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     blocks += charts[3:]
     for lock in question.locks.values():
         audited = audit_lock(question, lock)
-        facts = (f"{name}: {text}" for name, text in locks.lock_facts(question, audited).items())
+        facts = (
+            f"{name}: {text}" for name, text in audit_text.lock_facts(question, audited).items()
+        )
         section(f"The prior locked at version {lock.id}", *facts, lock.paragraph)
         table(
             [
                 {
                     "Study": label,
-                    "With the locked prior": _cell(locked, chain),
-                    "Without it": _cell(alone, chain),
+                    "With the locked prior": cell(locked, chain.model),
+                    "Without it": cell(alone, chain.model),
                 }
-                for label, locked, alone in locks.readings(question, audited.users)
+                for label, locked, alone in audit_text.readings(question, audited.users)
             ]
         )
-    section("For a reviewer", *locks.cautions(question), wording.WHAT_A_RECORD_CANNOT_PROVE)
+    section("For a reviewer", *audit_text.cautions(question), wording.WHAT_A_RECORD_CANNOT_PROVE)
     section("Studies as entered")
+    names = study_names(question.studies.values())
     table(
         [
             {
-                "Study": study.entry.label + " (excluded)" * study.excluded,
+                "Study": names[study.id],
                 "Entered": " | ".join(study.entry.as_typed()),
                 "Source": study.entry.source,
                 **({} if blind else {"Notes": study.entry.notes}),
@@ -139,20 +138,9 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     return blocks
 
 
-def _cell(summary: Summary | None, chain: Chain) -> str:
-    return str(shown(summary, chain.model)) if summary else "–"
-
-
 def _key_figures(chain: Chain) -> list[str]:
-    said = [f"The prior for the next study is {_cell(chain.next_prior, chain)}."] * bool(
-        chain.next_prior
-    )
-    if chain.tau:
-        said.append(
-            f"The between-study SD (τ) is {Shown(*chain.tau[2:])}, in units of the "
-            f"{chain.model.measure.analysis_noun}."
-        )
-    return said
+    figures = key_figures(chain).items()
+    return [f"{name}: {figure}. {wording.meaning(name, chain)}" for name, figure in figures]
 
 
 def _methods(question: Question, chain: Chain) -> list[str | None]:
@@ -165,7 +153,7 @@ def _methods(question: Question, chain: Chain) -> list[str | None]:
         + (f", from these forms of result: {', '.join(forms)}." if forms else ".")
         + " Each posterior was passed on as the prior of the next study (Brand et al. 2019). "
         + model.rule.meaning
-        + " The model is that of Röver (2020)." * (model.rule is RANDOM_EFFECTS),
+        + (" The model is that of Röver (2020)." if model.rule is RANDOM_EFFECTS else ""),
         f"{model_line(chain)}. {settings.prior_source}",
         "Results are posterior medians with central 95% credible intervals, computed by quadrature "
         "with no sampling.",

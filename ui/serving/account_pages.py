@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import parse_qsl
 
 import jinja2
 from starlette.concurrency import run_in_threadpool
@@ -84,14 +83,13 @@ def _route(name: str, page: Callable[[Request, dict[str, str] | None], Response]
     async def respond(request: Request) -> Response:
         if not needs_sign_in():
             return RedirectResponse("/", 303)
-        body = b""
-        async for part in request.stream():
-            if len(body := body + part) > _LONGEST_FORM:
-                return _form("", "That is too long.")
-        form = dict(parse_qsl(body.decode(errors="replace"))) if request.method == "POST" else None
+        form = None
+        if request.method == "POST":
+            async with request.form(max_files=0) as sent:
+                form = {name: str(value) for name, value in sent.items()}
         return await run_in_threadpool(page, request, form)
 
-    return Route(f"/account/{name}", respond, methods=["GET", "POST"])
+    return Route(f"/account/{name}", respond, methods=["GET", "POST"], max_body_size=_LONGEST_FORM)
 
 
 ROUTES = [_route("sign-in", _sign_in), _route("join", _join), _route("sign-out", _sign_out)]

@@ -11,13 +11,16 @@ from ppcore.chain import Chain
 from ppcore.errors import InputError
 from ppcore.rules import RULES, Rule
 from ppcore.tables import export
-from ui import wording
-from ui.chain_text import link_table, order_note
+from ui import chain_text, terms, wording
+from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.densities import link_plot
 from ui.charts.intervals import interval_plot
-from ui.figures import Shown, inflation_text, level_text, percent, shown, shown_alone
+from ui.history import study_names
+from ui.numbers import cell, level_text, shown, shown_alone
 from ui.what_if import LEVELS
-from ui.widgets.messages import draw, md
+from ui.widgets.inputs import download_button
+from ui.widgets.messages import md
+from ui.widgets.pictures import draw, numbers_fold
 from ui.widgets.session import open_page
 from ui.widgets.sliders import addressed
 
@@ -35,10 +38,7 @@ def picked_link(question: Question) -> int:
 
 
 def link_picker(question: Question, index: int) -> None:
-    names = {
-        study.id: f"{place}. {study.entry.label}"
-        for place, study in enumerate(question.included, 1)
-    }
+    names = study_names(question.included)
     ids = list(names)
     st.selectbox(
         "Study to look at",
@@ -50,41 +50,12 @@ def link_picker(question: Question, index: int) -> None:
 
 
 def key_figures(chain: Chain) -> None:
-    model = chain.model
-    figures = [
-        (
-            "Average effect so far",
-            chain.effect and shown(chain.effect, model),
-            "What all the studies together say about the typical effect.",
-        ),
-        (
-            "Prior for the next study",
-            chain.next_prior and shown(chain.next_prior, model),
-            "Where the true effect of a new study is expected to lie "
-            f"({inflation_text(chain.next_inflation)}).",
-        ),
-    ]
-    if chain.tau:
-        figures.append(
-            (
-                "Between-study SD (τ)",
-                Shown(*chain.tau[2:]),
-                "How much true effects differ between studies, in units of the "
-                f"{model.measure.analysis_noun}.",
-            )
-        )
     with st.container(horizontal=True):
-        for label, figure, meaning in figures:
-            value, lower, upper = figure.parts() if figure else "–––"
-            st.metric(
-                label,
-                value,
-                f"{level_text(chain.level)}: {lower} to {upper}",
-                "off",
-                help=meaning,
-                border=True,
-                delta_arrow="off",
-            )
+        for term, figure in chain_text.key_figures(chain).items():
+            value, lower, upper = figure.parts()
+            interval = f"{level_text(chain.level)}: {lower} to {upper}"
+            meaning = wording.meaning(term, chain)
+            st.metric(term, value, interval, "off", help=meaning, border=True, delta_arrow="off")
 
 
 def link_detail(question: Question, chain: Chain, index: int) -> None:
@@ -119,11 +90,7 @@ def other_rules(chain: Chain) -> None:
         if r is model.rule or r in comparison.MAIN_RULES or (every and r.suits(model.measure))
     ]
     others = {rule: _under_rule(chain, rule) for rule in rules}
-    rows = {
-        rule.label: shown(other.effect, other.model)
-        for rule, other in others.items()
-        if isinstance(other, Chain) and other.effect
-    }
+    rows = chain_text.averages(others)
     with chart:
         if rows:
             draw(
@@ -148,29 +115,30 @@ def other_rules(chain: Chain) -> None:
 
 def shares(chain: Chain) -> None:
     """Where inflation compounds, show what is left of each study."""
-    if note := order_note(chain):
+    if note := chain_text.order_note(chain):
         st.warning(md(note), icon=":material/swap_vert:")
         latest = range(len(chain))[::-1]
         st.dataframe(
             [
                 {
                     "Study": f"{i + 1}. {chain.studies[i].label}",
-                    "Remaining share": 100 * chain.shares[i],
+                    terms.SHARE: 100 * chain.shares[i],
                 }
                 for i in latest
             ],
             hide_index=True,
             height=min(38 + 35 * len(latest), 250),
+            alt="What inflation leaves of each study's share.",
             column_config={
-                "Remaining share": st.column_config.ProgressColumn(
+                terms.SHARE: st.column_config.ProgressColumn(
                     format="%.1f%%", min_value=0, max_value=100, color="blue"
                 )
             },
         )
 
 
-def numbers(question: Question, chain: Chain, name: str) -> None:
-    """The table, the Bayes factors and the downloads. `name` tells this view's files apart."""
+def table_downloads(question: Question, chain: Chain, name: str) -> None:
+    """`name` tells this view's files apart."""
 
     def contents(write: Callable[[export.Rows], bytes]) -> bytes:
         return write(export.chain_rows(question.entries, chain))
@@ -180,14 +148,20 @@ def numbers(question: Question, chain: Chain, name: str) -> None:
             ("Download as CSV", "csv", export.as_csv),
             ("Download for Excel", "xlsx", export.as_excel),
         ):
-            st.download_button(
+            download_button(
                 label,
                 partial(contents, write),
                 f"chain-{name}.{ending}",
-                on_click="ignore",
-                icon=":material/download:",
             )
-    section = st.expander("All the numbers", key="numbers", on_change="rerun")
+
+
+def picture(chain: Chain, saved: Chain, picked: int) -> None:
+    """The chain plot, with every link's numbers and the Bayes factors folded under it."""
+    with st.container(gap=None):
+        draw(chain_plot(chain, None if chain is saved else saved, picked)._replace(numbers=None))
+        section = numbers_fold("chain")
+    if len(chain) > MOST_DRAWN:
+        st.caption(f"{MOST_DRAWN} evenly spaced links are drawn. Every study counts.")
     if not section.open:
         return
     with section:
@@ -198,26 +172,11 @@ def numbers(question: Question, chain: Chain, name: str) -> None:
             width=160,
             **addressed("level", chain.level, 0.95),
         )
-        rows = link_table(chain)
+        rows = chain_text.link_table(chain)
         for index, row in enumerate(rows):
-            own = chain.shrinkage[index]
-            row["Given all studies"] = str(shown(own, chain.model)) if own else "–"
-        st.dataframe(
-            rows,
-            hide_index=True,
-            column_config={
-                "Predicted below": st.column_config.TextColumn(
-                    help="The chance, before the study, of an estimate at or below the one it "
-                    "found."
-                )
-            },
-        )
-        measure = chain.model.measure
-        if measure.compares and (below := chain.prob_below_zero) is not None:
-            st.markdown(
-                f"The chance that the average {measure.noun} is below {measure.null:g} is "
-                f"{percent(below)}; above, {percent(1 - below)}."
-            )
+            row[terms.GIVEN_ALL] = cell(chain.shrinkage[index], chain.model)
+        meanings = {t: st.column_config.TextColumn(help=m) for t, m in terms.MEANINGS.items()}
+        st.dataframe(rows, hide_index=True, column_config=meanings, alt="Every link's numbers.")
         st.markdown("**Bayes factors.** " + md(" ".join(wording.bayes_factors(chain))))
         st.caption(
             "Bayes factors depend on the starting prior: the wider it is, the more they favour no "

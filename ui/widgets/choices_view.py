@@ -12,13 +12,14 @@ from ppcore.checks import sensitivity
 from ppcore.checks.sensitivity import Results, Sweep, conclusion
 from ppcore.errors import InputError
 from ppcore.rules import RANDOM_EFFECTS
-from ui import wording
+from ui import terms, wording
 from ui.chain_text import order_note
 from ui.charts import checks
 from ui.charts.intervals import interval_plot
 from ui.charts.xy import Axis
-from ui.figures import counted, inflation_text, shown
-from ui.widgets.messages import draw, md
+from ui.numbers import all_shown, counted, first_few, inflation_text, numbered
+from ui.widgets.messages import md
+from ui.widgets.pictures import draw
 from ui.widgets.sliders import addressed
 
 _workable = lru_cache(maxsize=4)(sensitivity.workable)
@@ -47,7 +48,7 @@ def other_choices(question: Question, chain: Chain) -> None:
 
 def compare(chain: Chain, results: Results, description: str) -> None:
     """Draw results against the first, and say which change its conclusion."""
-    rows = {name: shown(summary, chain.model) for name, summary in results.items() if summary}
+    rows = all_shown(results, chain.model)
     sides = {name: conclusion(summary, chain.model) for name, summary in results.items() if summary}
     if not rows:
         raise InputError("The priors are too vague for an answer here.")
@@ -65,9 +66,8 @@ def compare(chain: Chain, results: Results, description: str) -> None:
 
 
 def _pick_study(chain: Chain, usual: int) -> int:
-    return st.selectbox(
-        "Study", range(len(chain)), usual, lambda i: f"{i + 1}. {chain.studies[i].label}", width=420
-    )
+    names = numbered(study.label for study in chain.studies)
+    return st.selectbox("Study", range(len(chain)), usual, names.__getitem__, width=420)
 
 
 def _passing(question: Question, chain: Chain) -> None:
@@ -100,7 +100,7 @@ def _inflation(question: Question, chain: Chain) -> None:
             "study's own effect."
         )
     _tipping(sweep, chain, lambda factor: inflation_text(round(factor, 2)), "inflation")
-    what = "The last study's effect" if random else "Average effect"
+    what = "The last study's own effect" if random else terms.AVERAGE
     draw(checks.sweep_plot(sweep, _workable(chain), Axis("Inflation (SD ×)", log=True), what))
     st.markdown(
         md(
@@ -121,7 +121,7 @@ def _weight(question: Question, chain: Chain) -> None:
     chain = _workable(chain)
     sweep = sensitivity.weight_sweep(chain, _pick_study(chain, _most_influential(chain)))
     _tipping(sweep, chain, "a weight of {:.2g}".format, "weight")
-    draw(checks.sweep_plot(sweep, chain, Axis("Weight of this study"), "Average effect"))
+    draw(checks.sweep_plot(sweep, chain, Axis("Weight of this study"), terms.AVERAGE))
     st.caption("The study that moves the average most is chosen first.")
 
 
@@ -153,9 +153,7 @@ def _leave_one_out(question: Question, chain: Chain) -> None:
         [conclusion(results[i], chain.model) != side for i in range(len(chain))]
     )
     if chain.model.measure.compares:
-        names = "; ".join(chain.studies[place].label for place in changed[:8]) + "; …" * (
-            len(changed) > 8
-        )
+        names = "; ".join(first_few([chain.studies[place].label for place in changed], 8))
         st.markdown(
             md(
                 f"The conclusion changes without: {names}."

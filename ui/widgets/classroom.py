@@ -7,23 +7,26 @@ import segno
 import streamlit as st
 
 from db import changes
-from db.access import CLASS, Link
+from db.access import CLASS, GuestLink
 from db.question import Question
 from ppcore.errors import InputError
-from ppcore.planning.sample_size import simulated_result
 from ppcore.reported.entries import typed_result
+from ppcore.simulation.class_study import simulated_result
 from ui import wording
 from ui.charts.chain_plot import chain_plot
+from ui.history import study_names
 from ui.serving import needs_sign_in
 from ui.what_if import chain_of
+from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, hinting, number_input
-from ui.widgets.messages import draw, explaining, md
-from ui.widgets.people import LAPTOP
+from ui.widgets.messages import explaining, md
+from ui.widgets.pictures import draw
 from ui.widgets.result_form import ResultForm
-from ui.widgets.session import Draft, address_of, shares, store
+from ui.widgets.session import address_of, shares, store
+from ui.widgets.sharing_view import LAPTOP
 
 
-def student(question: Question, link: Link) -> None:
+def student(question: Question, link: GuestLink) -> None:
     measure, draft = question.model.measure, Draft("class", "classroom")
     if "added" in st.query_params:
         st.success("Your study is in the chain. Watch the screen.", icon=":material/check_circle:")
@@ -92,7 +95,7 @@ def _open_class(question: Question) -> None:
             st.rerun()
 
 
-def _fresh_copy(question: Question, links: list[Link]) -> None:
+def _fresh_copy(question: Question, links: list[GuestLink]) -> None:
     draft = Draft(f"copy:{question.id}", "classroom")
     if st.button(
         "Start a fresh copy",
@@ -117,10 +120,7 @@ def _projector(question_id: str) -> None:
             return
         figure = chain_plot(chain)
         draw(figure.for_a_hall(max(figure.height, 480)))
-        names = {
-            study.id: f"{place}. {study.entry.label}"
-            for place, study in enumerate(question.included, 1)
-        }
+        names = study_names(question.included)
         with st.container(horizontal=True, vertical_alignment="bottom"):
             study = st.selectbox(
                 "Exclude an entry", list(names), None, names.__getitem__, "excluding"

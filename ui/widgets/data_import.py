@@ -15,12 +15,13 @@ from ppcore.participants.files import LIMITS, Dataset, read_dataset
 from ppcore.participants.prepare import Prepared, prepare
 from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Rows
-from ui.figures import counted
-from ui.widgets import fits, study_form
+from ui.numbers import counted
+from ui.widgets import fits, job_progress, mcmc_view, study_form, study_preview
+from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, with_sheet
 from ui.widgets.messages import explaining, md
 from ui.widgets.recipe_form import RecipeForm, columns_used
-from ui.widgets.session import Draft, store, visitor_id
+from ui.widgets.session import store, visitor_id
 
 _ENDINGS = ["csv", "tsv", "txt", "xlsx", "xls", "ods", "sav", "zsav", "dta", "json"]
 _remembered = partial(st.cache_resource, max_entries=3, ttl=1800)
@@ -50,10 +51,7 @@ def analysed(studies: Mapping[str, Rows], question: Question) -> dict[str, Analy
 
 def data_import(draft: Draft, question: Question) -> None:
     """An MCMC job named in the address takes the place of the upload, which a reload would lose."""
-    job = Job(st.query_params["job"]) if "job" in st.query_params else None
-    if job and (job.status().state == "gone" or job.request().get("question") != question.id):
-        del st.query_params["job"]
-        job = None
+    job = job_progress.job_in_address(lambda request: request.get("question") == question.id)
     if job:
         studies, recipe = job.studies(), Recipe.from_json(job.request()["recipe"])
         if st.button("Start again with another file", icon=":material/undo:"):
@@ -71,11 +69,11 @@ def data_import(draft: Draft, question: Question) -> None:
 
     outcomes: dict[str, Outcome] = {}
     if job:
-        if not fits.is_done(job):
+        if not job_progress.is_done(job):
             return
         outcomes = job.outcomes()
         if label in outcomes:
-            fits.diagnostics(job, label, outcomes[label])
+            mcmc_view.diagnostics(job, label, outcomes[label])
     elif why := next((each.slow for each in analyses.values() if each.slow), ""):
         st.info(f"This needs MCMC, because {why}. That usually takes a minute or so.")
         if st.button("Fit by MCMC", type="primary"):
@@ -167,15 +165,15 @@ def _save(
     st.subheader("Before you save", anchor=False)
     about = None
     if recipe.by:
-        study_form.show_chain_with(question, entries)
+        study_preview.show_chain_with(question, entries)
     else:
         left, right = st.columns(2, gap="large")
         with left:
             about = study_form.About(draft)
         with right:
-            study_form.show_preview(question, entries[0])
+            study_preview.show_preview(question, entries[0])
     named = [about.describe(entries[0])] if about else entries
-    allowed = study_form.duplicates_confirmed(draft, question, named)
+    allowed = study_preview.duplicates_confirmed(draft, question, named)
     remember = recipe == question.recipe or st.checkbox(
         "Keep this recipe for the question's next file", True
     )

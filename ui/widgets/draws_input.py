@@ -16,10 +16,11 @@ from ppcore.notation import parse
 from ppcore.numerics import Array
 from ppcore.scales import IDENTITY, LOG, LOGIT
 from ui.charts.densities import draws_plot
-from ui.figures import inflation_text, percent
+from ui.numbers import inflation_text, percent
 from ui.what_if import INFLATIONS
 from ui.widgets.inputs import IncompleteError, choice
-from ui.widgets.messages import draw, md
+from ui.widgets.messages import md
+from ui.widgets.pictures import draw
 
 _POSSIBLE = {"Any value": IDENTITY, "Only positive values": LOG, "Only 0 to 1": LOGIT}
 
@@ -104,7 +105,7 @@ def prior_from_draws(measure: Measure, key: str) -> tuple[Family, str]:
             name: partial(fitting.density_of, each, measure=measure)
             for name, each in families.items()
         }
-        draw(draws_plot(uploaded.effects, curves, measure, wide))
+        draw(draws_plot(uploaded.effects, curves, measure, wide), key="wide" if wide else "")
 
     possible = IDENTITY
     if measure.scale is IDENTITY:

@@ -1,18 +1,15 @@
-"""What is shown about a study's own data: its groups, its predictive checks and its MCMC fits."""
+"""What is shown about a study's own data: its groups and its predictive checks."""
 
 import numpy as np
 import streamlit as st
 
-from ppcore.errors import InputError
-from ppcore.jobs import Job, Outcome
+from ppcore.jobs import Outcome
 from ppcore.participants.analysis import Analysis, dispersion
-from ppcore.participants.entries import Refit
 from ppcore.participants.replication import STATISTICS, Replication, replicate
 from ppcore.participants.rows import Rows
-from ui.charts.densities import draws_plot
 from ui.charts.replicates import replicates_plot
-from ui.widgets.messages import draw, md
-from ui.widgets.session import visitor_id
+from ui.widgets.messages import md
+from ui.widgets.pictures import draw
 
 _MEAN = {"normal": "Mean", "binomial": "Share of hits", "poisson": "Rate"}
 
@@ -68,84 +65,4 @@ def predictive_checks(rows: Rows, analysis: Analysis, outcome: Outcome | None) -
             with column:
                 flag = " :orange-badge[misfit]" if check.p_value < 0.05 / len(checks) + 1e-9 else ""
                 st.markdown(f"**{md(check.cell)}**: p = {check.p_value:.2g}{flag}")
-                draw(replicates_plot(check.replicated, check.observed, statistic))
-
-
-@st.fragment(run_every=1)
-def _progress(job: Job) -> None:
-    state, fraction = job.status()
-    if state not in ("waiting", "running"):
-        st.rerun()
-    doing = "Waiting for its turn" if state == "waiting" else "Working" if fraction else "Preparing"
-    st.progress(min(fraction, 1.0), f"{doing}. You can leave or reload this page.")
-    if st.button("Cancel"):
-        job.delete()
-        st.query_params.pop("job", None)
-        st.rerun()
-
-
-def is_done(job: Job) -> bool:
-    """Show a job's progress until it is done."""
-    state = job.status().state
-    if state == "failed":
-        job.delete()
-        raise InputError("The worker stopped before it finished. Start it again.")
-    if state != "done":
-        _progress(job)
-    return state == "done"
-
-
-def diagnostics(job: Job, label: str, outcome: Outcome) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.metric("R-hat", f"{outcome.r_hat:.3f}", help="The chains agree if this is at most 1.01.")
-        st.metric(
-            "Effective sample size", f"{outcome.effective_draws:,.0f}", help="400 are needed."
-        )
-        st.metric("Divergences", outcome.divergences, help="At most 1 in 1,000 draws may diverge.")
-        file = job.netcdf(label)
-        st.download_button(
-            "Download the fit (NetCDF)",
-            file.read_bytes,
-            f"fit-{job.id[:12]}-{file.name}",
-            on_click="ignore",
-            icon=":material/download:",
-        )
-    if outcome.problem:
-        st.error(md(outcome.problem), icon=":material/error:")
-
-
-def mcmc_check(label: str, rows: Rows, refit: Refit) -> Outcome | None:
-    """Offer to refit a link under its passed prior, and overlay the two answers."""
-    studies, request = {label: rows}, refit.request()
-    job = Job.named_for(studies, request)
-    if job.status().state == "gone":
-        st.write(
-            "Fit the same model again with PyMC, under the prior that was passed to this study."
-        )
-        if not st.button("Check with MCMC", type="primary"):
-            return None
-        Job.start(studies, request, visitor_id())
-        st.rerun()
-    if not is_done(job):
-        return None
-    outcome = job.outcomes()[label]
-    diagnostics(job, label, outcome)
-    if outcome.problem:
-        return None
-    draw(
-        draws_plot(
-            refit.effects(outcome), {"The chain's answer": refit.density}, refit.chain.model.measure
-        )
-    )
-    if (gap := refit.gap(outcome)) is not None:
-        verdict = "They agree" if gap < 0.2 else "They differ"
-        st.markdown(
-            f"The bars are the MCMC draws. {verdict}: the median and the interval's ends are "
-            f"within {gap:.2f} SD of each other."
-        )
-    if rows.family == "normal":
-        st.caption(
-            "The link, like a published summary, takes the study's SD as known. MCMC does not, so "
-            "it is a little wider for a small study."
-        )
-    return outcome
+                draw(replicates_plot(check.replicated, check.observed, statistic), check.cell)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 import streamlit as st
 
@@ -14,6 +15,7 @@ DECIMAL_MARKS: dict[str, DecimalMark] = {
     "A comma: 1,250 is one and a quarter": ",",
     "A point: 1.250 is one and a quarter": ".",
 }
+download_button = partial(st.download_button, on_click="ignore", icon=":material/download:")
 
 
 class IncompleteError(InputError):

@@ -12,12 +12,13 @@ from ppcore.simulation import urn
 from ppcore.simulation.literature import Literature
 from ppcore.simulation.setup import Setup
 from ui.charts import lessons as pictures
-from ui.figures import inflation_text, shown
-from ui.widgets.messages import draw, md
+from ui.numbers import inflation_text, shown
+from ui.widgets.messages import md
+from ui.widgets.pictures import draw
 from ui.widgets.sliders import addressed
 
 _MOST_PEBBLES = 200
-_LENGTH = Setup().experiments
+_LENGTH = Setup().studies
 
 
 def _whole(name: str, usual: int, low: int, high: int) -> int:
@@ -52,7 +53,7 @@ def the_urn() -> None:
             ("Draw a pebble", written + surprise),
             ("It was blue", written + "b"),
             ("It was yellow", written + "y"),
-            ("Hand the posterior on", written + "-"),
+            ("Pass the posterior on", written + "-"),
             ("Start again", ""),
         ):
             st.button(
@@ -89,7 +90,7 @@ def the_urn() -> None:
 
 def pooling() -> None:
     st.write(
-        "Now the share of blue can be anything. Each person updates the curve they were handed. "
+        "Now the share of blue can be anything. Each person updates the curve passed to them. "
         "The last curve is exactly what pooling every pebble gives."
     )
     first, second, third = st.columns(3)
@@ -126,10 +127,8 @@ def draws_into_a_prior() -> None:
 
 
 @lru_cache(maxsize=16)
-def _literature(effect: float, seed: int, heterogeneity: float, bias: float) -> Literature:
-    return Literature(
-        Setup((effect,), (0.5,), 1, heterogeneity=heterogeneity, bias=bias, seed=seed), effect, 0.5
-    )
+def _literature(effect: float, seed: int, tau: float, bias: float) -> Literature:
+    return Literature(Setup((effect,), (0.5,), 1, tau=tau, bias=bias, seed=seed), effect, 0.5)
 
 
 _chain = lru_cache(maxsize=32)(Literature.chain)
@@ -138,7 +137,7 @@ _results = lru_cache(maxsize=16)(Literature.results)
 
 def unfolding() -> None:
     st.write(
-        "Sixty labs run the same small experiment. Alone, they disagree. When would you bet on the "
+        "Sixty labs run the same small study. Alone, they disagree. When would you bet on the "
         "true effect?"
     )
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -153,7 +152,7 @@ def unfolding() -> None:
         step = _whole("step", 1, 1, _LENGTH)
         if playing and step < _LENGTH:
             st.query_params["step"] = str(step := step + 1)
-        st.slider("Experiments so far", 1, _LENGTH, **addressed("step", step, 1))
+        st.slider("Studies so far", 1, _LENGTH, **addressed("step", step, 1))
         chain = _chain(literature)
         draw(
             pictures.literature_plot(
@@ -164,7 +163,10 @@ def unfolding() -> None:
             ).for_a_hall()
         )
         st.markdown(
-            md(f"After {step}: {_answer(chain, step - 1)}." + f" The truth is {effect:g}." * reveal)
+            md(
+                f"After {step}: {_answer(chain, step - 1)}."
+                + (f" The truth is {effect:g}." if reveal else "")
+            )
         )
 
     so_far()
@@ -180,11 +182,13 @@ def misleading() -> None:
     biased = second.toggle(
         "49 in 50 null results go unpublished", key="biased", bind="query-params"
     )
-    factor = third.slider("Inflation (SD ×)", 1.0, 3.0, 1.0, 0.05, key="widen", bind="query-params")
+    factor = third.slider(
+        "Inflation (SD ×)", 1.0, 3.0, 1.0, 0.05, key="inflation", bind="query-params"
+    )
     picture = st.container()
     literature = _literature(0.0, _another("Another literature"), 0.6 * varies, 0.98 * biased)
     chains = {
-        "The paper's passing": _chain(literature, "normal", factor),
+        "Posterior passing": _chain(literature, "normal", factor),
         "With random effects": _chain(literature, "random-effects"),
     }
     with picture:
@@ -200,7 +204,7 @@ def misleading() -> None:
             )
         elif varies:
             moral = (
-                "The paper's interval is too narrow for effects that vary. Inflation widens it "
+                "Plain passing is too sure when effects vary. Inflation widens its interval "
                 "by forgetting old studies; random effects widen it by as much as the studies "
                 "differ."
             )

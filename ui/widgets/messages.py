@@ -1,16 +1,13 @@
-"""Put text and figures on the page. Users' text passes through `md` on its way to any Markdown."""
+"""Put text on the page. Users' text passes through `md` on its way to any Markdown."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import streamlit as st
 
 from ppcore.errors import InputError
-
-if TYPE_CHECKING:
-    from ui.charts import Figure
+from ui.numbers import first_few
 
 _MOST_LINES = 12
 
@@ -25,9 +22,8 @@ def md(text: str) -> str:
 
 
 def show_error(error: InputError) -> None:
-    lines = str(error).splitlines()
-    more = [f"… and {len(lines) - _MOST_LINES:,} more."] if len(lines) > _MOST_LINES else []
-    st.error("\n\n".join(map(md, lines[:_MOST_LINES] + more)), icon=":material/error:")
+    lines = first_few(str(error).splitlines(), _MOST_LINES)
+    st.error("\n\n".join(map(md, lines)), icon=":material/error:")
 
 
 @contextmanager
@@ -58,7 +54,3 @@ def show_notice() -> None:
     if text := st.session_state.pop("notice", None):
         with place:
             st.toast(md(text), icon=":material/check_circle:")
-
-
-def draw(figure: "Figure") -> None:
-    st.vega_lite_chart(spec=figure.spec(), width="stretch", alt=figure.description)

@@ -1,4 +1,4 @@
-"""The sections of the next-study page."""
+"""The next-study page: the prior, the sample that it calls for, and its code."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import streamlit as st
 
-from db.access import Role
 from db.question import Question
 from ppcore.handed import Handed
 from ppcore.planning.sample_size import MOST_PEOPLE, NEEDS, Plan, Planner
-from ppcore.planning.stand_ins import StandIns, jasp_settings, snippets, stand_ins
-from ui import locks
+from ppcore.planning.snippets import jasp_settings, snippets
+from ppcore.planning.stand_ins import StandIns, stand_ins
+from ui import numbers, terms
 from ui.charts import BLUE, GREY, ORANGE
 from ui.charts.densities import handed_plot
 from ui.charts.xy import Axis, XYPlot
-from ui.figures import inflation_text, percent
+from ui.numbers import counted, inflation_text, percent
 from ui.what_if import INFLATIONS, chain_of
-from ui.widgets.inputs import IncompleteError, hinting, number_input
-from ui.widgets.messages import draw, md
-from ui.widgets.session import Draft, store
+from ui.widgets.inputs import IncompleteError, number_input
+from ui.widgets.messages import md
+from ui.widgets.pictures import draw
 
 _LANGUAGES = {"PyMC": "python", "Stan": "cpp", "brms": "r", "JAGS": "r"}
 
@@ -27,18 +27,15 @@ _LANGUAGES = {"PyMC": "python", "Stan": "cpp", "brms": "r", "JAGS": "r"}
 class Chosen(NamedTuple):
     question: Question
     inflation: float
-    robust: float
+    vague_share: float
     handed: Handed
     stand_ins: StandIns
 
 
 @lru_cache(maxsize=16)
-def _chosen(question: Question, inflation: float, robust: float) -> Chosen:
-    handed = chain_of(question).handed_on(inflation, robust)
-    return Chosen(question, inflation, robust, handed, stand_ins(handed.prior))
-
-
-_paragraph = lru_cache(maxsize=16)(locks.paragraph)
+def _chosen(question: Question, inflation: float, vague_share: float) -> Chosen:
+    handed = chain_of(question).handed_on(inflation, vague_share)
+    return Chosen(question, inflation, vague_share, handed, stand_ins(handed.prior))
 
 
 def choose_prior(question: Question) -> Chosen:
@@ -47,17 +44,15 @@ def choose_prior(question: Question) -> Chosen:
     with dials:
         steps = sorted({float(each) for each in (*INFLATIONS, model.inflation)})
         inflation = st.select_slider(
-            "Inflation", steps, model.inflation, inflation_text, disabled=not question.included
+            terms.INFLATION, steps, model.inflation, inflation_text, disabled=not question.included
         )
         st.caption("Widen it if your study will differ from the earlier ones.")
-        robust = st.select_slider(
-            "Vague share", [0.0, 0.05, 0.1, 0.2, 0.3, 0.5], format_func="{:.0%}".format
+        vague_share = st.select_slider(
+            terms.VAGUE_SHARE, [0.0, 0.05, 0.1, 0.2, 0.3, 0.5], format_func="{:.0%}".format
         )
-        st.caption(
-            "A vague part lets your data overrule the prior quickly if they conflict with it."
-        )
-    chosen = _chosen(question, inflation, robust)
-    value, lower, upper = locks.prior_shown(chosen.handed, model).parts()
+        st.caption(terms.MEANINGS[terms.VAGUE_SHARE])
+    chosen = _chosen(question, inflation, vague_share)
+    value, lower, upper = numbers.prior_shown(chosen.handed, model).parts()
     with picture:
         said = (
             f"Expect a true {model.measure.noun} of about {value}, and 95% surely between {lower} "
@@ -79,9 +74,9 @@ def sample_size(chosen: Chosen) -> None:
         plan = Plan(measure, given)
         planner = Planner(chosen.handed.prior, chosen.stand_ins.mixture.family, plan)
         n = st.number_input(f"Participants {plan.unit}", 4, MOST_PEOPLE, 100, 10)
+        worth = counted(round(planner.worth), "participant", "participants")
         st.markdown(
-            f"The prior is worth about **{planner.worth:,.0f} participant"
-            f"{'s' * (round(planner.worth) != 1)}** in total.",
+            f"The prior is worth about **{worth}** in total.",
             help="Its effective sample size, by the expected local information ratio.",
         )
     outlook = planner.outlook(n)
@@ -147,47 +142,3 @@ def code(chosen: Chosen) -> None:
         f"All describe the {question.model.measure.analysis_noun}, with SDs. The normal keeps the "
         "prior's 95% interval. JASP has no mixtures, so its closer form is the t."
     )
-
-
-def lock(chosen: Chosen) -> None:
-    question = chosen.question
-    store().require(question.id, Role.EDITOR)
-    draft = Draft(f"lock:{question.id}", "next_study")
-    st.write(
-        "Locking puts this prior on the record, with the time. Lodge the paragraph and its "
-        "fingerprint in your preregistration **before** you collect the data."
-    )
-    drafted = _paragraph(question, chosen.inflation, chosen.robust)
-    shown = st.session_state.get(last := draft.key("version"), question.version)
-    st.session_state[last] = question.version
-    if shown != question.version:
-        st.warning(
-            "The chain has just changed, and the prior with it. Check it again before locking."
-        )
-    # The keys hold the drafted text, so a click on the button of an earlier prior does nothing.
-    with st.form(draft.key("form"), border=False):
-        text = st.text_area(
-            "Paragraph for the preregistration",
-            drafted,
-            260,
-            key=draft.key(f"text:{hash(drafted)}"),
-        )
-        if st.form_submit_button(
-            "Lock this prior", type="primary", key=draft.key(f"lock:{hash(drafted)}")
-        ):
-            with hinting():
-                saved = store().lock_prior(
-                    question, chosen.inflation, chosen.robust, text.strip(), draft.token
-                )
-                draft.finish(saved, "Locked. Copy its paragraph into your preregistration.")
-
-
-def existing_locks(question: Question) -> None:
-    for lock_id in list(question.locks)[::-1][:10]:
-        prior = locks.prior_shown(question.locked_prior(lock_id), question.model)
-        with st.expander(
-            md(f"Locked at version {lock_id}: {prior}"),
-            lock_id == question.version,
-            icon=":material/lock:",
-        ):
-            st.code(locks.lodged_text(question, lock_id), language=None, wrap_lines=True)

@@ -6,10 +6,12 @@ from db.changes import Settings
 from ppcore.examples import EXAMPLES
 from ppcore.model import Model
 from ui import wording
-from ui.charts.chain_plot import thumbnail
+from ui.charts.thumbnail import thumbnail
 from ui.what_if import chain_of
-from ui.widgets.messages import draw, explaining, md
+from ui.widgets.messages import explaining, md
+from ui.widgets.pictures import draw
 from ui.widgets.session import open_page, store
+from ui.widgets.tables import page_of
 
 PER_PAGE = 9
 
@@ -37,8 +39,7 @@ def question_cards(ids: list[str]) -> None:
         if not ids:
             st.info("No title has those words.")
     cards = st.container()
-    page = st.pagination(-(-len(ids) // PER_PAGE)) if len(ids) > PER_PAGE else 1
-    shown = ids[(page - 1) * PER_PAGE : page * PER_PAGE]
+    shown = [ids[place] for place in page_of(len(ids), PER_PAGE, "questions")]
     for start in range(0, len(shown), 3):
         for question_id, column in zip(shown[start : start + 3], cards.columns(3), strict=False):
             with column.container(border=True, height="stretch"), explaining():
@@ -52,5 +53,5 @@ def _card(question_id: str) -> None:
     if len(chain) and chain.effect:
         draw(thumbnail(chain))
     st.markdown(md(wording.answer(chain)))
-    if st.button("Open" if len(chain) else "Add a study", key=f"open:{question_id}"):
-        open_page("chain" if len(chain) else "add_study", question)
+    if st.button("Open", key=f"open:{question_id}"):
+        open_page("chain", question)

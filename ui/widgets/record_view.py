@@ -11,14 +11,17 @@ from db.events import Change
 from db.question import Question, StoredStudy
 from ppcore.errors import InputError
 from ui import wording
-from ui.figures import shown_alone
-from ui.history import history_rows
+from ui.history import history_rows, study_names
+from ui.numbers import shown_alone
 from ui.widgets.chain_view import data_button
+from ui.widgets.draft import Draft
 from ui.widgets.inputs import hinting
 from ui.widgets.messages import explaining
-from ui.widgets.session import Draft, open_page, store
+from ui.widgets.session import add_study_button, may, open_page
 from ui.widgets.settings_form import SettingsForm
-from ui.widgets.study_form import About, corrected_entry, reported_entry, show_conversion
+from ui.widgets.study_form import About, corrected_entry, reported_entry
+from ui.widgets.study_preview import show_conversion
+from ui.widgets.tables import text_table
 
 
 def save_with_reason(
@@ -35,30 +38,21 @@ def save_with_reason(
 def studies(question: Question) -> None:
     if not question.studies:
         st.info("There are no studies yet.")
-        if st.button("Add the first study", type="primary"):
-            open_page("add_study", question)
+        add_study_button(question)
         return
     measure = question.model.measure
     listing, detail = st.columns(2, gap="large")
+    names = study_names(question.studies.values())
     rows = [
         {
-            "Study": study.entry.label,
-            measure.noun.capitalize(): str(shown_alone(conversion.likelihood, measure)),
-            "Status": "excluded"
-            if study.excluded
-            else f"weight {study.entry.weight:g}"
-            if study.entry.weight < 1
-            else "included",
-            "Entered as": conversion.form,
+            "Study": names[study.id] + (f" (weight {entry.weight:g})" if entry.weight < 1 else ""),
+            measure.noun.capitalize(): str(shown_alone(entry.convert(measure).likelihood, measure)),
         }
         for study in question.studies.values()
-        if (conversion := study.entry.convert(measure))
+        if (entry := study.entry)
     ]
-    listing.dataframe(rows, hide_index=True)
-    names = {
-        study.id: f"{place}. {study.entry.label}" + " (excluded)" * study.excluded
-        for place, study in enumerate(question.studies.values(), 1)
-    }
+    with listing:
+        text_table(rows, "The studies on the record.")
     with detail:
         # The labels change with each edit, which resets the menu, so the choice is kept apart.
         ids, kept = list(names), f"record:{question.id}"
@@ -73,7 +67,7 @@ def studies(question: Question) -> None:
                 [*entry.as_typed(), *(f"{name}: {text}" for name, text in about.items() if text)]
             )
         )
-        if store().role(question.id) < Role.EDITOR:
+        if not may(Role.EDITOR, question):
             return
         data_button(question, study)
         actions = {
@@ -107,7 +101,7 @@ def _amend(draft: Draft, question: Question, study: StoredStudy) -> None:
 
     def steps() -> list[Change]:
         amended = about.describe(entry, saving=True)
-        return [changes.amend(study.id, amended)] * (amended != saved)
+        return [changes.amend(study.id, amended)] if amended != saved else []
 
     save_with_reason(draft, question, "Save the correction", steps)
 
@@ -140,24 +134,38 @@ def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
             raise InputError(f"'{undated[0]}' has no year.")
         order = sorted(before, key=lambda other: question.studies[other].entry.year or 0)
     save_with_reason(
-        draft, question, "Save the order", lambda: [changes.reorder(order)] * (order != before)
+        draft,
+        question,
+        "Save the order",
+        lambda: [changes.reorder(order)] if order != before else [],
     )
 
 
 def settings(question: Question) -> None:
-    store().require(question.id, Role.EDITOR)
     draft = Draft(f"settings:{question.id}", "record")
     saved = draft.begun_on(question).settings
     form = SettingsForm(draft, saved)
 
     def steps() -> list[Change]:
-        return [changes.change_settings(form.settings())] * (form.settings() != saved)
+        return [changes.change_settings(form.settings())] if form.settings() != saved else []
 
     save_with_reason(draft, question, "Save the settings", steps)
 
 
+def history_table(question: Question) -> None:
+    rows = [
+        {
+            "Version": f"{row['Version']}\n{row['Fingerprint'][:8]}",
+            "Change": f"{row['What']}\n{row['When (UTC)']} UTC, {row['Who']}"
+            + (f"\nReason: {row['Why']}" if row["Why"] else ""),
+        }
+        for row in history_rows(question)[::-1]
+    ]
+    text_table(rows, "Every change, the latest first.")
+
+
 def history(question: Question) -> None:
-    st.dataframe(history_rows(question)[::-1], hide_index=True)
+    history_table(question)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         version = st.number_input("Version", 1, question.version, question.version, width=160)
         if st.button("See the chain as it was then", type="primary"):

@@ -8,14 +8,17 @@ from db.audit import audit_lock
 from db.question import Question
 from ppcore.chain import replay
 from ppcore.reported.entries import Entry, typed_result
-from ui import locks, wording
+from ui import audit_text, preregistration, terms, wording
 from ui.charts.chain_plot import chain_plot
-from ui.history import between, history_rows
+from ui.history import between
+from ui.numbers import numbered
 from ui.what_if import WhatIf, chain_of
 from ui.widgets import chain_view, findings, sliders
 from ui.widgets.choices_view import compare
 from ui.widgets.inputs import IncompleteError, hinting
-from ui.widgets.messages import draw, md
+from ui.widgets.messages import md
+from ui.widgets.pictures import draw
+from ui.widgets.record_view import history_table
 from ui.widgets.result_form import ResultForm
 
 
@@ -32,7 +35,7 @@ def summary(question: Question) -> None:
                 draw(chain_plot(chain))
     with right:
         st.subheader("What to look at", anchor=False)
-        for caution in (cautions := locks.cautions(question)):
+        for caution in (cautions := audit_text.cautions(question)):
             st.markdown(f":orange-badge[:material/flag: Record] {md(caution)}")
         if not cautions:
             st.markdown(
@@ -45,17 +48,16 @@ def summary(question: Question) -> None:
 
 def _lock(question: Question) -> None:
     ids, used = list(question.locks), [entry.lock for entry in question.entries if entry.lock]
-    st.subheader("The locked prior", anchor=False)
+    st.subheader("The locked prior", anchor=False, help=terms.MEANINGS[terms.LOCK])
     picked = used[-1] if used else ids[-1]
     if len(ids) > 1:
         picked = st.selectbox("Lock", ids, ids.index(picked), "Locked at version {}".format)
     found = audit_lock(question, question.locks[picked])
-    for name, text in locks.lock_facts(question, found).items():
-        flag = " :orange-badge[:material/flag: Changed]" * (
-            name == "Changed afterwards" and bool(found.changes)
-        )
+    for name, text in audit_text.lock_facts(question, found).items():
+        changed = name == "Changed afterwards" and found.changes
+        flag = " :orange-badge[:material/flag: Changed]" if changed else ""
         st.markdown(f"**{name}:**{flag} {md(text)}")
-    for label, with_prior, without in locks.readings(question, found.users[-3:]):
+    for label, with_prior, without in audit_text.readings(question, found.users[-3:]):
         st.markdown(f"**{md(label)}**")
         compare(
             chain_of(question),
@@ -63,11 +65,11 @@ def _lock(question: Question) -> None:
             "With and without the locked prior.",
         )
     with st.expander("The paragraph that was locked with it"):
-        st.text(locks.lodged_text(question, picked))
+        st.text(preregistration.lodged_text(question, picked))
 
 
 def timeline(question: Question) -> None:
-    st.dataframe(history_rows(question)[::-1], hide_index=True)
+    history_table(question)
     if question.version == 1:
         return
     first = max(question.locks, default=1)
@@ -76,12 +78,12 @@ def timeline(question: Question) -> None:
     lines = between(*versions)
     with st.container(height=200 if len(lines) > 8 else "content", border=True):
         st.text("\n".join(lines) or "Nothing differs.")
-    for version, column in zip(versions, st.columns(2, gap="large"), strict=True):
+    for side, version, column in zip("ab", versions, st.columns(2, gap="large"), strict=True):
         with column:
             chain = chain_of(version)
             st.markdown(f"**Version {version.version}.** {md(wording.answer(chain))}")
             if len(chain):
-                draw(chain_plot(chain))
+                draw(chain_plot(chain), key=side)
 
 
 def try_it(question: Question) -> None:
@@ -96,13 +98,10 @@ def try_it(question: Question) -> None:
         sliders.study_sliders(question, what_if, index)
     with picture:
         result, studies = st.container(), what_if.studies(question)
-        dropped = st.multiselect(
-            "Drop studies",
-            range(len(studies)),
-            format_func=lambda i: f"{i + 1}. {studies[i].label}",
-        )
+        names = numbered(study.label for study in studies)
+        dropped = st.multiselect("Leave out studies", range(len(names)), None, names.__getitem__)
         studies = [replace(s, weight=0) if i in dropped else s for i, s in enumerate(studies)]
-        with st.expander("Try a study that was left out"), hinting():
+        with st.expander("Try a study that is not on the record"), hinting():
             if not (form := ResultForm(measure, f"omitted:{question.fingerprint}")).blank:
                 studies.append(Entry("Your study", (typed_result(form.typed),)).study(measure))
         chain = replay(what_if.model, studies)

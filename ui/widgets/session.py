@@ -1,21 +1,20 @@
-"""The store, the question that a visitor has open, and saves that count once."""
+"""Who is visiting, their store, and the question that they have open."""
 
 import secrets
-from collections.abc import Sequence
 from typing import NoReturn
 from urllib.parse import urlencode, urljoin
 
 import streamlit as st
 
-from db.access import REVIEW, AccessError, Guest, SignedIn, Visitor, local_visitor
+from db.access import REVIEW, AccessError, Guest, Role, SignedIn, Visitor, local_visitor
 from db.accounts import Accounts
-from db.events import Change
+from db.bundle import UNSTORED
 from db.question import Question
 from db.sharing import Sharing
-from db.store import StaleEditError, Store
+from db.store import Store
 from ppcore.errors import InputError
 from ui.serving import COOKIE, ROOT, database, needs_sign_in
-from ui.widgets.messages import md, notify, show_error
+from ui.widgets.messages import md, show_error
 
 
 def visitor() -> Visitor:
@@ -43,6 +42,11 @@ def visitor_id() -> str:
 
 def store() -> Store:
     return Store(database(), visitor())
+
+
+def may(role: Role, question: Question) -> bool:
+    """Say whether to offer the visitor what needs this role."""
+    return question.id != UNSTORED and store().role(question.id) >= role
 
 
 def accounts() -> Accounts:
@@ -89,53 +93,12 @@ def open_page(page: str, question: Question, **address: str) -> NoReturn:
     st.switch_page(page_file(page), query_params={"q": question.id, **address})
 
 
+def add_study_button(question: Question) -> None:
+    label = "Add a study" if question.studies else "Add the first study"
+    if may(Role.EDITOR, question) and st.button(label, type="primary", icon=":material/add:"):
+        open_page("add_study", question)
+
+
 def page_heading(title: str, question: Question) -> None:
     st.title(title, anchor=False)
     st.caption(md(question.settings.title))
-
-
-class Draft:
-    """One filling-in of a form. Its widgets and its save share a token, which saving retires.
-
-    A second click therefore finds either the same token, which the store ignores, or no button.
-    """
-
-    def __init__(self, name: str, then: str = "chain") -> None:
-        self._name, self._then = f"draft:{name}", then
-        self.token: str = st.session_state.setdefault(self._name, secrets.token_hex(16))
-        if saved := store().saved_with(self.token):  # a second click cut the first one's run short
-            self.finish(saved, "Saved.")
-
-    def key(self, widget: str) -> str:
-        return f"{widget}:{self.token}"
-
-    def begun_on(self, question: Question) -> Question:
-        """Return the version that the form was filled in against.
-
-        That is the one on screen when the form appeared, or reappeared after being closed.
-        """
-        begun = f"{self._name}:version"
-        if self.key("open") not in st.session_state:
-            st.session_state[begun] = question.version
-        return store().question(question.id, st.session_state[begun])
-
-    def save(self, question: Question, steps: Sequence[Change], reason: str) -> NoReturn:
-        """Make changes, unless somebody has changed the same thing since the form appeared."""
-        try:
-            saved = store().change(self.begun_on(question), steps, reason, self.token)
-        except StaleEditError:
-            st.session_state[f"{self._name}:version"] = question.version  # now they know
-            raise
-        self.finish(saved, "Saved. The chain is recomputed.")
-
-    def reason_input(self, label: str) -> str:
-        """The box for a reason. Streamlit forgets its key when the form closes."""
-        return st.text_input(label, key=self.key("open"), help="It is kept in the history.")
-
-    def finish(self, question: Question, message: str, then: str | None = None) -> NoReturn:
-        notify(message)
-        del st.session_state[self._name]
-        if isinstance(visitor(), Guest):
-            st.query_params["added"] = "1"
-            st.rerun()
-        open_page(then or self._then, question)

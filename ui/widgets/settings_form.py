@@ -15,14 +15,15 @@ from ppcore.reported.entries import MAX_LABEL
 from ppcore.rules import RANDOM_EFFECTS, RULES
 from ppcore.scales import IDENTITY
 from ppcore.tau_priors import TAU_PRIORS
-from ui import wording
+from ui import terms, wording
 from ui.chain_text import model_line
 from ui.charts.densities import prior_plot
-from ui.figures import inflation_text
+from ui.numbers import inflation_text
+from ui.widgets.draft import Draft
 from ui.widgets.draws_input import prior_from_draws
 from ui.widgets.inputs import IncompleteError, hinting, number_input
-from ui.widgets.messages import draw, md
-from ui.widgets.session import Draft
+from ui.widgets.messages import md
+from ui.widgets.pictures import draw
 
 _SAVED, _DEFAULT, _RANGE, _DRAWS, _TYPED = (
     "Keep the saved prior",
@@ -111,7 +112,7 @@ class SettingsForm:
             rules = [name for name, rule in RULES.items() if rule.suits(measure)]
             rule = RULES[
                 st.selectbox(
-                    "Passing rule",
+                    terms.RULE,
                     rules,
                     rules.index(saved.rule.name),
                     lambda name: RULES[name].label,
@@ -132,7 +133,7 @@ class SettingsForm:
                 )
                 tau_prior = parse(text, TAU_PRIORS, "τ prior")
             inflation = st.number_input(
-                "Inflation",
+                terms.INFLATION,
                 1.0,
                 MAX_INFLATION,
                 float(saved.inflation),
@@ -145,9 +146,9 @@ class SettingsForm:
 
     def _starting_prior(self, measure: Measure) -> Model:
         key = self._key
-        ways = [_SAVED] * bool(self._saved) + [_DEFAULT, _RANGE, _DRAWS, _TYPED]
+        ways = [*([_SAVED] if self._saved else []), _DEFAULT, _RANGE, _DRAWS, _TYPED]
         way = st.selectbox(
-            "Starting prior",
+            terms.STARTING_PRIOR,
             ways,
             key=key("way"),
             help="What the first study builds on. It must not come from any study that you will "

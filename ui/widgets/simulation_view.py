@@ -14,15 +14,21 @@ from ppcore.simulation import grid
 from ppcore.simulation.literature import Literature, model_of
 from ppcore.simulation.setup import EXTRA_METHODS, MAX_DATASETS, METHODS, Setup
 from ppcore.tables.export import as_csv
+from ui import terms
 from ui.charts.heat_map import cells_plot
 from ui.charts.lessons import literature_plot
-from ui.figures import Shown
-from ui.widgets import fits
-from ui.widgets.inputs import IncompleteError
-from ui.widgets.messages import draw
-from ui.widgets.session import Draft, store, visitor_id
+from ui.numbers import Shown
+from ui.widgets import job_progress
+from ui.widgets.draft import Draft
+from ui.widgets.inputs import IncompleteError, download_button
+from ui.widgets.pictures import draw
+from ui.widgets.session import store, visitor_id
+from ui.widgets.tables import text_table
 
 _NAMES = METHODS | EXTRA_METHODS
+_FROM = dict.fromkeys(("glmm", "bglmm"), "a typical study") | {
+    "anova": "a typical study, as a probability"
+}
 _MOST_AT_ONCE = 100_000  # participants in a literature that the page fits while you wait
 
 
@@ -30,13 +36,14 @@ def chosen_setup() -> Setup:
     """The settings are kept in the address. The grid's own are chosen on its tab."""
     paper = Setup()
     first, second, third = st.columns(3)
-    heterogeneity = first.slider(
-        "Effects vary between experiments (SD)",
+    tau = first.slider(
+        terms.TAU,
         0.0,
         1.0,
         0.0,
         0.05,
-        key="heterogeneity",
+        key="tau",
+        help=terms.MEANINGS[terms.TAU],
         bind="query-params",
     )
     bias = (
@@ -46,7 +53,7 @@ def chosen_setup() -> Setup:
         / 100
     )
     inflation = third.slider(
-        "Inflation when passing (SD ×)", 1.0, 3.0, 1.0, 0.05, key="widen", bind="query-params"
+        "Inflation (SD ×)", 1.0, 3.0, 1.0, 0.05, key="inflation", bind="query-params"
     )
     with st.expander("Sizes and seed"), st.container(horizontal=True):
         sizes = {
@@ -60,16 +67,14 @@ def chosen_setup() -> Setup:
                 bind="query-params",
             )
             for name, step in (
-                ("experiments", 10),
+                ("studies", 10),
                 ("participants", 4),
                 ("trials", 5),
                 ("population", 100_000),
                 ("seed", 1),
             )
         }
-    return Setup(
-        (0,), (0,), 1, heterogeneity=heterogeneity, bias=bias, inflation=inflation, **sizes
-    )
+    return Setup((0,), (0,), 1, tau=tau, bias=bias, inflation=inflation, **sizes)
 
 
 _literature = lru_cache(maxsize=8)(Literature)
@@ -82,7 +87,7 @@ def one_literature(setup: Setup) -> None:
     effect = first.slider("True effect", 0.0, 2.0, 0.5, 0.25, key="effect", bind="query-params")
     sd = second.slider("Participants' SD", 0.0, 1.0, 0.5, 0.25, key="sd", bind="query-params")
     extras = third.toggle("Add random-effects and joint passing")
-    if setup.experiments * setup.participants > _MOST_AT_ONCE:
+    if setup.studies * setup.participants > _MOST_AT_ONCE:
         raise IncompleteError(
             f"Over {_MOST_AT_ONCE:,} participants in all is a job for the whole grid."
         )
@@ -99,19 +104,14 @@ def one_literature(setup: Setup) -> None:
     for method in grid.methods_of(replace(setup, extras=extras)):
         results = _results(literature, method)
         value, lower, upper = results.mean(axis=0).tolist()
-        kind = (
-            "a typical experiment"
-            if method in ("anova", "glmm", "bglmm")
-            else "all the experiments"
-        )
         rows.append(
             {
                 "Analysis": _NAMES[method],
                 "Result": str(Shown(value, lower, upper)),
-                "From": kind + ", as a probability" * (method == "anova"),
+                "From": _FROM.get(method, "all the studies"),
             }
         )
-    st.dataframe(rows, hide_index=True)
+    text_table(rows, "The result of each analysis.")
     draft = Draft("simulated")
     if st.button("Save this literature as a question", key=draft.key("save")):
         draft.finish(store().register(*_as_question(literature), draft.token), "Saved.")
@@ -121,12 +121,12 @@ def _as_question(literature: Literature) -> tuple[Settings, list[Entry]]:
     setup = literature.setup
     how = (
         f"Simulated with true effect {literature.effect:g}, participants' SD "
-        f"{literature.participant_sd:g}, heterogeneity {setup.heterogeneity:g}, publication bias "
+        f"{literature.participant_sd:g}, τ = {setup.tau:g}, publication bias "
         f"{setup.bias:g} and seed {setup.seed}."
     )
     entries = [
         Entry(
-            f"Experiment {number}",
+            f"Study {number}",
             (curve_cells(fit.normal, fit.effects, fit.heights),),
             source="Simulated",
         )
@@ -140,9 +140,7 @@ def _as_question(literature: Literature) -> tuple[Settings, list[Entry]]:
 
 
 def whole_grid(setup: Setup) -> None:
-    job = Job(st.query_params["job"]) if "job" in st.query_params else None
-    if job and (job.status().state == "gone" or "simulation" not in job.request()):
-        job = None
+    job = job_progress.job_in_address(lambda request: "simulation" in request)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         effects = st.text_input("True effects", "0 0.5 1 1.5 2")
         sds = st.text_input("Participants' SDs", "0 0.25 0.5 0.75 1")
@@ -155,26 +153,24 @@ def whole_grid(setup: Setup) -> None:
     setup = replace(
         setup, effects=effect_values, participant_sds=sd_values, repeats=repeats, extras=extras
     )
-    running = job is not None and job.status().state in ("waiting", "running")
+    running = job is not None and job.status().is_busy
     if st.button(f"Simulate {setup.datasets:,} data sets", type="primary", disabled=running):
         st.query_params["job"] = Job.start({}, {"simulation": asdict(setup)}, visitor_id()).id
         st.rerun()
     st.caption(
         f"The paper's 30,000 take a few minutes on two cores. The limit is {MAX_DATASETS:,}."
     )
-    cells = job.cells() if job and fits.is_done(job) else []
+    cells = job.cells() if job and job_progress.is_done(job) else []
     if job and cells:
         ran = Setup.from_json(job.request()["simulation"])
         st.markdown(
-            f"Results for heterogeneity {ran.heterogeneity:g}, publication bias {ran.bias:.0%}, "
+            f"Results for τ = {ran.tau:g}, publication bias {ran.bias:.0%}, "
             f"inflation {ran.inflation:g} and {ran.repeats} repeats."
         )
-        st.download_button(
+        download_button(
             "Download as CSV",
             partial(as_csv, cells),
             f"simulation-{job.id[:12]}.csv",
-            on_click="ignore",
-            icon=":material/download:",
         )
     _heat_maps(cells)
 
@@ -186,7 +182,7 @@ def _heat_maps(cells: list[grid.Cell]) -> None:
         method = st.selectbox("Analysis", methods, methods.index("pp"), _NAMES.__getitem__)
     sources = {
         "This simulation": cells,
-        "Brand et al. (2019), with no heterogeneity, bias or inflation": grid.published(),
+        "Brand et al. (2019), with τ = 0 and no bias or inflation": grid.published(),
     }
     chosen = {
         name: [c for c in each if c["method"] == method and c.get(metric) is not None]
@@ -210,5 +206,5 @@ def _heat_maps(cells: list[grid.Cell]) -> None:
                 )
     st.caption(
         "ANOVA is on the probability scale, and the others in log odds. Passing and pooling are "
-        "scored after the last experiment."
+        "scored after the last study."
     )

@@ -7,17 +7,17 @@ import streamlit as st
 
 from db.question import Question
 from ppcore.rules import RANDOM_EFFECTS, RULES
-from ui import wording
-from ui.figures import inflation_text
+from ui import terms, wording
 from ui.history import described
+from ui.numbers import inflation_text
 from ui.what_if import INFLATIONS, WhatIf, is_what_if
+from ui.widgets.draft import Draft
 from ui.widgets.messages import explaining, md
-from ui.widgets.session import Draft
 
 WEIGHTS = tuple(step / 20 for step in range(21))
 _TAU_FACTORS = (0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10)
 _AS_CHAIN = 0.0
-_LINK_INFLATION = "Inflation of the prior handed to it"
+_LINK_INFLATION = "Inflation of the prior passed to it"
 
 
 def addressed[T](name: str, current: T, saved: T, text: Callable[[T], str] = str) -> dict[str, Any]:
@@ -55,10 +55,10 @@ def rule_picker(question: Question, what_if: WhatIf) -> None:
     model, saved = what_if.model, question.model
     rules = [name for name, rule in RULES.items() if rule.suits(model.measure)]
     st.selectbox(
-        "Passing rule",
+        terms.RULE,
         rules,
         format_func=lambda name: RULES[name].label,
-        help=model.rule.meaning,
+        help=f"{terms.MEANINGS[terms.RULE]} {model.rule.label}: {model.rule.meaning}",
         **addressed("rule", model.rule.name, saved.rule.name),
     )
 

@@ -12,10 +12,19 @@ from ppcore.reported.fields import FIELDS
 from ppcore.tables import export
 from ppcore.tables.sheets import Sheet
 from ppcore.tables.studies import LIMITS, Options, Reading, columns_of, open_table, read_rows
-from ui.figures import counted, shown_alone
-from ui.widgets.inputs import DECIMAL_MARKS, IncompleteError, choice, hinting, with_sheet
-from ui.widgets.session import Draft, store
-from ui.widgets.study_form import duplicates_confirmed, show_chain_with, with_lock
+from ui.numbers import counted, shown_alone
+from ui.widgets.draft import Draft
+from ui.widgets.inputs import (
+    DECIMAL_MARKS,
+    IncompleteError,
+    choice,
+    download_button,
+    hinting,
+    with_sheet,
+)
+from ui.widgets.session import store
+from ui.widgets.study_form import with_lock
+from ui.widgets.study_preview import duplicates_confirmed, show_chain_with
 
 _IGNORED = "(not used)"
 _MEANINGS = {_IGNORED: None} | {f"{f.label} [{name}]": name for name, f in FIELDS.items()}
@@ -61,14 +70,13 @@ def uploaded_sheet(draft: Draft, question: Question) -> Sheet:
         max_upload_size=LIMITS.megabytes,
     )
     measure = question.model.measure
-    left.download_button(
-        "Download a template",
-        lambda: export.as_excel(export.template(measure)),
-        f"template-{measure.name}.xlsx",
-        on_click="ignore",
-        type="tertiary",
-        icon=":material/download:",
-    )
+    with left:
+        download_button(
+            "Download a template",
+            lambda: export.as_excel(export.template(measure)),
+            f"template-{measure.name}.xlsx",
+            type="tertiary",
+        )
     pasted = right.text_area(
         "Or paste cells from a spreadsheet, with their column names",
         key=draft.key("pasted"),

@@ -1,8 +1,12 @@
 """Numbers as they are printed: on the scale people read, with digits that the data support."""
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from numpy.typing import ArrayLike
+
+from ppcore.handed import Handed
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.model import Model
@@ -17,6 +21,12 @@ class Shown(NamedTuple):
     lower: float
     upper: float
     measure: Measure | None = None
+
+    @classmethod
+    def of(cls, three: ArrayLike, measure: Measure) -> "Shown":
+        """Show a value and its interval that are on the analysis scale."""
+        value, lower, upper = measure.scale.to_display(three).tolist()
+        return cls(value, lower, upper, measure)
 
     def parts(self) -> tuple[str, str, str]:
         digits = self._decimals()
@@ -76,8 +86,16 @@ def shown(summary: Summary, model: Model) -> Shown:
 
 def shown_alone(likelihood: Estimate, measure: Measure, level: float = 0.95) -> Shown:
     """Show what a study says by itself, with its confidence interval."""
-    value, lower, upper = measure.scale.to_display(likelihood.interval(level)).tolist()
-    return Shown(value, lower, upper, measure)
+    return Shown.of(likelihood.interval(level), measure)
+
+
+def cell(summary: Summary | None, model: Model) -> str:
+    return str(shown(summary, model)) if summary else "–"
+
+
+def all_shown(results: Mapping[str, Summary | None], model: Model) -> dict[str, Shown]:
+    """Show the results that are defined."""
+    return {name: shown(summary, model) for name, summary in results.items() if summary}
 
 
 def percent(chance: float) -> str:
@@ -105,3 +123,16 @@ def counted(count: int, one: str = "study", many: str = "studies") -> str:
 
 def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
+def prior_shown(prior: Handed, model: Model) -> Shown:
+    return Shown.of(prior.prior.summaries(0.95)[0, 2:], model.measure)
+
+
+def numbered(labels: Iterable[str]) -> list[str]:
+    return [f"{place}. {label}" for place, label in enumerate(labels, 1)]
+
+
+def first_few(lines: Sequence[str], most: int) -> list[str]:
+    """Cut a list short, and say how much is left out."""
+    return [*lines[:most], f"and {len(lines) - most:,} more"] if len(lines) > most else list(lines)

@@ -1,0 +1,106 @@
+"""Before studies are saved: what they would do to the chain, and whether they are repeats."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from db.question import Question
+from ppcore.chain import replay
+from ppcore.measures import Measure
+from ppcore.reported.duplicates import find_duplicates
+from ppcore.reported.entries import Entry
+from ui import terms, wording
+from ui.charts.chain_plot import MOST_DRAWN, chain_plot
+from ui.charts.intervals import interval_plot
+from ui.numbers import all_shown, first_few, shown_alone
+from ui.what_if import chain_of
+from ui.widgets.draft import Draft
+from ui.widgets.inputs import IncompleteError
+from ui.widgets.messages import md
+from ui.widgets.pictures import draw
+from ui.widgets.session import store
+from ui.widgets.study_form import About, with_lock
+
+
+def show_conversion(entry: Entry, measure: Measure) -> None:
+    conversion = entry.convert(measure)
+    if any(conversion.likelihood.closed):
+        judged = " :orange-badge[judged]" if conversion.judged else ""
+        st.markdown(
+            f"By itself, it gives the {measure.noun} as "
+            f"**{md(str(shown_alone(conversion.likelihood, measure)))}**{judged}"
+        )
+    if conversion.steps:
+        st.caption(md(" ".join(conversion.steps)))
+
+
+def show_preview(question: Question, entry: Entry) -> None:
+    """Show how a new study would move the chain, and how well the chain predicted it."""
+    model, before = question.model, chain_of(question)
+    after = replay(model, [*before.studies, question.study_of(entry)])
+    link = after.link(-1)
+    show_conversion(entry, model.measure)
+    summaries = {
+        "Average before": before.effect if len(before) else None,
+        "Average after": link.effect,
+    }
+    rows = all_shown(summaries, model)
+    if any(link.study.likelihood.closed):
+        rows = {terms.ALONE: shown_alone(link.study.likelihood, model.measure)} | rows
+    if rows:
+        draw(
+            interval_plot(
+                rows,
+                model.measure,
+                "The study, and the average before and after it.",
+                "Average after",
+            )
+        )
+    if link.predictive_cdf is not None and not 0.025 <= link.predictive_cdf <= 0.975:
+        st.warning(
+            md(
+                f"{wording.surprise(link)} Check its sign and its scale; if they are right, add it."
+            ),
+            icon=":material/priority_high:",
+        )
+    else:
+        st.markdown(md(wording.surprise(link)))
+
+
+def show_chain_with(question: Question, entries: Sequence[Entry]) -> None:
+    """Preview several new studies, unless the chain would be too long to draw at once."""
+    if len(question.included) + len(entries) <= MOST_DRAWN:
+        new = map(question.study_of, entries)
+        chain = replay(question.model, [*question.evidence, *new])
+        st.markdown("With these studies: " + md(wording.answer(chain, question.settings)))
+        draw(chain_plot(chain))
+
+
+def duplicates_confirmed(draft: Draft, question: Question, entries: Sequence[Entry]) -> bool:
+    """Ask about studies that look like repeats. Return whether any were waved through."""
+    found = find_duplicates(entries, [study.entry for study in question.studies.values()])
+    if not found:
+        return False
+    lines = map(md, first_few([str(each) for each in found], 8))
+    st.warning(
+        "\n\n".join(["**This may count a study twice.**", *lines]), icon=":material/content_copy:"
+    )
+    if not st.checkbox(
+        "These are different studies, with different participants",
+        key=draft.key(f"different:{hash(tuple(found))}"),
+    ):
+        raise IncompleteError("Confirm that they differ, or correct the entry.")
+    return True
+
+
+def preview_and_save(draft: Draft, question: Question, about: About, entry: Entry) -> None:
+    entry = with_lock(draft, about.describe(entry))
+    show_preview(question, entry)
+    allowed = duplicates_confirmed(draft, question, [entry])
+    with st.container(horizontal=True):
+        done = st.button("Add to the chain", type="primary", key=draft.key("save"))
+        more = st.button("Add, then enter another", key=draft.key("more"))
+    if done or more:
+        entry = about.describe(entry, saving=True)
+        saved = store().add_studies(question.id, [entry], allowed, draft.token)
+        draft.finish(saved, f"Added {entry.label}.", "add_study" if more else "chain")
