@@ -20,6 +20,7 @@ _STYLE = """<style>
 .stMainBlockContainer { max-width: 1320px; padding-top: 4.5rem }
 a.action { display: inline-block; padding: .5rem 1rem; border-radius: .5rem; color: #fff;
   background: #1769aa; text-decoration: none }
+.stTabs [role=tablist] { flex-wrap: wrap; row-gap: 0 }
 .st-key-answer p { font-size: 1.2rem }
 .st-key-lesson p, .st-key-lesson td, .st-key-lesson .vega-bind { font-size: 1.25rem }
 </style>"""
@@ -41,13 +42,15 @@ _HIDDEN = {"new_question": "New question", "study_data": "A study's data"}
 def main() -> None:
     st.set_page_config("Posterior Passing", _ICON, layout="wide")
 
+    offered = door.offers()
+
     def pages(titles: dict[str, str]) -> list[StreamlitPage]:
         return [
             st.Page(
                 page_file(name),
                 title=title,
                 default=name == "questions",
-                visibility="hidden" if name in _HIDDEN else "visible",
+                visibility="visible" if offered(name) and name not in _HIDDEN else "hidden",
             )
             for name, title in titles.items()
         ]

@@ -5,17 +5,23 @@ from typing import NamedTuple
 
 from db.events import Event, Kind
 from db.question import Lock, Question, StoredStudy
+from ppcore.reported.duplicates import Duplicate, find_duplicates
+from ppcore.reported.entries import Entry
 
 _ALTERS_A_STUDY = (Kind.STUDY_AMENDED, Kind.STUDY_EXCLUDED, Kind.STUDY_RESTORED)
 
 
 class LockAudit(NamedTuple):
-    """`sources` made the prior and `users` were read against it. `changes` came after the lock."""
+    """`sources` made the prior and `users` were read against it. `changes` came after the lock.
+
+    `known_before` lists the users whose data look like an entry made before the lock.
+    """
 
     lock: Lock
     sources: tuple[StoredStudy, ...]
     users: list[StoredStudy]
     changes: list[Event]
+    known_before: list[Duplicate]
 
 
 def audit_lock(question: Question, lock: Lock) -> LockAudit:
@@ -29,7 +35,15 @@ def audit_lock(question: Question, lock: Lock) -> LockAudit:
         if event.kind in (Kind.SETTINGS_CHANGED, Kind.STUDIES_REORDERED)
         or (event.kind in _ALTERS_A_STUDY and json.loads(event.body)["study"] in concerned)
     ]
-    return LockAudit(lock, before.included, users, changes)
+    bodies = (json.loads(event.body) for event in before.events)
+    earlier = [Entry.from_json(body["entry"]) for body in bodies if "entry" in body]
+    known = [
+        found
+        for study in users
+        for found in find_duplicates([study.entry], earlier)
+        if found.same_data
+    ]
+    return LockAudit(lock, before.included, users, changes, known)
 
 
 def tuned_after_data(question: Question) -> list[Event]:

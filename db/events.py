@@ -65,10 +65,13 @@ class Event:
         return dict(json.loads(self.private))
 
     @property
+    def is_blinded(self) -> bool:
+        return self.private.startswith('{"withheld":') and len(self._private()) == 1
+
+    @property
     def sealed(self) -> str:
         """The digest of the private part, which is all that a blinded event keeps of it."""
-        withheld = self.private.startswith('{"withheld":') and len(self._private()) == 1
-        return self._private()["withheld"] if withheld else sha256(self.private)
+        return self._private()["withheld"] if self.is_blinded else sha256(self.private)
 
     def blinded(self) -> "Event":
         return replace(self, private=canonical({"withheld": self.sealed}))

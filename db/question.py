@@ -78,6 +78,12 @@ class Question:
             return None
         return tuple(self.study_of(each.entry) for each in self.studies.values())
 
+    @property
+    def waiting_lock(self) -> int | None:
+        """The latest lock, if no study names it yet."""
+        latest = max(self.locks, default=None)
+        return None if any(s.entry.lock == latest for s in self.studies.values()) else latest
+
     def study_of(self, entry: Entry) -> Study:
         study = entry.study(self.model.measure)
         return replace(study, locked=self.locked_prior(entry.lock)) if entry.lock else study

@@ -46,10 +46,9 @@ class Sharing:
                     sa.insert(MemberRow).values(question_id=question_id, user_id=user_id, role=role)
                 )
 
-    def links(self, question_id: str, kind: str) -> list[GuestLink]:
-        """Return the links that are still open."""
+    def links(self, question_id: str, kind: str, closed: bool = False) -> list[GuestLink]:
         query = sa.select(*LINK_COLUMNS).where(
-            LinkRow.question_id == question_id, LinkRow.kind == kind, ~LinkRow.closed
+            LinkRow.question_id == question_id, LinkRow.kind == kind, LinkRow.closed == closed
         )
         with self._database.reading() as connection:
             require(connection, self._visitor, question_id, Role.OWNER)

@@ -35,7 +35,6 @@ way = st.segmented_control(
 )
 if measure.compares and (positive := question.settings.positive):
     st.markdown(f"Enter it so that a value above {measure.null:g} means: **{md(positive)}**")
-study_form.lock_picker(draft, question)
 
 if way == TABLE:
     with hinting():

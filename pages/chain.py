@@ -52,9 +52,6 @@ index = chain_view.picked_link(question)
 picture, dials = st.columns([7, 3], gap="large")
 with picture:
     chain_view.picture(chain, saved, index)
-    chain_view.key_figures(chain)
-    with st.container():
-        chain_view.shares(chain)
 with dials:
     if is_latest:
         add_study_button(question)
@@ -62,6 +59,9 @@ with dials:
     sliders.chain_sliders(question, what_if)
     if what_if.differs_from(question):
         sliders.save_or_reset(question, what_if, can_save=can_edit and chain is not saved)
+with st.columns([7, 3], gap="large")[0]:
+    chain_view.key_figures(chain)
+    chain_view.shares(chain)
 
 st.header("One link up close", anchor=False, help=terms.MEANINGS[terms.LINK])
 chain_view.link_picker(question, index)
@@ -77,13 +77,16 @@ st.header("Under the other passing rules", anchor=False)
 with st.columns([7, 3], gap="large")[0]:
     chain_view.other_rules(chain)
 
-st.header("Download the table", anchor=False)
+st.header("Download this view", anchor=False)
 view = (
     "" if chain is saved and chain.level == 0.95 else f"-{sha256(repr((what_if, chain.level)))[:8]}"
 )
-chain_view.table_downloads(question, chain, question.fingerprint[:12] + view)
+chain_view.downloads(question, chain, question.fingerprint[:12] + view)
 if question.settings.inclusion:
     st.caption(md(f"Studies included: {question.settings.inclusion}"))
 st.caption(
-    md(f"{model_line(chain)} · version {question.version}, fingerprint {question.fingerprint[:12]}")
+    md(
+        f"{model_line(chain.model)} · version {question.version}, fingerprint "
+        f"{question.fingerprint[:12]}"
+    )
 )

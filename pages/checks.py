@@ -28,7 +28,7 @@ SECTIONS = {
 }
 
 question = current_question()
-page_heading("Can this chain be trusted?", question)
+page_heading("Checks: can this chain be trusted?", question)
 what_if = WhatIf.from_address(question, st.query_params.to_dict())
 if not findings.findings_of(question, chain_of(question)):
     st.info("There is nothing to check until the chain has an answer.")

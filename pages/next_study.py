@@ -1,17 +1,23 @@
 """The prior for the next study: plan with it, take it away, and lock it."""
 
 from db.access import Role
+from ui import terms
+from ui.what_if import chain_of
 from ui.widgets import lock_view, planning_view
+from ui.widgets.findings import findings_beside_headline
 from ui.widgets.inputs import sections
 from ui.widgets.session import current_question, may, page_heading
 
-SECTIONS = {
+question = current_question()
+page_heading(terms.NEXT_PRIOR, question)
+findings_beside_headline(question, chain_of(question))
+chosen = planning_view.choose_prior(question)
+views = {
     "Plan the sample": planning_view.sample_size,
     "Use it in your analysis": planning_view.code,
 }
-
-question = current_question()
-page_heading("Next study", question)
-lock_view.existing_locks(question)
-locking = {"Lock it": lock_view.lock} if may(Role.EDITOR, question) else {}
-sections(SECTIONS | locking, planning_view.choose_prior(question))
+if chosen.lock:
+    views = {"Its paragraph": lock_view.locked} | views
+elif may(Role.EDITOR, question):
+    views["Lock it"] = lock_view.lock
+sections(views, chosen)

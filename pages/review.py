@@ -10,7 +10,7 @@ from ui.widgets.session import current_question, open_page, page_heading, store,
 
 SECTIONS = {
     "Summary": review_view.summary,
-    "Timeline": review_view.timeline,
+    "History": review_view.history,
     "Try it yourself": review_view.try_it,
     "Report and bundle": downloads.report_and_bundle,
 }

@@ -202,3 +202,36 @@ def test_a_heavy_user_waits_and_others_do_not(lab, visit):
     assert not visit("viewer", "chain", q=lab.question.id).test.error
     door._debt(lab.review.key, door.BURST_SECONDS + 60)
     assert "large share" in visit("reviewer", "review").text
+
+
+def test_a_viewer_is_offered_only_what_they_can_do(lab, visit):
+    for page, tabs in (
+        ("record", ["Studies", "History"]),
+        ("next_study", ["Plan the sample", "Use it in your analysis"]),
+    ):
+        assert [tab.label for tab in visit("viewer", page, q=lab.question.id).test.tabs] == tabs
+    erasing = [
+        "Erase these rows"
+        in [
+            each.label
+            for each in visit(name, "study_data", q=lab.question.id, study="3").test.expander
+        ]
+        for name in ("editor", "owner")
+    ]
+    assert erasing == [False, True]
+
+
+def test_a_closed_class_stays_on_the_projector(lab, visit):
+    app = visit("owner", "classroom", q=lab.question.id).click("Close the class")
+    assert "After 2 studies" in app.set({"Reveal the true effect": True}).text
+    assert app.test.header[0].value == "The true standardised difference is 0.4"
+
+
+def test_a_students_slip_needs_a_second_look(lab, visit):
+    app = visit("student", "classroom").set({"I have a result of my own to type": True})
+    app.set({"What do you have?": "An estimate with an SE or variance"})
+    assert (
+        "typing error" in app.set({"Standardised difference": "42", "Standard error": "0.3"}).text
+    )
+    app.set({"Standardised difference": "0.42", "Your name or team": "Red"}).click("Add my study")
+    assert "0.42 [−0.17, 1.01]" in app.text

@@ -53,7 +53,7 @@ def test_register_enter_slide_and_restart(page, database_url, store):
         click(page, "Back to the saved chain")
         assert answer(page) == saved
         with page.expect_download() as download:
-            click(page, "Download for Excel")
+            click(page, "Table (Excel)")
     question = store.question(next(iter(store.titles())))
     assert question.version == 7
     exported = read_studies(download.value.path().read_bytes(), question.model.measure)
@@ -121,7 +121,7 @@ def test_lock_add_amend_and_review(page, database_url, store, tmp_path):
         page.goto(f"{url}/next_study?q={question.id}&section=Lock it")
         click(page, "Lock this prior")
         go("Add a study")
-        choose(page, "Was it planned", "Yes: the one locked")
+        choose(page, "Was it planned", "Yes. Locked")
         fill(page, {"Label": "Gras 2008", "Treatment events": 0, "Treatment group size": 50})
         fill(page, {"Control events": 3, "Control group size": 34})
         click(page, "Add to the chain")

@@ -52,7 +52,7 @@ def test_a_serious_finding_is_beside_the_headline_and_leads_to_its_picture(store
     app = App("chain", q=question.id)
     assert "assumes one shared effect" in app.text
     app.widget("See why", 1).click()
-    assert "Cochran's Q is 152.2" in app.run().text
+    assert "Q = 152.2" in app.run().text
     assert "normal approximations" in app.text
 
 
@@ -65,7 +65,8 @@ def test_the_p_value_widgets(store):
     )
     app.set({"The null says that": "tau"})
     assert "cannot test τ = 0" in app.text
-    assert "The statistic is 6.9109, and its one-sided p-value is 0.2" in app.text
+    assert "The one-sided p-value is 0.2" in app.text
+    assert "for a statistic of 6.9109" in app.text
 
 
 def test_subsets_and_exclusions(store):
@@ -76,5 +77,5 @@ def test_subsets_and_exclusions(store):
     store.change(question, [changes.exclude(3)], "why")
     text = App("checks", q=question.id, section="Other choices", choice="Subsets").text
     assert "Restoring the excluded studies keeps the conclusion" in text
-    assert "The conclusion is the same in each" in text
+    assert "all lead to the same conclusion" in text
     assert "no verdict" in App("checks", q=question.id, section="Publication bias").text

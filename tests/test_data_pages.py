@@ -28,12 +28,12 @@ def trial_file(seed):
 def test_a_recipe_is_chosen_once_and_the_next_file_is_upload_and_confirm(store):
     question = store.register(Settings("T", Model.of("smd")))
     app = opened(question).upload("one.csv", trial_file(1))
-    assert "Next, choose: Outcome, What is compared?" in app.text
+    assert "Still to choose: Outcome; What is compared?" in app.text
     assert app.widget("Participant").value == "Subject"
     app.set({"Outcome": ["rt"], "What is compared?": "arm"})
     assert "Control level" in app.text
     app.set({"Control level of “arm”": "sham", "Label": "First"})
-    assert "1 of 81 rows are dropped: 1 ('rt' is missing)" in app.text
+    assert "1 of 81 rows are dropped: 'rt' is missing (1)" in app.text
     assert app.test.dataframe[0].value[["People", "Rows"]].to_numpy().tolist() == [[20, 40]] * 2
     app.click("Add 1 study to the chain")
     opened(question).upload("two.csv", trial_file(2)).set({"Label": "Second"}).click(
@@ -57,7 +57,7 @@ def test_a_mismatch_of_scales_is_refused_until_it_is_converted(store):
     )
     app.set({"Outcome": ["y"], "The outcome is": "binomial", "Which value counts as a hit?": "hit"})
     app.set({"What is compared?": "a", "Control level of “a”": "x"})
-    assert "Next, choose: Participant" in app.text
+    assert "Still to choose: Participant" in app.text
     assert (
         "gives a log odds ratio"
         in app.set({"Participant": "(every row is a different person)"}).text
@@ -72,8 +72,8 @@ def test_filters_from_the_menus(store):
     app.set({"Outcome": ["rt"], "What is compared?": "arm", "Control level of “arm”": "sham"})
     app.set({"Keep only some rows, by": ["rt", "Subject"], "At least": "420"})
     app.set({"Subject": "!=", "Values of “Subject”": ["3"]})
-    assert "(left out by the filter rt >= 420)" in app.text
-    assert "(left out by the filter Subject != 3)" in app.text
+    assert "left out by the filter rt >= 420 (5)" in app.text
+    assert "left out by the filter Subject != 3 (4)" in app.text
 
 
 def test_38_sites_in_one_upload(store):

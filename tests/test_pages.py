@@ -110,7 +110,7 @@ def test_a_study_is_previewed_then_saved_as_typed(store):
     )
     assert "fill in: Direction" in app.text
     assert "−0.51 [−1.02, 0.00]" in app.set({"Direction": "Treatment lower"}).text
-    assert "to be expected" in app.text
+    assert "One study cannot show how much studies differ" in app.text
     assert "Give the study a label" in app.click("Add to the chain").text
     assert store.question(question.id).version == 1
     assert "After 1 study" in app.set({"Label": "A", "Year": 2020}).click("Add to the chain").text
@@ -237,7 +237,7 @@ def test_compounding_inflation_shows_shares_and_the_range_over_orders(transplant
     app = App("chain", q=transplant.id, rule="normal", inflation="2")
     assert "The order matters" in app.text
     assert app.test.dataframe[0].value["Share"].sum() == pytest.approx(100, abs=0.1)
-    app.set({"Show every rule, and its drift from exact passing": True})
+    app.set({"Show every rule, and what fitting a curve at each link loses": True})
     assert "**Gamma** has drifted" in app.text
     assert "Exponential: An exponential's SD" in app.text
 
@@ -321,3 +321,11 @@ def test_awkward_chains_are_drawn(store, model, results):
     app.test.session_state["numbers:chain"] = True
     assert "Bayes factors" in app.run().text
     assert not app.test.error
+
+
+def test_a_wild_row_is_pointed_out_before_a_table_is_saved(store):
+    app = App("add_study", q=empty(store, "smd").id).set(
+        {"What do you have?": "A table of studies"}
+    )
+    app.upload("a.csv", b"study,t,n1,n2\nA,1.5,40,40\nB,2,50,50\nC,1,45,45\nD,21.0,50,50\n")
+    assert "The studies before did not predict: D." in app.text

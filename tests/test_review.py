@@ -18,8 +18,10 @@ from ppcore.examples import TEACHERS
 from ppcore.reported.entries import Entry
 from tests.data import entries, rows_of
 from tests.driver import App
+from tests.lab import TYPED
 from tests.support import ROOT
 from ui import preregistration
+from ui.charts import images
 from ui.report import content, formats
 
 NASTY = '<script>alert(1)</script> #panic("x") **b** =1+1 <img src=http://elsewhere.invalid/x>'
@@ -177,19 +179,18 @@ def test_the_report_is_whole_and_users_text_stays_text(store, audited):
     ]
     assert formats.as_pdf(content.report(question)).startswith(b"%PDF")
     figure = content.figures(replay(question.model, question.evidence))["The chain"]
-    assert (b"<script" not in formats.as_svg(figure), formats.as_png(figure)[1:4]) == (True, b"PNG")
+    assert (b"<script" not in images.as_svg(figure), images.as_png(figure)[1:4]) == (True, b"PNG")
 
 
 def test_the_paragraph_accounts_for_the_prior(audited):
     text = preregistration.paragraph(audited, 2, 0.2)
     parts = (
         "Flowers 1966",
-        "Conn 1968 (second thoughts)",
+        "Conn 1968, which found 0.12 [−0.17, 0.41] (reason: second thoughts)",
         "weight from 1 to 0.5",
         "SD × 2, variance × 4",
         "20% of its weight",
         "ranged from",
-        audited.fingerprint,
     )
     assert [part for part in parts if part not in text] == []
 
@@ -220,14 +221,14 @@ def test_the_review(store, audited):
     for part in (
         "5 studies: Flowers 1966",
         "Data entered:** Ours",
-        "Changed]",
+        "afterwards:** :orange-badge",
         "After data came in",
         "With them restored",
         "Entered after the fact",
         "nobody entered",
     ):
         assert part in app.text
-    assert "Added Ours" in App("review", q=audited.id, section="Timeline").text
+    assert "Added Ours" in App("review", q=audited.id, section="History").text
     app = App("review", q=audited.id, section="Try it yourself")
     app.set(
         {
@@ -251,3 +252,54 @@ def test_a_bundle_opens_for_review_and_can_be_imported(store, audited):
     assert len(store.titles()) == 1
     assert "After 8 studies" in app.click("Import it, to continue the chain").text
     assert len(store.titles()) == 2
+
+
+def test_data_seen_before_a_lock_are_pointed_out(store):
+    data = {"a": [0, 1] * 5, "y": [1, 3, 2, 5, 0, 4, 2, 2, 1, 5]}
+    (ours,), rows = entries("smd", data, effect="a"), [rows_of(data, effect="a")]
+    question = store.register(Settings("Peeked", Model.of("smd")), TEACHERS.entries[:3])
+    question = store.add_studies(question.id, [replace(ours, label="Pilot")], rows=rows)
+    question = store.change(question, [changes.exclude(5)], "only a pilot")
+    question = store.lock_prior(question, 1, 0, "")
+    store.add_studies(question.id, [replace(ours, label="Main", lock=7)], True, rows=rows)
+    text = App("review", q=question.id).text
+    assert "'Main' has the same participant data as 'Pilot'. That was on the record before" in text
+    assert "Pilot. With them, it would have been" in text
+    assert "(reason: only a pilot)" in text
+
+
+def test_the_code_is_that_of_the_lock_that_waits_for_its_study(store):
+    model = Model.of("smd", rule="normal", prior="normal(0.3, 0.2)")
+    question = store.lock_prior(store.register(Settings("T", model)), 1, 0, "")
+    store.add_studies(question.id, [NEW])
+    app = App("next_study", q=question.id, section="Use it in your analysis").set(
+        {"Form": "Simple"}
+    )
+    assert "mean: 0.3\n" in app.test.code[0].value
+    assert "mean: 0.4\n" in app.set({"Which prior?": 0}).test.code[0].value
+
+
+def test_a_waiting_lock_is_asked_about_and_can_be_named_later(store):
+    question = store.lock_prior(store.register(Settings("T", Model.of("smd"))), 1, 0, "")
+    app = App("add_study", q=question.id).set(TYPED)
+    assert "Add to the chain" not in [button.label for button in app.test.button]
+    app.set({"Was it planned with a locked prior?": 0}).click("Add to the chain")
+    app = App("record", q=question.id).set({"Change this study": "Correct it"})
+    app.set({"Was it planned with a locked prior?": 2, "Reason": "forgot"}).click(
+        "Save the correction"
+    )
+    assert store.question(question.id).entries[0].lock == 2
+    assert "locked prior from none to 2 (reason: forgot)" in App("review", q=question.id).text
+
+
+def test_edits_to_the_paragraph_outlast_a_change_of_prior(store):
+    question = store.register(Settings("T", Model.of("smd")), TEACHERS.entries[:3])
+    app = App("next_study", q=question.id, section="Lock it")
+    app.set({"Paragraph for the preregistration": "My own words.", "Inflation": 2.0})
+    assert "SD × 2" in app.widget("Paragraph for the preregistration").value
+    assert app.test.code[0].value == "My own words."
+
+
+def test_a_reviewer_can_restore_an_excluded_study(audited):
+    app = App("review", q=audited.id, section="Try it yourself")
+    assert "After 9 studies" in app.set({"Restore excluded studies": [3]}).text

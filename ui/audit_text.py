@@ -4,12 +4,19 @@ from typing import NamedTuple
 
 from db import audit
 from db.audit import LockAudit
-from db.question import Question, StoredStudy
+from db.events import Event
+from db.question import Lock, Question, StoredStudy
+from ppcore.chain import replay
 from ppcore.checks import sensitivity
+from ppcore.errors import InputError
+from ppcore.model import Study
+from ppcore.reported.duplicates import find_duplicates
 from ppcore.summaries import Summary
-from ui.history import MOST_NAMED, described, names, when
-from ui.numbers import counted, inflation_text, prior_shown, shown
+from ui.history import described, exclusions, names, when
+from ui.numbers import cell, counted, first_few, inflation_text, prior_shown
 from ui.what_if import chain_of
+
+_MOST = 30  # in one list
 
 
 class Reading(NamedTuple):
@@ -20,32 +27,60 @@ class Reading(NamedTuple):
     without: Summary | None
 
 
-def lock_facts(question: Question, found: LockAudit) -> dict[str, str]:
+class Fact(NamedTuple):
+    """`flagged` marks an answer that should give a reviewer pause."""
+
+    text: str
+    flagged: bool = False
+
+
+def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
     """Answer a reviewer's first questions about one lock."""
-    lock, lines = found.lock, described(question)
+    lock, lines, then = found.lock, described(question), question.as_of(found.lock.id)
     event = question.events[lock.id - 1]
     prior = prior_shown(question.locked_prior(lock.id), question.model)
     vague = f", {lock.vague_share:.0%} vague" if lock.vague_share else ""
-    entered = [
-        f"{study.entry.label}, {when(question.events[study.id - 1])} UTC"
-        + " (since excluded)" * study.excluded
-        for study in found.users[:MOST_NAMED]
-    ]
-    changes = [
-        f"{when(e)}: {lines[e.sequence - 1]} (reason: {e.reason})"
-        for e in found.changes[-MOST_NAMED:]
-    ]
-    return {
-        "The prior": f"{prior} ({inflation_text(lock.inflation)}{vague})",
-        "From": f"{counted(len(found.sources))}: {names(found.sources)}"
-        if found.sources
-        else "the starting prior alone",
-        "Locked": f"{when(event)} UTC, fingerprint {event.hash[:12]}",
-        "Data entered": "; ".join(entered) or "no study names this lock yet",
-        "Changed afterwards": "; ".join(changes) + ". The locked prior is unaffected."
-        if changes
-        else "nothing that it rests on",
+    sources = f"{counted(len(found.sources))}: {names(found.sources)}"
+    facts = {
+        "The prior": Fact(f"{prior} ({inflation_text(lock.inflation)}{vague})"),
+        "From": Fact(sources if found.sources else "the starting prior alone"),
     }
+    if everything := then.all_evidence:
+        facts["Left out of it"] = Fact(_left_out(then, everything, lock), flagged=True)
+    entered = [
+        f"{study.entry.label}{' (since excluded)' if study.excluded else ''}, "
+        f"{when(question.events[study.id - 1])} UTC"
+        for study in found.users
+    ]
+    facts["Locked"] = Fact(f"{when(event)} UTC, fingerprint {event.hash[:12]}")
+    facts["Data entered"] = Fact(
+        "; ".join(first_few(entered, _MOST)) or "no study names this lock yet"
+    )
+    if found.known_before:
+        repeats = " ".join(first_few([str(each) for each in found.known_before], _MOST))
+        facts["Known beforehand"] = Fact(
+            f"{repeats} That was on the record before this lock.", True
+        )
+    changes = "; ".join(first_few([_change(each, lines) for each in found.changes[::-1]], _MOST))
+    unaffected = f"{changes}. The locked prior is unaffected."
+    facts["Changed afterwards"] = (
+        Fact(unaffected, True) if changes else Fact("nothing that it rests on")
+    )
+    return facts
+
+
+def _left_out(then: Question, everything: tuple[Study, ...], lock: Lock) -> str:
+    excluded = names(study for study in then.studies.values() if study.excluded)
+    try:
+        fuller = replay(then.model, everything).handed_on(lock.inflation, lock.vague_share)
+    except InputError:
+        return f"{excluded}."
+    prior = prior_shown(fuller, then.model)
+    return f"{excluded}. With them, it would have been {prior}."
+
+
+def _change(event: Event, lines: list[str]) -> str:
+    return f"{when(event)}: {lines[event.sequence - 1]} (reason: {event.reason})"
 
 
 def readings(question: Question, studies: list[StoredStudy]) -> list[Reading]:
@@ -56,23 +91,23 @@ def readings(question: Question, studies: list[StoredStudy]) -> list[Reading]:
 
 def cautions(question: Question) -> list[str]:
     """Point out whatever in the record's history could have shaped its answer."""
-    lines, said = described(question), []
-    tuned = audit.tuned_after_data(question)
-    said += [
-        f"After data came in, on {when(e)}: {lines[e.sequence - 1]} (reason: {e.reason})."
-        for e in tuned[-10:]
-    ]
-    said += [f"There were {len(tuned) - 10:,} earlier such changes; see the timeline."] * (
-        len(tuned) > 10
-    )
+    lines = described(question)
+    tuned = [_change(event, lines) for event in audit.tuned_after_data(question)[::-1]]
+    said = [f"After data came in, on {each}." for each in tuned[:10]]
+    if tuned[10:]:
+        said.append(f"There were {len(tuned) - 10:,} earlier such changes; see the history.")
+    if discounted := [study for study in question.included if study.entry.weight < 1]:
+        weights = [f"{study.entry.label} ({study.entry.weight:g})" for study in discounted]
+        said.append(f"Given less than full weight: {'; '.join(first_few(weights, _MOST))}.")
+    if repeats := [str(each) for each in find_duplicates(question.entries) if each.likely]:
+        said.append(f"These may count twice: {' '.join(first_few(repeats, _MOST))}")
     if everything := question.all_evidence:
-        chain, excluded = chain_of(question), [s for s in question.studies.values() if s.excluded]
+        chain = chain_of(question)
         (restored,) = sensitivity.with_studies(chain, {"": everything}).values()
-        now, then = (
-            shown(each, chain.model) if each else "undefined" for each in (chain.effect, restored)
-        )
+        now, then = (cell(each, chain.model) for each in (chain.effect, restored))
         said.append(
-            f"Excluded: {names(excluded)}. With them restored, the average is {then}, not {now}."
+            f"Excluded: {exclusions(question)}. With them restored, the average is {then}, not "
+            f"{now}."
         )
     if len(question.locks) > 1:
         priors = {

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from db.changes import Settings
 from ppcore.chain import Chain
 from ppcore.errors import InputError
+from ppcore.model import Model
 from ppcore.orders import range_over_orders
 from ppcore.rules import RANDOM_EFFECTS, Rule
 from ui import terms, wording
@@ -54,15 +55,16 @@ def order_note(chain: Chain) -> str | None:
     return f"The order matters: the same studies in other orders give from {lowest} to {highest}."
 
 
-def model_line(chain: Chain) -> str:
-    model = chain.model
+def priors_in_words(model: Model) -> list[str]:
     parts = [f"{model.rule.label} rule", f"starting prior {model.prior:.4g}"]
-    if model.rule is RANDOM_EFFECTS:
-        parts.append(f"τ prior {model.tau_prior:.4g}")
-    parts.append(
-        f"inflation {inflation_text(model.inflation)}" if model.inflation > 1 else "no inflation"
+    return [*parts, f"τ prior {model.tau_prior:.4g}"] if model.rule is RANDOM_EFFECTS else parts
+
+
+def model_line(model: Model) -> str:
+    inflation = f"inflation {inflation_text(model.inflation)}"
+    return " · ".join(
+        [*priors_in_words(model), inflation if model.inflation > 1 else "no inflation"]
     )
-    return " · ".join(parts)
 
 
 def aligned(rows: list[dict[str, str]]) -> list[str]:
@@ -73,7 +75,7 @@ def aligned(rows: list[dict[str, str]]) -> list[str]:
 
 def printed(chain: Chain, settings: Settings | None = None) -> str:
     lines = [settings.title] if settings else []
-    lines += [wording.answer(chain, settings), model_line(chain), ""]
+    lines += [wording.answer(chain, settings), model_line(chain.model), ""]
     if rows := link_table(chain):
         lines += [*aligned(rows), ""]
     lines += [f"{name}: {figure}" for name, figure in key_figures(chain).items()]

@@ -1,15 +1,17 @@
 """A question's events in words."""
 
+import itertools
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from db.events import Change, Event, Kind
 from db.question import Question, StoredStudy
+from ppcore.reported.entries import Entry
 from ppcore.reported.fields import FIELDS
-from ui.numbers import first_few, inflation_text, numbered
+from ui.numbers import first_few, inflation_text, shown_alone
 
-MOST_NAMED = 30
+_MOST_NAMED = 30
 _NAMES = {
     "positive": "meaning of a positive effect",
     "inclusion": "inclusion rule",
@@ -17,6 +19,7 @@ _NAMES = {
     "tau_prior": "τ prior",
     "prior_source": "source of the prior",
     "exact": "exact likelihood",
+    "lock": "locked prior",
 }
 
 
@@ -141,11 +144,44 @@ def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
     return "; ".join(said) or "nothing"
 
 
+def cited(entry: Entry) -> str:
+    year = str(entry.year or "")
+    return entry.label if year in entry.label else f"{entry.label} {year}"
+
+
 def names(studies: Iterable[StoredStudy]) -> str:
-    return "; ".join(first_few([study.entry.label for study in studies], MOST_NAMED))
+    return "; ".join(first_few([cited(study.entry) for study in studies], _MOST_NAMED))
+
+
+def exclusions(question: Question) -> str:
+    """Name each excluded study, with what it found and why it was excluded."""
+    reasons = {
+        json.loads(event.body)["study"]: event.reason
+        for event in question.events
+        if event.kind is Kind.STUDY_EXCLUDED
+    }
+    measure = question.model.measure
+    said = [
+        f"{cited(study.entry)}, which found "
+        f"{shown_alone(study.entry.convert(measure).likelihood, measure)} "
+        f"(reason: {reasons[study.id]})"
+        for study in question.studies.values()
+        if study.excluded
+    ]
+    return "; ".join(first_few(said, _MOST_NAMED))
 
 
 def study_names(studies: Iterable[StoredStudy]) -> dict[int, str]:
-    """Return by id each study's place and label, for a menu."""
-    labels = {s.id: s.entry.label + (" (excluded)" if s.excluded else "") for s in studies}
-    return dict(zip(labels, numbered(labels.values()), strict=True))
+    """Return by id each study's label, with its place in the chain."""
+    places = itertools.count(1)
+    return {
+        s.id: f"{s.entry.label} (excluded)" if s.excluded else f"{next(places)}. {s.entry.label}"
+        for s in studies
+    }
+
+
+def lock_names(question: Question) -> dict[int, str]:
+    return {
+        lock: f"Locked {when(question.events[lock - 1])} (version {lock})"
+        for lock in reversed(list(question.locks))
+    }

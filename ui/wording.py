@@ -34,9 +34,9 @@ def answer(chain: Chain, settings: Settings | None = None) -> str:
     below = chain.prob_below_zero > 0.5
     chance = percent(max(chain.prob_below_zero, 1 - chain.prob_below_zero))
     positive = settings.positive.strip().rstrip(".") if settings else ""
-    sense = f", meaning {'the opposite of ' if below else ''}“{positive}”" if positive else ""
+    sense = f" Above {measure.null:g} would mean “{positive}”." if positive else ""
     side = f"{'below' if below else 'above'} {measure.null:g}"
-    return f"{sentence}, and the chance that it is {side} is {chance}{sense}."
+    return f"{sentence}, and the chance that it is {side} is {chance}.{sense}"
 
 
 def meaning(term: str, chain: Chain) -> str:
@@ -88,9 +88,9 @@ def bayes_factors(chain: Chain) -> list[str]:
 def p_value(test: PValue) -> str:
     sides = "two-sided" if test.tail == "both" else "one-sided"
     return (
-        f"The statistic is {test.observed:.5g}, and its {sides} p-value is {test.p_value:.3g} "
+        f"The {sides} p-value is {test.p_value:.3g} "
         f"(Monte Carlo interval {test.lower:.2g} to {test.upper:.2g}, from "
-        f"{len(test.replicated):,} replicates)."
+        f"{len(test.replicated):,} replicates), for a statistic of {test.observed:.5g}."
     )
 
 

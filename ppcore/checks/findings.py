@@ -16,8 +16,8 @@ from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS
 
 class Severity(IntEnum):
     SERIOUS = 0
-    NOTABLE = 1
-    REASSURING = 2
+    NOTE = 1
+    FINE = 2
 
 
 class Finding(NamedTuple):
@@ -44,14 +44,14 @@ def findings(chain: Chain, with_excluded: Sequence[Study] | None = None) -> list
     ]
     if chain.order_matters:
         text = "Inflation compounds under this rule, so the answer depends on the studies' order."
-        found.append(Finding(Severity.NOTABLE, "order", text))
+        found.append(Finding(Severity.NOTE, "order", text))
     return sorted(filter(None, found), key=lambda finding: finding.severity)
 
 
 def _conflicts(chain: Chain) -> Finding:
     places = calibration.conflicts(chain)
     if not len(places):
-        return Finding(Severity.REASSURING, "conflict", "No study conflicts with those before it.")
+        return Finding(Severity.FINE, "conflict", "No study conflicts with those before it.")
     names = ", ".join(chain.studies[place].label for place in places[:3])
     more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
     verb = (
@@ -69,7 +69,7 @@ def _heterogeneity(chain: Chain) -> Finding | None:
     text = f"The studies differ by more than chance (I² = {share:.0%})"
     if chain.model.rule is RANDOM_EFFECTS:
         text += ". The chain allows for that, but a new study may land far from the average."
-        return Finding(Severity.NOTABLE, "heterogeneity", text)
+        return Finding(Severity.NOTE, "heterogeneity", text)
     return Finding(
         Severity.SERIOUS, "heterogeneity", f"{text}, but this rule assumes one shared effect."
     )
@@ -93,11 +93,11 @@ def _bias(chain: Chain) -> Finding | None:
         return None
     egger = funnel.egger()
     if egger.p_value >= ALARM_RATE:
-        return Finding(Severity.REASSURING, "bias", "Small studies find about what large ones do.")
+        return Finding(Severity.FINE, "bias", "Small studies find about what large ones do.")
     if egger.z * funnel.side > 0:
         text = "Small studies find larger effects than large ones, as under publication bias."
         return Finding(Severity.SERIOUS, "bias", text)
-    return Finding(Severity.NOTABLE, "bias", "Small studies find weaker effects than large ones.")
+    return Finding(Severity.NOTE, "bias", "Small studies find weaker effects than large ones.")
 
 
 def _one_study(chain: Chain) -> Finding | None:
@@ -109,11 +109,9 @@ def _one_study(chain: Chain) -> Finding | None:
     weakest = int(np.nan_to_num(side * ends, nan=-np.inf).argmin())
     place = [i for i, study in enumerate(chain.studies) if study.counts][weakest]
     if sensitivity.conclusion(sensitivity.without(chain, place), chain.model) == side:
-        return Finding(
-            Severity.REASSURING, "one-study", "The conclusion holds without any one study."
-        )
+        return Finding(Severity.FINE, "one-study", "The conclusion holds without any one study.")
     text = f"Without {chain.studies[place].label}, the interval would include no effect."
-    return Finding(Severity.NOTABLE, "one-study", text)
+    return Finding(Severity.NOTE, "one-study", text)
 
 
 def _scepticism(chain: Chain) -> Finding | None:
@@ -121,10 +119,8 @@ def _scepticism(chain: Chain) -> Finding | None:
         return None
     sceptic = sensitivity.sceptical(chain, sensitivity.notable_effect(chain))
     if sensitivity.conclusion(sceptic, chain.model) == side:
-        return Finding(
-            Severity.REASSURING, "priors", "The conclusion holds under a sceptical prior."
-        )
-    return Finding(Severity.NOTABLE, "priors", "A sceptical starting prior would not be convinced.")
+        return Finding(Severity.FINE, "priors", "The conclusion holds under a sceptical prior.")
+    return Finding(Severity.NOTE, "priors", "A sceptical starting prior would not be convinced.")
 
 
 def _exclusions(chain: Chain, everything: Sequence[Study]) -> Finding:
@@ -133,7 +129,7 @@ def _exclusions(chain: Chain, everything: Sequence[Study]) -> Finding:
         chain.effect, chain.model
     ):
         return Finding(
-            Severity.REASSURING, "subsets", "Restoring the excluded studies keeps the conclusion."
+            Severity.FINE, "subsets", "Restoring the excluded studies keeps the conclusion."
         )
     return Finding(
         Severity.SERIOUS, "subsets", "Restoring the excluded studies changes the conclusion."

@@ -86,12 +86,16 @@ def _key(text: str) -> str | float:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`lines` numbers the rows as their files do. `set_aside` marks rows that are not responses."""
+    """`lines` numbers the rows as their files do. `set_aside` marks rows that are not responses.
+
+    `wordings` has the question or label behind each column, where the file gives one.
+    """
 
     columns: dict[str, Column]
     lines: Indices
     set_aside: dict[str, Flags] = field(default_factory=dict)
     several_files: bool = False
+    wordings: dict[str, str] = field(default_factory=dict)
 
     def column(self, name: str) -> Column:
         found = [each for each in self.columns if each.casefold() == name.casefold()]
@@ -127,12 +131,14 @@ def read_dataset(files: Sequence[tuple[str, bytes]], sheet: str | None = None) -
         return _labelled(files[0][1])
     if len({data for _, data in files}) < len(files):
         raise InputError("Two of the files are identical, so their rows would count twice.")
-    sheets = []
+    sheets, wordings = [], dict[str, str]()
     for name, data in files:
         try:
-            sheets.append(_sheet(data, sheet))
+            table, questions = _sheet(data, sheet)
         except InputError as error:
             raise InputError(f"{name}: {error}") if len(files) > 1 else error from None
+        sheets.append(table)
+        wordings |= questions
     names = list(dict.fromkeys(name for each in sheets for name in each.header))
     _check_extent(sum(len(each.rows) for each in sheets), len(names))
     cells: dict[str, list[str]] = {name: [] for name in names}
@@ -151,7 +157,7 @@ def read_dataset(files: Sequence[tuple[str, bytes]], sheet: str | None = None) -
         cells[FILE] = [stem for stem, each in zip(stems, sheets, strict=True) for _ in each.rows]
     columns = {name: Column.of(texts) for name, texts in cells.items()}
     lines = np.array([line for each in sheets for line, _ in each.rows])
-    return Dataset(columns, lines, _not_responses(columns), len(files) > 1)
+    return Dataset(columns, lines, _not_responses(columns), len(files) > 1, wordings)
 
 
 def _check_extent(rows: int, columns: int) -> None:
@@ -162,9 +168,9 @@ def _check_extent(rows: int, columns: int) -> None:
         )
 
 
-def _sheet(data: bytes, name: str | None) -> Sheet:
+def _sheet(data: bytes, name: str | None) -> tuple[Sheet, dict[str, str]]:
     if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*\{|\{\s*")', data):
-        return _trials(decoded(data))
+        return _trials(decoded(data)), {}
     sheet = read_sheet(data, lambda _: False, LIMITS, name)
     if all(is_number(title.partition(" (column")[0]) for title in sheet.header):
         raise InputError("The first row holds numbers. Put a row of column names above it.")
@@ -175,7 +181,8 @@ def _sheet(data: bytes, name: str | None) -> Sheet:
     extra = extra or bool(is_export and re.search("response ?id|start ?date", top[0]))
     if len(sheet.rows) == extra:
         raise InputError("The export has no responses.")
-    return Sheet(sheet.header, sheet.rows[extra:])
+    questions = zip(sheet.header, sheet.rows[0][1] if extra else (), strict=False)
+    return Sheet(sheet.header, sheet.rows[extra:]), {name: text for name, text in questions if text}
 
 
 def _trials(text: str) -> Sheet:
@@ -266,4 +273,5 @@ def _labelled(data: bytes) -> Dataset:
         columns[name] = Column(codes, levels, values.to_numpy(float) if labels else None)
     if not len(table):
         raise InputError("The file has no rows.")
-    return Dataset(columns, np.arange(1, len(table) + 1), _not_responses(columns))
+    wordings = {name: text for name, text in about.column_names_to_labels.items() if text}
+    return Dataset(columns, np.arange(1, len(table) + 1), _not_responses(columns), False, wordings)

@@ -21,11 +21,13 @@ class Prepared(NamedTuple):
     """Studies by label, the rows dropped for each reason, and the recipe to keep.
 
     That leaves out filters that pick people: they identify someone, and fit no other study.
+    `doubts` are what looks like a mistake but could be meant.
     """
 
     studies: dict[str, Rows]
     dropped: dict[str, Indices]
     recipe: Recipe
+    doubts: list[str]
 
 
 def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prepared:
@@ -78,6 +80,7 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
     )
     baseline = sieve.outcome((recipe.baseline,), size) if recipe.baseline else None
 
+    sieve.doubt_the_unfinished()
     order = np.flatnonzero(sieve.kept)
     if not len(order):
         reasons = "; ".join(f"{len(rows):,} {reason}" for reason, rows in sieve.dropped.items())
@@ -95,7 +98,7 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         except InputError as error:
             raise InputError(f"{recipe.by} {title}: {error}" if recipe.by else str(error)) from None
     kept = tuple(each for each in recipe.filters if not sieve.picks_people(each))
-    return Prepared(prepared, sieve.dropped, replace(recipe, filters=kept))
+    return Prepared(prepared, sieve.dropped, replace(recipe, filters=kept), sieve.doubts)
 
 
 def _reference(recipe: Recipe) -> float | None:

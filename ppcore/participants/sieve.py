@@ -23,6 +23,7 @@ class Sieve:
         self.dataset, self.recipe = dataset, recipe
         self.kept = np.ones(len(dataset.lines), dtype=bool)
         self.dropped: dict[str, Indices] = {}
+        self.doubts: list[str] = []
         cells = (
             text
             for each in dataset.columns.values()
@@ -224,6 +225,7 @@ class Sieve:
             2 * answered < len(names),
             "most items are missing" if names[1:] else f"'{names[0]}' is missing",
         )
+        self._doubt_contrary_items(names, items[:, self.kept & (answered == len(names))])
         score = np.nansum(items, axis=0) / np.maximum(answered, 1)
         if not self.recipe.log:
             return score
@@ -231,3 +233,29 @@ class Sieve:
             score <= 0, names[0], "has no logarithm. Filter such rows out, or do not take logs."
         )
         return np.log(np.where(score > 0, score, 1))
+
+    def _doubt_contrary_items(self, names: tuple[str, ...], items: Array) -> None:
+        """Find items that correlate negatively with the sum of the others, beyond chance."""
+        count = items.shape[1]
+        if len(names) < 2 or count < 10:
+            return
+        own = items - items.mean(axis=1, keepdims=True)
+        rest = own.sum(axis=0) - own
+        spread = np.sqrt((own**2).sum(axis=1) * (rest**2).sum(axis=1)) + 1e-300
+        agreement = (own * rest).sum(axis=1) / spread
+        if agreement[worst := agreement.argmin()] < -2 / count**0.5:
+            self.doubts.append(
+                f"'{names[worst]}' runs against the other items (r = {agreement[worst]:.2f}). If "
+                "it is "
+                "worded the other way round, mark it as reverse-coded."
+            )
+
+    def doubt_the_unfinished(self) -> None:
+        if {"ResponseId", "Finished"} <= self.dataset.columns.keys():
+            unfinished = self.dataset.columns["Finished"].matching("False", "0") & self.kept
+            if unfinished.any():
+                self.doubts.append(
+                    f"{unfinished.sum():,} of the responses used were never finished. To leave "
+                    "them "
+                    "out, filter on 'Finished'."
+                )

@@ -9,6 +9,7 @@ from ppcore.errors import InputError
 from ppcore.reported.entries import Entry
 from ppcore.reported.fields import FIELDS
 
+_SAME_LABEL = "the same label"
 _CONTROLS = (("mean2", "sd2", "n2"), ("mean2", "se2", "n2"))
 
 
@@ -20,6 +21,10 @@ class Duplicate(NamedTuple):
     other: str
     why: str
     likely: bool
+
+    @property
+    def same_data(self) -> bool:
+        return self.why != _SAME_LABEL
 
     def __str__(self) -> str:
         return f"'{self.label}' has {self.why} as '{self.other}'."
@@ -57,14 +62,13 @@ def _marks(entry: Entry) -> list[tuple[str, bool, Hashable]]:
         marks.append(("the same participant data", True, entry.rows_digest))
     if doi := re.search(r"10\.\d{4,}/\S+", entry.source.lower()):
         marks.append(("the same DOI and numbers", True, (doi[0], numbers)))
-    marks.append(("the same label", False, name))
     if len(numbers) > 4 or any(len(text) > 5 for text in entry.results[0].values()):
         marks.append(("the same numbers", False, numbers))  # short ones match by chance
     for names in _CONTROLS:
         if all(name in entry.results[0] for name in names):
             control = tuple(float(entry.results[0][name]) for name in names)
             marks.append(("the same control group", False, control))
-    return marks
+    return [*marks, (_SAME_LABEL, False, name)]
 
 
 def _plain(text: str) -> str:

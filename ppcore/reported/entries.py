@@ -114,6 +114,8 @@ class Entry:
 
     def as_typed(self) -> list[str]:
         """Describe each result in the words and digits that were entered."""
+        if self.rows_digest or "curve" in self.results[0]:  # its numbers were computed
+            return [cells.get("typed", "A likelihood curve") for cells in self.results]
         return [
             "; ".join(
                 f"{FIELDS[name].label}: {cells[name]}"

@@ -144,7 +144,7 @@ def alarms(name, **model):
     model = Model.of("smd", **model)
     entries = read_studies(shared_data(name).read_bytes(), model.measure)
     chain = replay(model, [entry.study(model.measure) for entry in entries])
-    return chain, {each.kind for each in findings(chain) if each.severity < Severity.REASSURING}
+    return chain, {each.kind for each in findings(chain) if each.severity < Severity.FINE}
 
 
 def test_real_trouble_is_flagged():
@@ -166,7 +166,7 @@ def test_sound_literatures_raise_alarms_at_no_more_than_their_rate(rule, tau):
     for _ in range(500):
         ses = rng.uniform(0.08, 0.4, 25)
         found = findings(replay(model, studies_of(rng.normal(0.3, np.hypot(ses, tau)), ses)))
-        raised += [each.kind for each in found if each.severity < Severity.REASSURING]
+        raised += [each.kind for each in found if each.severity < Severity.FINE]
     for kind in ("conflict", "coverage", "bias", *["heterogeneity"] * (tau == 0)):
         assert raised.count(kind) <= stats.binom.ppf(0.99, 500, 0.05), kind
 

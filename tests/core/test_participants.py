@@ -1,6 +1,7 @@
 """Participant files and recipes, and the entries that people get wrong."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ from scipy import stats
 
 from ppcore import InputError, Model, replay
 from ppcore.measures import MEASURES
-from ppcore.participants.recipe import Filter, Recipe
+from ppcore.participants.files import read_dataset
+from ppcore.participants.prepare import prepare
+from ppcore.participants.recipe import Factor, Filter, Recipe
 from ppcore.participants.rows import Rows
 from ppcore.reported.entries import Entry, typed_result
 from tests.data import csv_of, entries, likelihood, prepared, rows_of
@@ -315,3 +318,26 @@ def test_one_file_of_38_sites_gives_the_published_answer():
     chain = replay(model, [entry.study(model.measure) for entry in found])
     assert len(chain) == 38
     assert chain.effect[:2] == pytest.approx((0.2333, 0.0298), abs=5e-5)
+
+
+def test_an_unreversed_item_and_unfinished_responses_are_doubted():
+    rng = np.random.default_rng(1)
+    mood = rng.normal(size=60)
+    items = {
+        f"Q{i}": (4 + s * mood + rng.normal(0, 0.5, 60)).clip(1, 7).round()
+        for i, s in enumerate((1, 1, 1, -1))
+    }
+    table = {
+        "ResponseId": range(60),
+        "Finished": ["False"] + ["True"] * 59,
+        "a": [0, 1] * 30,
+        **items,
+    }
+    names, rows = csv_of(table).split(b"\n", 1)
+    questions = b"Response ID,Finished,Arm,Happy?,Calm?,Glad?,Sad?"
+    dataset = read_dataset([("survey.csv", b"\n".join([names, questions, rows]))])
+    recipe = Recipe(tuple(items), effect=(Factor("a"),))
+    contrary, unfinished = prepare(dataset, recipe).doubts
+    assert (contrary[:17], unfinished[:18]) == ("'Q3' runs against", "1 of the responses")
+    assert prepare(dataset, replace(recipe, reverse=("Q3",), scale=(1, 7))).doubts == [unfinished]
+    assert dataset.wordings["Q3"] == "Sad?"

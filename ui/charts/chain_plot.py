@@ -21,8 +21,10 @@ SAVED = "Saved chain"
 _COLOURS = {ALONE: GREY, AVERAGE: BLUE, NEXT_PRIOR: ORANGE, SAVED: GREEN}
 
 
-def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = None) -> Figure:
-    """Draw `chain`, against `saved` if it is a what-if, and mark the link `picked`."""
+def chain_plot(
+    chain: Chain, saved: Chain | None = None, picked: int | None = None, truth: float | None = None
+) -> Figure:
+    """Draw `chain`, against `saved` for a what-if. Mark the link `picked`, and any `truth`."""
     count, measure = len(chain), chain.model.measure
     named = count <= MOST_NAMED
     drawn = np.union1d(evenly(count, MOST_DRAWN), [] if picked is None else [picked]).astype(int)
@@ -30,7 +32,7 @@ def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = No
     alone = measure.scale.to_display(np.reshape(intervals, (-1, 3)))
     average, following = _average(chain)[drawn], _following(chain)
     early = min(2, len(drawn) - 1) if count > 4 else 0
-    reach = [alone if named else alone[:, 0], average[early:], following]
+    reach = [alone if named else alone[:, 0], average[early:], following, np.array(truth, float)]
     if saved is not None:
         shared = drawn[drawn < len(saved)]  # a what-if can add a study at the end
         reach += [_average(saved)[shared][early:], _following(saved)]
@@ -67,11 +69,13 @@ def chain_plot(chain: Chain, saved: Chain | None = None, picked: int | None = No
     tables["links"] = tables["alone"][["place", "row", "text"]].assign(
         average=tables["average"]["text"], picked=drawn == picked
     )
+    if truth is not None:
+        tables["truth"] = pd.DataFrame({"value": [truth]})
     if saved is not None:
         tables["saved"] = rows(_average(saved)[shared], shared + 1, labels[: len(shared)])
         tables["saved_next"] = rows(_following(saved), *end)
     return Figure(
-        _layout(measure, named, saved is not None),
+        _layout(measure, named, saved is not None, truth is not None),
         tables,
         f"The average {measure.noun} after each of {counted(count)}, and the prior for the next.",
         140 + (count + 1) * (46 if count <= 8 else 28) if named else 460,
@@ -101,7 +105,7 @@ def _following(chain: Chain) -> Array:
 
 
 @cache
-def _layout(measure: Measure, named: bool, with_saved: bool) -> Spec:
+def _layout(measure: Measure, named: bool, with_saved: bool, with_truth: bool) -> Spec:
     across, across2 = (alt.X, alt.X2) if named else (alt.Y, alt.Y2)
     along: Any = alt.X(
         "place:Q",
@@ -164,6 +168,8 @@ def _layout(measure: Measure, named: bool, with_saved: bool) -> Spec:
             .mark_rule(strokeDash=[5, 3], strokeWidth=2, **shift)
             .encode(*span, tooltip=tooltip)
         )
+    if with_truth:
+        layers.append(table("truth").mark_rule(color=GREEN, strokeWidth=3).encode(at("value")))
     layers += [
         layer("next", NEXT_PRIOR).mark_rule(strokeWidth=4).encode(*span, tooltip=tooltip),
         layer("next", NEXT_PRIOR)

@@ -24,6 +24,7 @@ def interval_plot(
         row=[f"{name}: {row}" for name, row in rows.items()],
         place=range(len(rows)),
         stressed=[name == stressed for name in rows],
+        null=window.table(measure)["null"][0],
     )
     tables = {"window": window.table(measure), "intervals": intervals}
     description += " " + "; ".join(intervals["row"])
@@ -47,12 +48,16 @@ def _layout(measure: Measure) -> Spec:
             minExtent=0,
         ),
     )
+    null = table("intervals")  # a mark on each row, since one line would cross the labels
     colour = alt.when(alt.datum.stressed).then(alt.value(BLUE)).otherwise(alt.value(GREY))
     base = table("intervals").encode(
         row, color=colour, tooltip=[alt.Tooltip("row:N", title="Result")]
     )
     return encoding.layout(
-        *encoding.frame(alt.X, measure),
+        encoding.frame(alt.X, measure)[0],
+        null.mark_tick(color=GREY, size=16, thickness=1.5).encode(
+            row, effect_axis(alt.X, "null", measure)
+        ),
         base.mark_rule(strokeWidth=3).encode(effect_axis(alt.X, "lower", measure), alt.X2("upper")),
         base.mark_circle(size=110, opacity=1).encode(effect_axis(alt.X, "value", measure)),
     )

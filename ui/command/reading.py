@@ -78,7 +78,7 @@ def _participants(options: argparse.Namespace, measure: Measure) -> Read:
 
     contents = [(path.name, contents_of(path, files.LIMITS.megabytes)) for path in options.files]
     dataset = files.read_dataset(contents, options.sheet)
-    studies, dropped, recipe = prepare(dataset, _recipe(options, dataset), options.label)
+    studies, dropped, recipe, doubts = prepare(dataset, _recipe(options, dataset), options.label)
     if not options.group:
         note(
             f"Taking '{recipe.participant}' as the participant."
@@ -87,6 +87,8 @@ def _participants(options: argparse.Namespace, measure: Measure) -> Read:
         )
     for reason, rows in dropped.items():
         note(f"Dropped {counted(len(rows), 'row', 'rows')}: {reason}.")
+    for doubt in doubts:
+        note(doubt)
     analyses = analyse_all(studies, measure)
     for label, analysis in list(analyses.items())[:3]:
         note(f"{label}: {analysis.notes[0]}")

@@ -105,7 +105,8 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     for lock in question.locks.values():
         audited = audit_lock(question, lock)
         facts = (
-            f"{name}: {text}" for name, text in audit_text.lock_facts(question, audited).items()
+            f"{name}: {fact.text}"
+            for name, fact in audit_text.lock_facts(question, audited).items()
         )
         section(f"The prior locked at version {lock.id}", *facts, lock.paragraph)
         table(
@@ -154,7 +155,7 @@ def _methods(question: Question, chain: Chain) -> list[str | None]:
         + " Each posterior was passed on as the prior of the next study (Brand et al. 2019). "
         + model.rule.meaning
         + (" The model is that of Röver (2020)." if model.rule is RANDOM_EFFECTS else ""),
-        f"{model_line(chain)}. {settings.prior_source}",
+        f"{model_line(chain.model)}. {settings.prior_source}",
         "Results are posterior medians with central 95% credible intervals, computed by quadrature "
         "with no sampling.",
     ]

@@ -43,8 +43,13 @@ def publication_bias(question: Question, chain: Chain) -> None:
         said = [
             f"Egger's test of small against large studies gives z = {egger.z:.2f} "
             f"({p_text(egger.p_value)}).",
-            "PET and PEESE project to a study with no error; by the usual rule, "
-            f"{regression.chosen} applies.",
+            "PET and PEESE project to an endlessly large study, along a line and along a curve. "
+            + (
+                "PET finds an effect, so PEESE"
+                if regression.chosen == "PEESE"
+                else "PET finds no effect, so it"
+            )
+            + " is the one to read.",
         ]
         chart = st.container()
         with explaining():

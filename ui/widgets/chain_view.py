@@ -1,7 +1,6 @@
 """The sections of the chain page."""
 
-from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import streamlit as st
 
@@ -12,6 +11,7 @@ from ppcore.errors import InputError
 from ppcore.rules import RULES, Rule
 from ppcore.tables import export
 from ui import chain_text, terms, wording
+from ui.charts import images
 from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.densities import link_plot
 from ui.charts.intervals import interval_plot
@@ -66,7 +66,7 @@ def link_detail(question: Question, chain: Chain, index: int) -> None:
     if any(link.study.likelihood.closed):
         alone = shown_alone(link.study.likelihood, model.measure, chain.level)
         judged = ", with a judged uncertainty" if conversion.judged else ""
-        said.append(f"Alone, the study says {alone}{judged}.")
+        said.append(f"Alone, the study gives the {model.measure.noun} as {alone}{judged}.")
     if link.posterior:
         prior = "the locked prior that it names" if link.study.locked else "the prior passed to it"
         said.append(f"With {prior}, its own effect is {shown(link.posterior, model)}.")
@@ -83,7 +83,10 @@ def data_button(question: Question, study: StoredStudy) -> None:
 
 def other_rules(chain: Chain) -> None:
     model = chain.model
-    chart, every = st.container(), st.toggle("Show every rule, and its drift from exact passing")
+    chart, every = (
+        st.container(),
+        st.toggle("Show every rule, and what fitting a curve at each link loses"),
+    )
     rules: list[Rule] = [
         r
         for r in RULES.values()
@@ -100,7 +103,8 @@ def other_rules(chain: Chain) -> None:
             )
         st.caption(
             "Random effects lets true effects differ between studies. The other rules assume one "
-            "shared effect, and are too sure when studies do differ."
+            "shared effect, and are too sure when studies do differ. Common effect passes each "
+            "posterior on exactly; Normal passes a bell curve fitted to it."
         )
     for rule, other in others.items():
         if isinstance(other, InputError):
@@ -137,22 +141,20 @@ def shares(chain: Chain) -> None:
         )
 
 
-def table_downloads(question: Question, chain: Chain, name: str) -> None:
+def downloads(question: Question, chain: Chain, name: str) -> None:
     """`name` tells this view's files apart."""
-
-    def contents(write: Callable[[export.Rows], bytes]) -> bytes:
-        return write(export.chain_rows(question.entries, chain))
-
+    files = {
+        "Figure (PNG)": ("png", lambda: images.as_png(chain_plot(chain))),
+        "Figure (SVG)": ("svg", lambda: images.as_svg(chain_plot(chain))),
+        "Table (Excel)": (
+            "xlsx",
+            lambda: export.as_excel(export.chain_rows(question.entries, chain)),
+        ),
+        "Table (CSV)": ("csv", lambda: export.as_csv(export.chain_rows(question.entries, chain))),
+    }
     with st.container(horizontal=True):
-        for label, ending, write in (
-            ("Download as CSV", "csv", export.as_csv),
-            ("Download for Excel", "xlsx", export.as_excel),
-        ):
-            download_button(
-                label,
-                partial(contents, write),
-                f"chain-{name}.{ending}",
-            )
+        for label, (ending, contents) in files.items():
+            download_button(label, contents, f"chain-{name}.{ending}")
 
 
 def picture(chain: Chain, saved: Chain, picked: int) -> None:

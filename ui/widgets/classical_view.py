@@ -36,9 +36,11 @@ def classical(question: Question, chain: Chain) -> None:
     draw(interval_plot(rows, measure, "The Bayesian and the classical answers.", "This chain"))
     st.markdown(
         md(
-            f"REML gives τ = {fit.tau:.4g} and a {measure.analysis_noun} of {fit.estimate:.4g} "
+            "The usual classical fit, restricted maximum likelihood (REML), gives τ = "
+            f"{fit.tau:.4g} and a {measure.analysis_noun} of {fit.estimate:.4g} "
             f"with SE {fit.se:.4g}. "
-            f"Cochran's Q is {fit.q:.4g} ({p_text(fit.q_p)}), and I² is {linked.i_squared:.0%}."
+            f"Cochran's test of whether studies differ gives Q = {fit.q:.4g} ({p_text(fit.q_p)}), "
+            f"and {linked.i_squared:.0%} of their variation is beyond chance (I²)."
         )
     )
 

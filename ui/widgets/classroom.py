@@ -1,6 +1,7 @@
 """Class mode: students add studies from their phones, and the projector follows."""
 
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 import numpy as np
 import segno
@@ -9,13 +10,14 @@ import streamlit as st
 from db import changes
 from db.access import CLASS, GuestLink
 from db.question import Question
+from ppcore.chain import replay
 from ppcore.errors import InputError
-from ppcore.reported.entries import typed_result
+from ppcore.reported.entries import Entry, typed_result
 from ppcore.simulation.class_study import simulated_result
 from ui import wording
 from ui.charts.chain_plot import chain_plot
 from ui.history import study_names
-from ui.serving import needs_sign_in
+from ui.serving import LOOPBACK
 from ui.what_if import chain_of
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, hinting, number_input
@@ -23,13 +25,15 @@ from ui.widgets.messages import explaining, md
 from ui.widgets.pictures import draw
 from ui.widgets.result_form import ResultForm
 from ui.widgets.session import address_of, shares, store
-from ui.widgets.sharing_view import LAPTOP
+from ui.widgets.study_preview import show_conversion
 
 
 def student(question: Question, link: GuestLink) -> None:
     measure, draft = question.model.measure, Draft("class", "classroom")
     if "added" in st.query_params:
         st.success("Your study is in the chain. Watch the screen.", icon=":material/check_circle:")
+        if own := st.session_state.get("own result"):
+            show_conversion(own, measure)
         st.markdown(md(wording.answer(chain_of(question), question.settings)))
         if st.button("Add another"):
             del st.query_params["added"]
@@ -40,41 +44,69 @@ def student(question: Question, link: GuestLink) -> None:
     )
     with hinting():
         if st.toggle("I have a result of my own to type"):
-            form = ResultForm(measure, draft.key("result"))
+            form = ResultForm(measure, draft.key("result"), "What do you have?")
             if form.blank:
                 raise IncompleteError(f"Fill in: {', '.join(form.blank)}.")
             result = typed_result(form.typed)
+            _check_plausible(draft, question, Entry("Yours", (result,)))
         else:
             people = st.slider("People in your simulated study", 10, 200, 40, 10)
             result = simulated_result(question.model, link.truth, people, np.random.default_rng())
         if st.button("Add my study", type="primary", key=draft.key("add")):
+            st.session_state["own result"] = Entry("Yours", (result,))
             draft.finish(
                 store().add_for_class(question.id, label.strip(), result, draft.token), "Added."
             )
 
 
+def _check_plausible(draft: Draft, question: Question, entry: Entry) -> None:
+    """A slip of the finger would otherwise go straight to the projector."""
+    show_conversion(entry, question.model.measure)
+    position = (
+        replay(question.model, [*question.evidence, question.study_of(entry)])
+        .link(-1)
+        .predictive_cdf
+    )
+    if (
+        position is not None
+        and min(position, 1 - position) < 1e-4
+        and not st.checkbox("I have checked my numbers", key=draft.key(f"checked:{entry.results}"))
+    ):
+        raise IncompleteError("That is very far from what was expected. Is there a typing error?")
+
+
 def teacher(question: Question) -> None:
-    if not (links := shares().links(question.id, CLASS)):
+    """A closed class stays on the projector, for the discussion."""
+    links = shares().links(question.id, CLASS)
+    if not (held := links or shares().links(question.id, CLASS, closed=True)):
         _open_class(question)
         return
-    link, address = links[-1], address_of("classroom", key=links[-1].key)
     picture, joining = st.columns([7, 3], gap="large")
-    with picture:
-        _projector(question.id)
     with joining:
-        st.image(segno.make(address).png_data_uri(scale=10, border=4), width="stretch")
-        st.code(address, language=None, wrap_lines=True)
-        if not needs_sign_in():
-            st.caption(LAPTOP)
-        if st.toggle("Reveal the true effect"):
-            st.header(
-                f"{float(question.model.measure.scale.to_display(link.truth)):.3g}", anchor=False
-            )
-        if st.button("Close the class"):
-            for each in links:
-                shares().close(each)
-            st.rerun()
-        _fresh_copy(question, links)
+        if links:
+            _invitation(links)
+        else:
+            st.write("The class is closed, so no more studies can be added.")
+            _open_class(question)
+        truth = held[-1].truth if st.toggle("Reveal the true effect") else None
+        _fresh_copy(question, held)
+    with picture:
+        _projector(question.id, truth)
+
+
+def _invitation(links: list[GuestLink]) -> None:
+    address = address_of("classroom", key=links[-1].key)
+    st.image(segno.make(address).png_data_uri(scale=10, border=4), width="stretch")
+    st.code(address, language=None, wrap_lines=True)
+    if urlsplit(address).hostname in LOOPBACK:
+        st.warning(
+            "Phones cannot reach this address. Run the app on a server, and open it by the "
+            "server's name."
+        )
+    if st.button("Close the class"):
+        for each in links:
+            shares().close(each)
+        st.rerun()
 
 
 def _open_class(question: Question) -> None:
@@ -111,14 +143,18 @@ def _fresh_copy(question: Question, links: list[GuestLink]) -> None:
 
 
 @st.fragment(run_every=2)
-def _projector(question_id: str) -> None:
+def _projector(question_id: str, truth: float | None) -> None:
     with explaining():
         question = store().question(question_id)
         chain = chain_of(question)
         st.container(key="lesson").markdown(md(wording.answer(chain)))
+        measure = chain.model.measure
+        if truth is not None:
+            truth = float(measure.scale.to_display(truth))
+            st.header(f"The true {measure.noun} is {truth:.3g}", anchor=False)
         if not len(chain):
             return
-        figure = chain_plot(chain)
+        figure = chain_plot(chain, truth=truth)
         draw(figure.for_a_hall(max(figure.height, 480)))
         names = study_names(question.included)
         with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -1,6 +1,7 @@
 """Add studies from participant data: upload, recipe, what was read, the fit, and saving."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -119,16 +120,21 @@ def _from_upload(draft: Draft, question: Question) -> tuple[dict[str, Rows], Rec
         else st.container()
     )
     with place:
+        if saved and not applies:
+            lacking = ", ".join(sorted(columns_used(saved) - set(dataset.columns)))
+            st.caption(md(f"The saved recipe does not fit this file, which lacks: {lacking}."))
         form = RecipeForm(
             dataset,
             question.model.measure,
             saved,
-            draft.key(f"recipe:{hash(tuple(dataset.columns))}"),
+            draft.key(f"recipe:{ids[0]}"),
         )
         recipe = form.recipe()
     prepared = _prepared(f"{ids}{id(dataset)}", repr(recipe), dataset, recipe)
     st.subheader("Check what was read", anchor=False)
     _show_dropped(dataset, prepared)
+    for doubt in prepared.doubts:
+        st.warning(md(doubt), icon=":material/priority_high:")
     return prepared.studies, prepared.recipe
 
 
@@ -137,7 +143,7 @@ def _show_dropped(dataset: Dataset, prepared: Prepared) -> None:
     if not total:
         st.markdown(f"All {counted(len(dataset.lines), 'row is', 'rows are')} used.")
         return
-    reasons = "; ".join(f"{len(rows):,} ({reason})" for reason, rows in prepared.dropped.items())
+    reasons = "; ".join(f"{reason} ({len(rows):,})" for reason, rows in prepared.dropped.items())
     st.markdown(md(f"{total:,} of {len(dataset.lines):,} rows are dropped: {reasons}."))
     listing = st.expander("Every dropped row", key="dropped", on_change="rerun")
     if listing.open:
@@ -161,8 +167,9 @@ def _save(
     job: Job | None,
 ) -> None:
     found = entries_of(studies, analyses, question.model.measure, outcomes)
-    entries = [study_form.with_lock(draft, entry) for entry in found]
     st.subheader("Before you save", anchor=False)
+    lock = study_form.planned_with(draft, question)
+    entries = [replace(entry, lock=lock) for entry in found]
     about = None
     if recipe.by:
         study_preview.show_chain_with(question, entries)

@@ -5,18 +5,19 @@ This only chooses what to show. `db` checks access again on every read and write
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import streamlit as st
 from cachetools import TTLCache
 
-from db.access import CLASS, AccessError, Guest
+from db.access import CLASS, AccessError, Guest, Role
 from ppcore.errors import InputError
 from ui.serving import needs_sign_in
-from ui.widgets.session import accounts, shares, visitor, visitor_id
+from ui.widgets.session import accounts, shares, store, visitor, visitor_id
 
 PUBLIC = ("learn",)
+_NEEDS = {"add_study": Role.EDITOR, "classroom": Role.OWNER}
 BURST_SECONDS = 30.0  # of computing, which is then earned back at `SHARE` of real time
 SHARE = 0.25
 
@@ -38,6 +39,21 @@ def admit(page: str) -> None:
             )
             st.html('<a class="action" href="/account/sign-in">Sign in</a>')
             st.stop()
+
+
+def offers() -> Callable[[str], bool]:
+    """Return a test of whether the menu should list a page for this visitor."""
+    if not needs_sign_in():
+        return lambda page: True
+    try:
+        accounts().user(visitor())
+    except InputError:
+        return lambda page: page in ("questions", *PUBLIC)
+    role = Role.OWNER
+    if question_id := st.query_params.get("q") or st.session_state.get("question"):
+        with suppress(InputError):
+            role = store().role(question_id)
+    return lambda page: role >= _NEEDS.get(page, Role.VIEWER)
 
 
 def _debt(name: str, spent: float = 0.0) -> float:

@@ -8,15 +8,15 @@ from db.access import Role
 from db.bundle import write_bundle
 from db.question import Question
 from ui import terms
+from ui.charts import images
+from ui.report import content, formats
 from ui.what_if import chain_of
 from ui.widgets.inputs import download_button
 from ui.widgets.session import may, store
 
 
 def report_and_bundle(question: Question) -> None:
-    from ui.report import content, formats
-
-    blind = st.toggle(
+    blind = question.events[-1].is_blinded or st.toggle(
         "Blind it: leave out who made each entry, and the lab's notes",
         help="Labels, sources and reasons stay, since a reviewer needs them. Check that they name "
         "nobody.",
@@ -48,5 +48,5 @@ def report_and_bundle(question: Question) -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             caption = st.selectbox("Chart", list(figures), width=320)
             stem = f"{caption.lower().replace(' ', '-')}-{question.fingerprint[:12]}"
-            download_button("SVG", partial(formats.as_svg, figures[caption]), f"{stem}.svg")
-            download_button("PNG", partial(formats.as_png, figures[caption]), f"{stem}.png")
+            download_button("SVG", partial(images.as_svg, figures[caption]), f"{stem}.svg")
+            download_button("PNG", partial(images.as_png, figures[caption]), f"{stem}.png")

@@ -55,6 +55,7 @@ class Draft:
     def finish(self, question: Question, message: str, then: str | None = None) -> NoReturn:
         notify(message)
         del st.session_state[self._name]
+        st.session_state["saves"] = self.token  # widgets whose keys hold this start afresh
         if isinstance(visitor(), Guest):
             st.query_params["added"] = "1"
             st.rerun()

@@ -29,8 +29,8 @@ _PLACES = {
 }
 _BADGES = {
     Severity.SERIOUS: ":red-badge[:material/warning: Serious]",
-    Severity.NOTABLE: ":orange-badge[:material/info: Note]",
-    Severity.REASSURING: ":green-badge[:material/check: Fine]",
+    Severity.NOTE: ":orange-badge[:material/info: Note]",
+    Severity.FINE: ":green-badge[:material/check: Fine]",
 }
 
 

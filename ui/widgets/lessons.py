@@ -12,10 +12,10 @@ from ppcore.simulation import urn
 from ppcore.simulation.literature import Literature
 from ppcore.simulation.setup import Setup
 from ui.charts import lessons as pictures
-from ui.numbers import inflation_text, shown
+from ui.numbers import shown
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
-from ui.widgets.sliders import addressed
+from ui.widgets.sliders import addressed, passing_inflation
 
 _MOST_PEBBLES = 200
 _LENGTH = Setup().studies
@@ -182,9 +182,8 @@ def misleading() -> None:
     biased = second.toggle(
         "49 in 50 null results go unpublished", key="biased", bind="query-params"
     )
-    factor = third.slider(
-        "Inflation (SD ×)", 1.0, 3.0, 1.0, 0.05, key="inflation", bind="query-params"
-    )
+    with third:
+        factor = passing_inflation()
     picture = st.container()
     literature = _literature(0.0, _another("Another literature"), 0.6 * varies, 0.98 * biased)
     chains = {
@@ -199,8 +198,10 @@ def misleading() -> None:
         moral = "Both settle on the truth."
         if biased:
             moral = (
-                "Inflation widens the interval but leaves it centred on the wrong value, and "
-                "so do random effects: no rule can bring back missing studies."
+                "Both are misled, and no rule can bring back missing studies. Inflation only "
+                "forgets "
+                "the older ones: the answer then wanders with the last few, and over many "
+                "literatures it is as biased as before."
             )
         elif varies:
             moral = (
@@ -209,6 +210,4 @@ def misleading() -> None:
                 "differ."
             )
         st.markdown(md(f"{results} {moral}"))
-        st.caption(
-            f"Inflation: {inflation_text(factor)}. One literature can be lucky, so try a few."
-        )
+        st.caption("One literature can be lucky, so try a few.")

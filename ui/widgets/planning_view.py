@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import streamlit as st
 
-from db.question import Question
+from db.question import Lock, Question
 from ppcore.handed import Handed
 from ppcore.planning.sample_size import MOST_PEOPLE, NEEDS, Plan, Planner
 from ppcore.planning.snippets import jasp_settings, snippets
 from ppcore.planning.stand_ins import StandIns, stand_ins
-from ui import numbers, terms
+from ui import terms
 from ui.charts import BLUE, GREY, ORANGE
 from ui.charts.densities import handed_plot
 from ui.charts.xy import Axis, XYPlot
-from ui.numbers import counted, inflation_text, percent
+from ui.history import lock_names
+from ui.numbers import counted, inflation_text, percent, prior_shown
 from ui.what_if import INFLATIONS, chain_of
 from ui.widgets.inputs import IncompleteError, number_input
 from ui.widgets.messages import md
@@ -25,11 +26,14 @@ _LANGUAGES = {"PyMC": "python", "Stan": "cpp", "brms": "r", "JAGS": "r"}
 
 
 class Chosen(NamedTuple):
+    """A locked prior, or with no `lock` today's."""
+
     question: Question
     inflation: float
     vague_share: float
     handed: Handed
     stand_ins: StandIns
+    lock: Lock | None = None
 
 
 @lru_cache(maxsize=16)
@@ -38,25 +42,50 @@ def _chosen(question: Question, inflation: float, vague_share: float) -> Chosen:
     return Chosen(question, inflation, vague_share, handed, stand_ins(handed.prior))
 
 
+@lru_cache(maxsize=16)
+def _locked(question: Question, lock: Lock) -> Chosen:
+    handed = question.locked_prior(lock.id)
+    return Chosen(question, lock.inflation, lock.vague_share, handed, stand_ins(handed.prior), lock)
+
+
+def _pick_lock(question: Question) -> Lock | None:
+    """A lock that is still waiting for its study comes first."""
+    if not question.locks:
+        return None
+    names = {0: "Today's"} | lock_names(question)
+    usual, key = question.waiting_lock or 0, f"prior:{question.id}:{max(question.locks)}"
+    picked = st.selectbox(
+        "Which prior?", list(names), list(names).index(usual), names.__getitem__, key
+    )
+    return question.locks.get(picked)
+
+
+def _dials(question: Question) -> Chosen:
+    usual = question.model.inflation
+    steps = sorted({float(each) for each in (*INFLATIONS, usual)})
+    inflation = st.select_slider(
+        terms.INFLATION, steps, usual, inflation_text, disabled=not question.included
+    )
+    st.caption("Widen it if your study will differ from the earlier ones.")
+    shares = [0.0, 0.05, 0.1, 0.2, 0.3, 0.5]
+    vague_share = st.select_slider(terms.VAGUE_SHARE, shares, format_func="{:.0%}".format)
+    st.caption(terms.MEANINGS[terms.VAGUE_SHARE])
+    return _chosen(question, inflation, vague_share)
+
+
 def choose_prior(question: Question) -> Chosen:
     model = question.model
     picture, dials = st.columns([7, 3], gap="large")
     with dials:
-        steps = sorted({float(each) for each in (*INFLATIONS, model.inflation)})
-        inflation = st.select_slider(
-            terms.INFLATION, steps, model.inflation, inflation_text, disabled=not question.included
-        )
-        st.caption("Widen it if your study will differ from the earlier ones.")
-        vague_share = st.select_slider(
-            terms.VAGUE_SHARE, [0.0, 0.05, 0.1, 0.2, 0.3, 0.5], format_func="{:.0%}".format
-        )
-        st.caption(terms.MEANINGS[terms.VAGUE_SHARE])
-    chosen = _chosen(question, inflation, vague_share)
-    value, lower, upper = numbers.prior_shown(chosen.handed, model).parts()
+        lock = _pick_lock(question)
+        chosen = _locked(question, lock) if lock else _dials(question)
+        if lock:
+            st.caption("A locked prior cannot change. To adjust one, choose today's.")
+    value, lower, upper = prior_shown(chosen.handed, model).parts()
     with picture:
         said = (
-            f"Expect a true {model.measure.noun} of about {value}, and 95% surely between {lower} "
-            f"and {upper}."
+            f"Expect a true {model.measure.noun} of about {value}. There is a 95% chance that "
+            f"it lies between {lower} and {upper}."
         )
         st.container(key="answer").markdown(md(said))
         draw(handed_plot(chosen.handed.prior, chosen.stand_ins, model.measure))
@@ -73,7 +102,15 @@ def sample_size(chosen: Chosen) -> None:
             given = typed
         plan = Plan(measure, given)
         planner = Planner(chosen.handed.prior, chosen.stand_ins.mixture.family, plan)
-        n = st.number_input(f"Participants {plan.unit}", 4, MOST_PEOPLE, 100, 10)
+        n = st.number_input(
+            f"Participants {plan.unit}",
+            4,
+            MOST_PEOPLE,
+            100,
+            10,
+            key="plan:n",
+            persist_state="session",
+        )
         worth = counted(round(planner.worth), "participant", "participants")
         st.markdown(
             f"The prior is worth about **{worth}** in total.",
@@ -118,16 +155,17 @@ def code(chosen: Chosen) -> None:
     question, fits = chosen.question, chosen.stand_ins
     with st.container(horizontal=True):
         program = st.segmented_control(
-            "Program", [*_LANGUAGES, "JASP"], default="PyMC", required=True, wrap=True
+            "Program", ["JASP", *_LANGUAGES], default="JASP", required=True, wrap=True
         )
         closer = (
             st.segmented_control("Form", ["Simple", "Closer"], default="Closer", required=True)
             == "Closer"
         )
-    used = (fits.student_t if program == "JASP" else fits.mixture) if closer else fits.normal
+    close = fits.student_t if program == "JASP" else fits.mixture  # JASP has no mixtures
+    used = close if closer else fits.normal
+    fingerprint = question.events[chosen.lock.id - 1].hash if chosen.lock else question.fingerprint
     comment = (
-        f"Prior for the {question.model.measure.analysis_noun}, from record "
-        f"{question.fingerprint[:12]}"
+        f"Prior for the {question.model.measure.analysis_noun}, from record {fingerprint[:12]}"
     )
     st.code(
         jasp_settings(used.family)
@@ -136,9 +174,9 @@ def code(chosen: Chosen) -> None:
         _LANGUAGES.get(program),
         wrap_lines=True,
     )
-    for fit in fits:
-        st.markdown(md(f"{fit.family} is never off by more than {fit.gap:.1%} in a probability."))
     st.caption(
-        f"All describe the {question.model.measure.analysis_noun}, with SDs. The normal keeps the "
-        "prior's 95% interval. JASP has no mixtures, so its closer form is the t."
+        f"This describes the {question.model.measure.analysis_noun}. “Simple” is a normal curve "
+        "with "
+        "the prior's 95% interval, and “Closer” also follows its tails. No probability is off by "
+        f"more than {fits.normal.gap:.1%} with the first, or {close.gap:.1%} with the second."
     )

@@ -13,7 +13,10 @@ from ppcore.rules import RANDOM_EFFECTS
 from ui.charts import checks
 from ui.charts.replicates import replicates_plot
 from ui.charts.xy import Axis
+from ui.numbers import number
+from ui.widgets.messages import md
 from ui.widgets.pictures import draw
+from ui.widgets.session import open_page
 
 
 @lru_cache(maxsize=4)
@@ -24,7 +27,14 @@ def _literatures(chain: Chain) -> literatures.Literatures:
 def predictions(question: Question, chain: Chain) -> None:
     normal = chain.as_normal
     st.subheader("Each study against its prediction", anchor=False)
-    draw(checks.prediction_plot(normal, calibration.conflicts(normal)))
+    draw(checks.prediction_plot(normal, conflicts := calibration.conflicts(normal)))
+    if len(conflicts):
+        counting = [
+            s for s, study in zip(question.included, chain.studies, strict=True) if study.counts
+        ]
+        worst = counting[conflicts[0]]
+        if st.button(md(f"See what was entered for {worst.entry.label}"), icon=":material/search:"):
+            open_page("record", question, study=str(worst.id))
     st.caption(
         "Each bar is where the studies before it expected the estimate to fall. About 1 in 20 "
         "should miss. "
@@ -41,10 +51,13 @@ def predictions(question: Question, chain: Chain) -> None:
             if lead > np.log(3)
             else "The rules predict about equally well."
         )
-        inside = "; ".join(
-            f"{rule.label.lower()}, {record.coverage[-1]:.0%}" for rule, record in records.items()
+        scores = " ".join(
+            f"{rule.label} scores {number(record.log_score[-1], 2)}, with "
+            f"{record.coverage[-1]:.0%} "
+            f"of studies inside its {normal.level:.0%} predictions."
+            for rule, record in records.items()
         )
-        st.markdown(f"{verdict} Inside the {normal.level:.0%} predictions: {inside}.")
+        st.markdown(f"{verdict} {scores}")
         left, right = st.columns(2)
         with left:
             draw(
@@ -55,8 +68,8 @@ def predictions(question: Question, chain: Chain) -> None:
         with right:
             draw(checks.track_plot(records, "log_score", Axis("Mean log score (higher is better)")))
         st.caption(
-            "The rules that refit a family predict as a common effect does here. Both lines use "
-            "the chain's inflation."
+            "The log score rewards predictions that are both narrow and right. The other passing "
+            "rules predict as the common effect does."
         )
 
     st.subheader("Could the model have produced this literature?", anchor=False)

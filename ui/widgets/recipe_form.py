@@ -62,7 +62,7 @@ class RecipeForm:
             with right:
                 extras = self._extras(single=len(outcome["outcome"]) == 1)  # type: ignore[arg-type]
         if self._lacking:
-            raise IncompleteError(f"Next, choose: {', '.join(self._lacking)}.")
+            raise IncompleteError(f"Still to choose: {'; '.join(self._lacking)}")
         return Recipe(**outcome, **design, **rows, **extras)  # type: ignore[arg-type]
 
     def _pick(
@@ -74,7 +74,7 @@ class RecipeForm:
         help: str | None = None,
     ) -> str:
         index = options.index(saved) if saved in options else None
-        picked = st.selectbox(label, options, index, key=f"{self._key}:{label}", help=help)
+        picked = st.selectbox(label, options, index, self._named, f"{self._key}:{label}", help)
         if needed and picked is None:
             self._lacking.append(label)
         return picked or ""
@@ -91,9 +91,19 @@ class RecipeForm:
         options = list(dict.fromkeys([*options, *known]))
         return tuple(
             st.multiselect(
-                label, options, known, key=f"{self._key}:{label}", help=help, accept_new_options=new
+                label,
+                options,
+                known,
+                self._named,
+                f"{self._key}:{label}",
+                help,
+                accept_new_options=new,
             )
         )
+
+    def _named(self, option: str) -> str:
+        wording = self._dataset.wordings.get(option, option)
+        return option if wording.casefold() == option.casefold() else f"{option}: {wording[:80]}"
 
     def _levels(self, name: str) -> list[str]:
         return self._dataset.columns[name].levels[:_MOST_LISTED]
@@ -106,7 +116,8 @@ class RecipeForm:
             saved.outcome,
             "Pick several items to average them into a score.",
         )
-        self._lacking += ["Outcome"] * (not names)
+        if not names:
+            self._lacking.append("Outcome")
         family = st.radio(
             "The outcome is",
             list(_FAMILIES),
@@ -127,7 +138,8 @@ class RecipeForm:
                         number_input(f"{end} value of the scale", f"{self._key}:{end}", text)
                         for end, text in zip(("Lowest", "Highest"), ends, strict=True)
                     )
-                self._lacking += ["the ends of the scale"] * (None in scale)
+                if None in scale:
+                    self._lacking.append("the ends of the scale")
                 parts["scale"] = scale
             return parts
         label = (

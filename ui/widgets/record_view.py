@@ -19,7 +19,7 @@ from ui.widgets.inputs import hinting
 from ui.widgets.messages import explaining
 from ui.widgets.session import add_study_button, may, open_page
 from ui.widgets.settings_form import SettingsForm
-from ui.widgets.study_form import About, corrected_entry, reported_entry
+from ui.widgets.study_form import About, corrected_entry, planned_with, reported_entry
 from ui.widgets.study_preview import show_conversion
 from ui.widgets.tables import text_table
 
@@ -56,7 +56,8 @@ def studies(question: Question) -> None:
     with detail:
         # The labels change with each edit, which resets the menu, so the choice is kept apart.
         ids, kept = list(names), f"record:{question.id}"
-        last = ids.index(st.session_state[kept]) if st.session_state.get(kept) in ids else 0
+        wanted = st.query_params.pop("study", None) or str(st.session_state.get(kept))
+        last = next((place for place, each in enumerate(ids) if str(each) == wanted), 0)
         picked = st.selectbox("Study", ids, last, names.__getitem__, f"{kept}:{question.version}")
         st.session_state[kept], study = picked, question.studies[picked]
         show_conversion(study.entry, measure)
@@ -70,13 +71,13 @@ def studies(question: Question) -> None:
         if not may(Role.EDITOR, question):
             return
         data_button(question, study)
-        actions = {
-            "Correct it": _amend,
-            "Restore it" if study.excluded else "Exclude it": _exclude_or_restore,
-            "Move it": _move,
-        }
+        actions = {"Correct it": _amend, "Exclude it": _exclude_or_restore, "Move it": _move}
+        if study.excluded:
+            actions = {"Correct it": _amend, "Restore it": _exclude_or_restore}
         if action := st.segmented_control(
-            "Change this study", list(actions), key=f"action:{study.id}"
+            "Change this study",
+            list(actions),
+            key=f"action:{study.id}:{st.session_state.get('saves')}",
         ):
             with hinting():
                 actions[action](
@@ -92,10 +93,10 @@ def _amend(draft: Draft, question: Question, study: StoredStudy) -> None:
             reported_entry(draft, measure),
             weight=saved.weight,
             inflation=saved.inflation,
-            lock=saved.lock,
         )
     else:
         entry = corrected_entry(draft, saved, measure)
+    entry = replace(entry, lock=planned_with(draft, question, study._replace(entry=saved)))
     if entry.results != saved.results:
         show_conversion(entry, measure)
 
@@ -117,16 +118,17 @@ def _exclude_or_restore(draft: Draft, question: Question, study: StoredStudy) ->
 def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
     before = list(question.studies)
     by_year = st.toggle("Sort all the studies by year instead", key=draft.key("by-year"))
+    included = [each.id for each in question.included]
     place = st.number_input(
         "New place",
         1,
-        len(before),
-        before.index(study.id) + 1,
+        len(included),
+        included.index(study.id) + 1,
         key=draft.key("place"),
         disabled=by_year,
     )
     order = [other for other in before if other != study.id]
-    order.insert(place - 1, study.id)
+    order.insert(before.index(included[place - 1]), study.id)
     if by_year:
         if undated := [
             each.entry.label for each in question.studies.values() if each.entry.year is None

@@ -26,7 +26,9 @@ _PAIR = "Correlation between the two measurements"
 class ResultForm:
     """Draws the inputs. `typed` holds the text of each field; `blank` lists those still empty."""
 
-    def __init__(self, measure: Measure, key: str) -> None:
+    def __init__(
+        self, measure: Measure, key: str, asking: str = "What does the paper report?"
+    ) -> None:
         self.measure, self._key = measure, key
         self.typed: dict[str, str] = {}
         self.blank: list[str] = []
@@ -35,18 +37,18 @@ class ResultForm:
             {"Another measure, to be converted": self._other} if others else {}
         )
         self._others = others
-        self._ask("What does the paper report?", layouts)
+        self._ask(asking, layouts)
         if measure.compares and st.checkbox(
             "Flip it: this study is scored the other way round",
             key=f"{key}:flip",
             help="For a scale on which lower is better, say. Type the numbers as printed.",
-            persist_state="page",
+            persist_state="session",
         ):
             self.typed["flip"] = "yes"
 
     def _ask(self, question: str, layouts: dict[str, Callable[[], None]]) -> None:
         chosen = st.selectbox(
-            question, list(layouts), key=f"{self._key}:form", persist_state="page"
+            question, list(layouts), key=f"{self._key}:form", persist_state="session"
         )
         layouts[chosen]()
 
@@ -74,7 +76,7 @@ class ResultForm:
                 label or FIELDS[name].label,
                 default,
                 key=f"{self._key}:{name}:{label if name == 'estimate' else ''}",
-                persist_state="page",
+                persist_state="session",
             )
             if not self.typed[name].strip():
                 self.blank.append(label or FIELDS[name].label)
@@ -86,7 +88,7 @@ class ResultForm:
             index,
             key=f"{self._key}:{label}:{len(options)}",
             horizontal=True,
-            persist_state="page",
+            persist_state="session",
         )
         if picked is None:
             self.blank.append(label)

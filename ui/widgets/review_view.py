@@ -11,7 +11,7 @@ from ppcore.reported.entries import Entry, typed_result
 from ui import audit_text, preregistration, terms, wording
 from ui.charts.chain_plot import chain_plot
 from ui.history import between
-from ui.numbers import numbered
+from ui.numbers import cell, numbered
 from ui.what_if import WhatIf, chain_of
 from ui.widgets import chain_view, findings, sliders
 from ui.widgets.choices_view import compare
@@ -20,6 +20,8 @@ from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 from ui.widgets.record_view import history_table
 from ui.widgets.result_form import ResultForm
+
+_FLAG = ":orange-badge[:material/flag: Flag]"
 
 
 def summary(question: Question) -> None:
@@ -36,10 +38,10 @@ def summary(question: Question) -> None:
     with right:
         st.subheader("What to look at", anchor=False)
         for caution in (cautions := audit_text.cautions(question)):
-            st.markdown(f":orange-badge[:material/flag: Record] {md(caution)}")
+            st.markdown(f"{_FLAG} {md(caution)}")
         if not cautions:
             st.markdown(
-                ":green-badge[:material/check: Record] No setting was changed after data came in, "
+                ":green-badge[:material/check: Fine] No setting was changed after data came in, "
                 "and no study is excluded."
             )
         findings.show_findings(question, findings.findings_of(question, chain), {}, links=False)
@@ -53,12 +55,10 @@ def _lock(question: Question) -> None:
     if len(ids) > 1:
         picked = st.selectbox("Lock", ids, ids.index(picked), "Locked at version {}".format)
     found = audit_lock(question, question.locks[picked])
-    for name, text in audit_text.lock_facts(question, found).items():
-        changed = name == "Changed afterwards" and found.changes
-        flag = " :orange-badge[:material/flag: Changed]" if changed else ""
-        st.markdown(f"**{name}:**{flag} {md(text)}")
+    for name, fact in audit_text.lock_facts(question, found).items():
+        st.markdown(f"**{name}:** {f'{_FLAG} ' if fact.flagged else ''}{md(fact.text)}")
     for label, with_prior, without in audit_text.readings(question, found.users[-3:]):
-        st.markdown(f"**{md(label)}**")
+        st.markdown(f"**{md(label)}**, with and without the locked prior:")
         compare(
             chain_of(question),
             {"With the locked prior": with_prior, "Without it": without},
@@ -68,7 +68,7 @@ def _lock(question: Question) -> None:
         st.text(preregistration.lodged_text(question, picked))
 
 
-def timeline(question: Question) -> None:
+def history(question: Question) -> None:
     history_table(question)
     if question.version == 1:
         return
@@ -82,6 +82,7 @@ def timeline(question: Question) -> None:
         with column:
             chain = chain_of(version)
             st.markdown(f"**Version {version.version}.** {md(wording.answer(chain))}")
+            st.markdown(md(f"{terms.NEXT_PRIOR}: {cell(chain.next_prior, chain.model)}."))
             if len(chain):
                 draw(chain_plot(chain), key=side)
 
@@ -101,6 +102,12 @@ def try_it(question: Question) -> None:
         names = numbered(study.label for study in studies)
         dropped = st.multiselect("Leave out studies", range(len(names)), None, names.__getitem__)
         studies = [replace(s, weight=0) if i in dropped else s for i, s in enumerate(studies)]
+        excluded = {s.id: s.entry for s in question.studies.values() if s.excluded}
+        if excluded:
+            back = st.multiselect(
+                "Restore excluded studies", list(excluded), None, lambda each: excluded[each].label
+            )
+            studies += [question.study_of(excluded[each]) for each in back]
         with st.expander("Try a study that is not on the record"), hinting():
             if not (form := ResultForm(measure, f"omitted:{question.fingerprint}")).blank:
                 studies.append(Entry("Your study", (typed_result(form.typed),)).study(measure))

@@ -16,7 +16,6 @@ from ppcore.rules import RANDOM_EFFECTS, RULES
 from ppcore.scales import IDENTITY
 from ppcore.tau_priors import TAU_PRIORS
 from ui import terms, wording
-from ui.chain_text import model_line
 from ui.charts.densities import prior_plot
 from ui.numbers import inflation_text
 from ui.widgets.draft import Draft
@@ -55,7 +54,6 @@ class SettingsForm:
             st.markdown(md(wording.starting_point(chain)))
             if chain.effect:
                 draw(prior_plot(chain))
-            st.caption(md(model_line(chain)))
             self.model = model
 
     def settings(self) -> Settings:
@@ -142,6 +140,7 @@ class SettingsForm:
             )
             model = replace(model, rule=rule, tau_prior=tau_prior, inflation=inflation)
             st.caption(f"{inflation_text(inflation)}. {wording.what_inflation_does(model)}")
+            st.caption(md(f"{terms.STARTING_PRIOR}: {model.prior:.4g}"))
         return model
 
     def _starting_prior(self, measure: Measure) -> Model:

@@ -13,7 +13,6 @@ _ROLES = {
     "Owner: also shares, and erases rows": Role.OWNER,
     "No access": None,
 }
-LAPTOP = "This app runs without sign-in, so its links work only on this machine."
 
 
 def share(question: Question) -> None:
@@ -24,17 +23,19 @@ def share(question: Question) -> None:
         if needs_sign_in():
             _members(question, members)
         else:
-            st.write(f"{LAPTOP} To share a question, send its bundle, or run the app on a server.")
+            st.write(
+                "This app runs without sign-in, so its links work only on this machine. To share a "
+                "question, send its bundle, or run the app on a server."
+            )
     with right:
         _review_links(question)
 
 
 def _members(question: Question, members: dict[str, Role]) -> None:
     names = {user.id: user.name for user in accounts().people(visitor())}
-    st.text(
-        "\n".join(f"{names[each]}: {role.name.lower()}" for each, role in members.items())
-        or "It has no owner yet, so administrators look after it."
-    )
+    st.text("\n".join(f"{names[each]}: {role.name.lower()}" for each, role in members.items()))
+    if Role.OWNER not in members.values():
+        st.caption("It has no owner yet, so administrators look after it.")
     with st.form("role", border=False):
         person = st.selectbox("Person", list(names), None, names.__getitem__)
         role = st.selectbox("Role", list(_ROLES))

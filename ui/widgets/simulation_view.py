@@ -17,18 +17,20 @@ from ppcore.tables.export import as_csv
 from ui import terms
 from ui.charts.heat_map import cells_plot
 from ui.charts.lessons import literature_plot
-from ui.numbers import Shown
+from ui.numbers import Shown, counted
 from ui.widgets import job_progress
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, download_button
 from ui.widgets.pictures import draw
 from ui.widgets.session import store, visitor_id
+from ui.widgets.sliders import passing_inflation
 from ui.widgets.tables import text_table
 
 _NAMES = METHODS | EXTRA_METHODS
 _FROM = dict.fromkeys(("glmm", "bglmm"), "a typical study") | {
-    "anova": "a typical study, as a probability"
+    "anova": "a typical study. It is a difference in probability, not in log odds"
 }
+_EXTRAS = "With random effects; and with all four of the model's coefficients passed, not just one."
 _MOST_AT_ONCE = 100_000  # participants in a literature that the page fits while you wait
 
 
@@ -48,13 +50,17 @@ def chosen_setup() -> Setup:
     )
     bias = (
         second.slider(
-            "Null results left unpublished (%)", 0, 99, 0, key="bias", bind="query-params"
+            "Publication bias (% of null results unpublished)",
+            0,
+            99,
+            0,
+            key="bias",
+            bind="query-params",
         )
         / 100
     )
-    inflation = third.slider(
-        "Inflation (SD ×)", 1.0, 3.0, 1.0, 0.05, key="inflation", bind="query-params"
-    )
+    with third:
+        inflation = passing_inflation()
     with st.expander("Sizes and seed"), st.container(horizontal=True):
         sizes = {
             name: st.number_input(
@@ -85,8 +91,17 @@ _chain = lru_cache(maxsize=16)(Literature.chain)
 def one_literature(setup: Setup) -> None:
     first, second, third = st.columns(3, vertical_alignment="bottom")
     effect = first.slider("True effect", 0.0, 2.0, 0.5, 0.25, key="effect", bind="query-params")
-    sd = second.slider("Participants' SD", 0.0, 1.0, 0.5, 0.25, key="sd", bind="query-params")
-    extras = third.toggle("Add random-effects and joint passing")
+    sd = second.slider(
+        "Participants' SD",
+        0.0,
+        1.0,
+        0.5,
+        0.25,
+        help="How much people differ, in log odds.",
+        key="sd",
+        bind="query-params",
+    )
+    extras = third.toggle("Add two other ways of passing", help=_EXTRAS)
     if setup.studies * setup.participants > _MOST_AT_ONCE:
         raise IncompleteError(
             f"Over {_MOST_AT_ONCE:,} participants in all is a job for the whole grid."
@@ -112,6 +127,7 @@ def one_literature(setup: Setup) -> None:
             }
         )
     text_table(rows, "The result of each analysis.")
+    st.caption("A GLMM is a logistic mixed model, which gives each participant their own baseline.")
     draft = Draft("simulated")
     if st.button("Save this literature as a question", key=draft.key("save")):
         draft.finish(store().register(*_as_question(literature), draft.token), "Saved.")
@@ -145,7 +161,7 @@ def whole_grid(setup: Setup) -> None:
         effects = st.text_input("True effects", "0 0.5 1 1.5 2")
         sds = st.text_input("Participants' SDs", "0 0.25 0.5 0.75 1")
         repeats = st.number_input("Repeats", 1, None, 20)
-        extras = st.toggle("Add random-effects and joint passing")
+        extras = st.toggle("Add two other ways of passing", help=_EXTRAS)
     effect_values, sd_values = (
         tuple(dict.fromkeys(number_from(each.rstrip(",;")) for each in text.split()))
         for text in (effects, sds)
@@ -165,7 +181,7 @@ def whole_grid(setup: Setup) -> None:
         ran = Setup.from_json(job.request()["simulation"])
         st.markdown(
             f"Results for τ = {ran.tau:g}, publication bias {ran.bias:.0%}, "
-            f"inflation {ran.inflation:g} and {ran.repeats} repeats."
+            f"inflation {ran.inflation:g} and {counted(ran.repeats, 'repeat', 'repeats')}."
         )
         download_button(
             "Download as CSV",

@@ -51,6 +51,14 @@ def _slider(
     )
 
 
+def passing_inflation() -> float:
+    """The inflation of a simulated literature, in fine steps because it compounds."""
+    steps = [step / 20 for step in range(20, 61)]
+    current = next((each for each in steps if f"{each:g}" == st.query_params.get("inflation")), 1.0)
+    _slider(terms.INFLATION, "inflation", steps, current, 1.0, inflation_text)
+    return current
+
+
 def rule_picker(question: Question, what_if: WhatIf) -> None:
     model, saved = what_if.model, question.model
     rules = [name for name, rule in RULES.items() if rule.suits(model.measure)]

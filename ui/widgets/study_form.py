@@ -1,17 +1,18 @@
 """The form for one study."""
 
 from dataclasses import replace
+from typing import Literal
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from db.question import Question
+from db.question import Question, StoredStudy
 from ppcore.errors import InputError
 from ppcore.measures import Measure
 from ppcore.reported.entries import MAX_LABEL, Entry, typed_result
 from ppcore.reported.fields import FIELDS
 from ppcore.tables.studies import split_tags
-from ui.history import when
+from ui.history import lock_names
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, choice, number_input
 from ui.widgets.result_form import ResultForm
@@ -25,31 +26,32 @@ class About:
 
     def __init__(self, draft: Draft, saved: Entry | None = None) -> None:
         key, old = draft.key, saved or Entry(UNNAMED, ({},))
+        kept: Literal["session"] | None = None if saved else "session"  # a correction starts afresh
         left, right = st.columns([3, 1])
         self.label = left.text_input(
             "Label",
             old.label if saved else "",
             MAX_LABEL,
             key("label"),
-            persist_state="page",
+            persist_state=kept,
             placeholder="First author and year",
         ).strip()
         self.year = right.number_input(
-            "Year", 1500, 2200, old.year, key=key("year"), persist_state="page"
+            "Year", 1500, 2200, old.year, key=key("year"), persist_state=kept
         )
         with st.expander("Source, notes and tags"):
             self.source = st.text_input(
-                "Source or DOI", old.source, key=key("source"), persist_state="page"
+                "Source or DOI", old.source, key=key("source"), persist_state=kept
             ).strip()
             self.notes = st.text_area(
-                "Notes", old.notes, key=key("notes"), persist_state="page"
+                "Notes", old.notes, key=key("notes"), persist_state=kept
             ).strip()
             self.tags = split_tags(
                 st.text_input(
                     "Tags",
                     ", ".join(old.tags),
                     key=key("tags"),
-                    persist_state="page",
+                    persist_state=kept,
                     placeholder="preregistered, online",
                 )
             )
@@ -148,23 +150,23 @@ def _cleaned(typed: dict[str, str]) -> dict[str, str]:
         raise InputError(f"{name}: {error}") from None
 
 
-def lock_picker(draft: Draft, question: Question) -> None:
-    """Ask which locked prior, if any, the new studies were planned with."""
-    if question.locks:
-        names = {0: "No"} | {
-            lock: f"Yes: the one locked {when(question.events[lock - 1])} (version {lock})"
-            for lock in question.locks
-        }
-        st.selectbox(
-            "Was it planned with a locked prior?",
-            list(names),
-            format_func=names.__getitem__,
-            key=draft.key("lock"),
-            width=420,
-            help="It is then read against that prior, even if the chain has moved on. It still "
-            "counts once.",
-        )
-
-
-def with_lock(draft: Draft, entry: Entry) -> Entry:
-    return replace(entry, lock=st.session_state.get(draft.key("lock")) or None)
+def planned_with(draft: Draft, question: Question, study: StoredStudy | None = None) -> int | None:
+    """Ask which locked prior, if any, new studies or a stored one were planned with."""
+    locks = {k: name for k, name in lock_names(question).items() if not study or k < study.id}
+    if not locks:
+        return None
+    names = {0: "No"} | {lock: f"Yes. {name}" for lock, name in locks.items()}
+    usual = list(names).index(study.entry.lock or 0) if study else 0
+    picked = st.selectbox(
+        "Was it planned with a locked prior?",
+        list(names),
+        None if question.waiting_lock and not study else usual,
+        names.__getitem__,
+        draft.key("lock"),
+        width=420,
+        help="It is then read against that prior, even if the chain has moved on. It still counts "
+        "once.",
+    )
+    if picked is None:
+        raise IncompleteError("A locked prior is waiting for its study. Say whether this is it.")
+    return picked or None

@@ -1,11 +1,13 @@
 """Before studies are saved: what they would do to the chain, and whether they are repeats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import streamlit as st
 
 from db.question import Question
 from ppcore.chain import replay
+from ppcore.checks.calibration import conflicts
 from ppcore.measures import Measure
 from ppcore.reported.duplicates import find_duplicates
 from ppcore.reported.entries import Entry
@@ -19,7 +21,7 @@ from ui.widgets.inputs import IncompleteError
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 from ui.widgets.session import store
-from ui.widgets.study_form import About, with_lock
+from ui.widgets.study_form import About, planned_with
 
 
 def show_conversion(entry: Entry, measure: Measure) -> None:
@@ -57,14 +59,14 @@ def show_preview(question: Question, entry: Entry) -> None:
             )
         )
     if link.predictive_cdf is not None and not 0.025 <= link.predictive_cdf <= 0.975:
-        st.warning(
-            md(
-                f"{wording.surprise(link)} Check its sign and its scale; if they are right, add it."
-            ),
-            icon=":material/priority_high:",
-        )
-    else:
+        _doubt(wording.surprise(link))
+    elif len(before):
         st.markdown(md(wording.surprise(link)))
+    elif after.tau:
+        st.markdown(
+            "One study cannot show how much studies differ, so the average is less certain than "
+            "the study itself."
+        )
 
 
 def show_chain_with(question: Question, entries: Sequence[Entry]) -> None:
@@ -72,8 +74,18 @@ def show_chain_with(question: Question, entries: Sequence[Entry]) -> None:
     if len(question.included) + len(entries) <= MOST_DRAWN:
         new = map(question.study_of, entries)
         chain = replay(question.model, [*question.evidence, *new])
-        st.markdown("With these studies: " + md(wording.answer(chain, question.settings)))
+        st.markdown(md(wording.answer(chain, question.settings)))
         draw(chain_plot(chain))
+        labels, counting = {entry.label for entry in entries}, chain.as_normal.studies
+        odd = [counting[i].label for i in conflicts(chain) if counting[i].label in labels]
+        if odd:
+            named = "; ".join(first_few(odd, 8))
+            _doubt(f"The studies before did not predict: {named}.")
+
+
+def _doubt(text: str) -> None:
+    advice = "Check the sign and the scale; if they are right, go on."
+    st.warning(md(f"{text} {advice}"), icon=":material/priority_high:")
 
 
 def duplicates_confirmed(draft: Draft, question: Question, entries: Sequence[Entry]) -> bool:
@@ -94,7 +106,7 @@ def duplicates_confirmed(draft: Draft, question: Question, entries: Sequence[Ent
 
 
 def preview_and_save(draft: Draft, question: Question, about: About, entry: Entry) -> None:
-    entry = with_lock(draft, about.describe(entry))
+    entry = replace(about.describe(entry), lock=planned_with(draft, question))
     show_preview(question, entry)
     allowed = duplicates_confirmed(draft, question, [entry])
     with st.container(horizontal=True):

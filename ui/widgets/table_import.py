@@ -23,7 +23,7 @@ from ui.widgets.inputs import (
     with_sheet,
 )
 from ui.widgets.session import store
-from ui.widgets.study_form import with_lock
+from ui.widgets.study_form import planned_with
 from ui.widgets.study_preview import duplicates_confirmed, show_chain_with
 
 _IGNORED = "(not used)"
@@ -46,12 +46,11 @@ def table_import(draft: Draft, question: Question) -> None:
             _show_faults(reading)
             return
         ready = True
-        st.success(
-            f"{counted(len(reading.entries))} read, with no faults.", icon=":material/check_circle:"
-        )
+        st.success(f"{counted(len(reading.entries))} read.", icon=":material/check_circle:")
     if not ready:
         return
-    reading = reading._replace(entries=[with_lock(draft, entry) for entry in reading.entries])
+    lock = planned_with(draft, question)
+    reading = reading._replace(entries=[replace(entry, lock=lock) for entry in reading.entries])
     _preview(question, reading)
     allowed = duplicates_confirmed(draft, question, reading.entries)
     if st.button(
@@ -81,6 +80,7 @@ def uploaded_sheet(draft: Draft, question: Question) -> Sheet:
         "Or paste cells from a spreadsheet, with their column names",
         key=draft.key("pasted"),
         disabled=upload is not None,
+        persist_state="session",
     )
     if upload is None and not pasted.strip():
         raise IncompleteError(
