@@ -4,7 +4,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 from streamlit.navigation.page import StreamlitPage
 
-from ui.serving import needs_sign_in, server
+from ui.serving import ROOT, needs_sign_in, server
 from ui.serving.account_pages import ROUTES
 from ui.serving.guard import Guard
 from ui.widgets import door
@@ -16,16 +16,6 @@ _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32" fill="#2f86c9">'
     '<path d="M1 27C9 27 10 5 16 5s7 22 15 22z"/></svg>'
 )
-_STYLE = """<style>
-.stMainBlockContainer { max-width: 1320px; padding-top: 4.5rem }
-a.action { display: inline-block; padding: .5rem 1rem; border-radius: .5rem; color: #fff;
-  background: #1769aa; text-decoration: none }
-.stTabs [role=tablist] { flex-wrap: wrap; row-gap: 0 }
-.st-key-answer p { font-size: 1.2rem }
-.st-key-lesson p, .st-key-lesson td, .st-key-lesson .vega-bind { font-size: 1.25rem }
-</style>"""
-
-
 _TITLES = {
     "questions": "Questions",
     "chain": "Chain",
@@ -60,7 +50,7 @@ def main() -> None:
     page = st.navigation(
         {"": pages(own), "Teach": pages(_TEACHING)}, position="hidden" if is_guest else "top"
     )
-    st.html(_STYLE)
+    st.html(ROOT / "ui" / "style.css")
     show_notice()
     with explaining():
         door.admit(page.url_path)

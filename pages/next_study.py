@@ -17,7 +17,7 @@ views = {
     "Use it in your analysis": planning_view.code,
 }
 if chosen.lock:
-    views = {"Its paragraph": lock_view.locked} | views
+    views = {lock_view.PARAGRAPH: lock_view.locked} | views
 elif may(Role.EDITOR, question):
     views["Lock it"] = lock_view.lock
 sections(views, chosen)

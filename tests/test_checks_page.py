@@ -77,5 +77,5 @@ def test_subsets_and_exclusions(store):
     store.change(question, [changes.exclude(3)], "why")
     text = App("checks", q=question.id, section="Other choices", choice="Subsets").text
     assert "Restoring the excluded studies keeps the conclusion" in text
-    assert "all lead to the same conclusion" in text
+    assert "The conclusion does not change" in text
     assert "no verdict" in App("checks", q=question.id, section="Publication bias").text

@@ -40,7 +40,7 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
     event = question.events[lock.id - 1]
     prior = prior_shown(question.locked_prior(lock.id), question.model)
     vague = f", {lock.vague_share:.0%} vague" if lock.vague_share else ""
-    sources = f"{counted(len(found.sources))}: {names(found.sources)}"
+    sources = f"{counted(len(found.sources))}: {names(found.sources, 6)}"
     facts = {
         "The prior": Fact(f"{prior} ({inflation_text(lock.inflation)}{vague})"),
         "From": Fact(sources if found.sources else "the starting prior alone"),

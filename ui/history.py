@@ -149,8 +149,8 @@ def cited(entry: Entry) -> str:
     return entry.label if year in entry.label else f"{entry.label} {year}"
 
 
-def names(studies: Iterable[StoredStudy]) -> str:
-    return "; ".join(first_few([cited(study.entry) for study in studies], _MOST_NAMED))
+def names(studies: Iterable[StoredStudy], most: int = _MOST_NAMED) -> str:
+    return "; ".join(first_few([cited(study.entry) for study in studies], most))
 
 
 def exclusions(question: Question) -> str:

@@ -45,6 +45,7 @@ class Figure(NamedTuple):
             "datasets": dict(self.tables),
             "height": self.height,
             "params": parameters,
+            "padding": {"left": 5, "right": 3, "top": 3, "bottom": 6},
         }
 
 

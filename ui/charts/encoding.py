@@ -14,7 +14,7 @@ from ui.charts import GREY, Spec
 LEGEND = alt.Legend(
     title=None,
     orient="top",
-    columns=alt.ExprRef("containerSize()[0] < 420 ? 1 : 2"),
+    columns=alt.ExprRef("containerSize()[0] < 420 ? 1 : containerSize()[0] < 700 ? 2 : 3"),
     labelLimit=230,
     symbolStrokeWidth=3,
     symbolOpacity=1,

@@ -85,7 +85,7 @@ def other_rules(chain: Chain) -> None:
     model = chain.model
     chart, every = (
         st.container(),
-        st.toggle("Show every rule, and what fitting a curve at each link loses"),
+        st.toggle("Show every rule"),
     )
     rules: list[Rule] = [
         r

@@ -59,7 +59,7 @@ def compare(chain: Chain, results: Results, description: str) -> None:
             md(
                 f"The conclusion changes with: {'; '.join(changed)}."
                 if changed
-                else "These all lead to the same conclusion."
+                else "The conclusion does not change."
             )
         )
     draw(interval_plot(rows, chain.model.measure, description, first))

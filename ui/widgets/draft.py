@@ -52,11 +52,13 @@ class Draft:
         """The box for a reason. Streamlit forgets its key when the form closes."""
         return st.text_input(label, key=self.key("open"), help="It is kept in the history.")
 
-    def finish(self, question: Question, message: str, then: str | None = None) -> NoReturn:
+    def finish(
+        self, question: Question, message: str, then: str | None = None, **address: str
+    ) -> NoReturn:
         notify(message)
         del st.session_state[self._name]
         st.session_state["saves"] = self.token  # widgets whose keys hold this start afresh
         if isinstance(visitor(), Guest):
             st.query_params["added"] = "1"
             st.rerun()
-        open_page(then or self._then, question)
+        open_page(then or self._then, question, **address)

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
 from ppcore import counts
@@ -76,12 +77,8 @@ def the_urn() -> None:
             "Product": turn.product,
             "Posterior": turn.posterior,
         }
-        st.table(
-            {
-                name: dict(zip(pictures.HYPOTHESES, map("{:.3f}".format, values), strict=True))
-                for name, values in columns.items()
-            }
-        )
+        cells = {name: [f"{each:.3f}" for each in values] for name, values in columns.items()}
+        st.table(pd.DataFrame(cells, pictures.HYPOTHESES).T, alt="Bayes' rule for each urn.")
         st.write(
             "The posterior is each product over their sum. The next person needs only that, not "
             "your pebbles."

@@ -10,6 +10,7 @@ from ui.widgets.inputs import hinting
 from ui.widgets.planning_view import Chosen
 from ui.widgets.session import store
 
+PARAGRAPH = "Its paragraph"
 _paragraph = lru_cache(maxsize=16)(preregistration.paragraph)
 
 
@@ -41,7 +42,7 @@ def lock(chosen: Chosen) -> None:
             saved = store().lock_prior(
                 question, chosen.inflation, chosen.vague_share, text.strip(), draft.token
             )
-            draft.finish(saved, "Locked. Copy its paragraph into your preregistration.")
+            draft.finish(saved, "Locked.", section=PARAGRAPH)
 
 
 def _edited(draft: Draft, drafted: str) -> str:

@@ -10,6 +10,7 @@ from ppcore.errors import InputError
 from ui.numbers import first_few
 
 _MOST_LINES = 12
+_RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff](?! ?[\u0590-\u08ff])")
 
 
 def md(text: str) -> str:
@@ -18,6 +19,7 @@ def md(text: str) -> str:
     inert = re.sub(
         r"(:(?=\S)|@|(?i:www)(?=\.)|[<>-](?=[->=]))", "\\1\u2060", " ".join(text.split())
     )
+    inert = _RIGHT_TO_LEFT.sub("\\g<0>\u200e", inert)  # keeps the numbers that follow in order
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", inert)
 
 

@@ -58,7 +58,7 @@ def _lock(question: Question) -> None:
     for name, fact in audit_text.lock_facts(question, found).items():
         st.markdown(f"**{name}:** {f'{_FLAG} ' if fact.flagged else ''}{md(fact.text)}")
     for label, with_prior, without in audit_text.readings(question, found.users[-3:]):
-        st.markdown(f"**{md(label)}**, with and without the locked prior:")
+        st.markdown(f"**{md(label)}**, with and without the locked prior")
         compare(
             chain_of(question),
             {"With the locked prior": with_prior, "Without it": without},
