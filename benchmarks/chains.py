@@ -1,28 +1,27 @@
-"""Replaying and importing chains, through the library and the command."""
+"""Replaying chains, their what-ifs, and adding studies."""
 
-import subprocess
-import sys
-import tempfile
 import tracemalloc
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from benchmarks.timing import (
-    as_table,
-    estimates,
-    report,
-    seconds,
-    seconds_in_r,
-    sparse_counts,
-    vector,
-)
-from db.changes import Settings
-from db.connection import Database
-from db.store import Store
+from benchmarks.bench import ODDS, SMD, Bench
+from benchmarks.inputs import RNG, as_table, estimates, in_r, sparse_counts
+from benchmarks.timing import Feature, Times, report, seconds, seconds_in_r
 from ppcore import Model, Study, replay
+from ppcore.draws.diagnostics import diagnose
+from ppcore.draws.files import DrawFiles
+from ppcore.draws.study import study_from_draws
+from ppcore.families import Normal
+from ppcore.reported.entries import Entry
 from ppcore.tables.studies import read_studies
+from tests import live
 
-SMD, ODDS = Model.of("smd"), Model.of("odds-ratio")
+_SLIDERS = ("Inflation, at every link", "Scale of the τ prior", "Its weight")
+_PREFIXES = 12
+
+
+def studies_of(entries: list[Entry], model: Model = SMD) -> list[Study]:
+    return [entry.study(model.measure) for entry in entries]
 
 
 def in_full(model: Model, studies: list[Study]) -> object:
@@ -30,54 +29,108 @@ def in_full(model: Model, studies: list[Study]) -> object:
     return chain.links, chain.next_prior, chain.bayes_factors, chain.shares, chain.shrinkage
 
 
-def run() -> None:
-    for count, target in ((60, "10×"), (300, "100×")):
-        studies = [entry.study(SMD.measure) for entry in estimates(count)]
-        values = [
-            vector([getattr(s.likelihood, name) for s in studies]) for name in ("estimate", "se")
-        ]
-        setup = "library(metafor); fit <- rma({}, sei = {})".format(*values)
-        peer = "metafor's `cumul`", seconds_in_r(setup, "cumul(fit)")
-        report(
-            f"Library: full replay, {count} studies",
-            seconds(partial(in_full, SMD, studies)),
-            target,
-            peer,
+def _replayed(bench: Bench, entries: list[Entry], model: Model, repeats: int) -> Times:
+    table = bench.file(as_table(entries))
+    return Times(
+        seconds(lambda: in_full(model, studies_of(entries, model)), repeats),
+        bench.command("chain", table, "--measure", model.measure.name, "--json"),
+        bench.load("chain?", bench.question(entries, model)),
+    )
+
+
+def _after_each(entries: list[Entry], fit: str) -> float:
+    """Estimate R's time to `fit` the first `k` studies for every k, from evenly spaced ones."""
+    job = f"for (k in round(seq(3, {len(entries)}, length.out = {_PREFIXES}))) try({fit}, TRUE)"
+    return seconds_in_r(f"{in_r(entries)}; library(lme4)", job, 1) * len(entries) / _PREFIXES
+
+
+def of_estimates(bench: Bench, size: int) -> Times:
+    entries = estimates(size)
+    setup = f"{in_r(entries)}; fit <- rma(estimate, sei = se)"
+    peer = seconds_in_r(setup, "cumul(fit)", 3 if size < 100 else 1)
+    return _replayed(bench, entries, SMD, 7)._replace(peers={"metafor's `cumul`": peer})
+
+
+def of_counts(bench: Bench, size: int) -> Times:
+    entries = sparse_counts(size)
+    fit = (
+        "rma.glmm(measure = 'OR', ai = events1, n1i = n1, ci = events2, n2i = n2, subset = 1:k, "
+        "model = 'CM.AL')"
+    )
+    peer = _after_each(entries, fit)
+    return _replayed(bench, entries, ODDS, 1)._replace(peers={"`rma.glmm` after each study": peer})
+
+
+def _slid(bench: Bench, entries: list[Entry], model: Model) -> Times:
+    question, slowest = bench.question(entries, model), 0.0
+    for label in _SLIDERS:
+        bench.load("chain?", question)
+        slowest = max(slowest, bench.slider(label))
+
+    def what_if() -> object:
+        chain = replay(
+            replace(model, tau_prior=model.tau_prior.scaled(RNG.uniform(0.5, 2))), question.evidence
         )
+        return chain.effects, chain.next_prior, chain.link(-1)
+
+    return Times(seconds(what_if), page=slowest)
+
+
+def sliders(bench: Bench, size: int) -> Times:
+    return _slid(bench, estimates(size), SMD)
+
+
+def count_sliders(bench: Bench, size: int) -> Times:
+    return _slid(bench, sparse_counts(size), ODDS)
+
+
+def add_table(bench: Bench, size: int) -> Times:
+    table, ids = (
+        bench.file(as_table(sparse_counts(size))),
+        [bench.question(0, ODDS) for _ in range(3)],
+    )
+    library = seconds(
+        lambda: bench.store.add_studies(ids[0].id, read_studies(table.read_bytes(), ODDS.measure)),
+        1,
+    )
+    bench.load("add_study?", ids[2])
+    bench.click("A table of studies")
+    return Times(library, bench.command("add", ids[1].id, table, stored=True), bench.upload(table))
+
+
+def add_draws(bench: Bench, size: int) -> Times:
+    data = "\n".join(["effect", *map(str, RNG.normal(0.3, 0.1, size))]).encode()
+
+    def reduce() -> object:
+        draws = DrawFiles([data]).draws("effect")
+        return study_from_draws(draws, diagnose(draws), Normal(0, 1), SMD.measure, False)
+
+    bench.load("add_study?", bench.question(12))
+    bench.click("Posterior draws")
+    page = bench.upload(bench.file(data))
+    prior = {"Which prior on the standardised difference produced these draws?": "normal(0, 1)"}
+    return Times(seconds(reduce), page=page + bench.after(lambda: live.fill(bench.page, prior)))
+
+
+FEATURES = (
+    Feature("A chain of estimates", 60, "studies", of_estimates),
+    Feature("A chain of exact counts", 60, "studies", of_counts),
+    Feature("The slowest slider, estimates", 60, "studies", sliders),
+    Feature("The slowest slider, exact counts", 60, "studies", count_sliders),
+    Feature("Adding a table of counts", 200, "rows", add_table),
+    Feature("Adding posterior draws", 4000, "draws", add_draws),
+)
+
+
+def longest() -> None:
     for count in (1000, 10_000):
-        job = partial(in_full, SMD, [entry.study(SMD.measure) for entry in estimates(count)])
+        job = partial(in_full, SMD, studies_of(estimates(count)))
         tracemalloc.start()
         job()
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         report(
-            f"Library: full replay, {count:,} studies ({peak:.0f} MB)",
-            seconds(job, 3),
+            f"Library: a chain of {count:,} estimates ({peak:.0f} MB)",
+            seconds(job),
             "linear, 500 MB",
         )
-    for count in (60, 600):
-        studies = [entry.study(ODDS.measure) for entry in sparse_counts(count)]
-        report(
-            f"Library: full replay, {count} exact count likelihoods",
-            seconds(partial(in_full, ODDS, studies), 1),
-        )
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(Database(f"sqlite:///{folder}/record.db"), "benchmark")
-        for model, table in (
-            (SMD, as_table(estimates(2000))),
-            (ODDS, as_table(sparse_counts(2000))),
-        ):
-            job = partial(_import, store, model, table)
-            report(
-                f"Library: read and store 2,000 rows, {model.measure.name}", seconds(job, 1), "2 s"
-            )
-        for count in (60, 10_000):
-            (file := Path(folder) / "studies.csv").write_bytes(as_table(estimates(count)))
-            command = [sys.executable, "cli.py", "chain", str(file), "--measure", "smd", "--json"]
-            job = partial(subprocess.run, command, check=True, capture_output=True)
-            report(f"Command: `ppass chain --json`, {count:,} studies", seconds(job, 3))
-
-
-def _import(store: Store, model: Model, table: bytes) -> object:
-    question = store.register(Settings("Imported", model))
-    return store.add_studies(question.id, read_studies(table, model.measure))

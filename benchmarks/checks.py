@@ -1,45 +1,114 @@
-"""Predictive p-values findings and reports, through the library."""
+"""The checks, and planning the next study."""
 
-import tempfile
 from collections.abc import Callable
-from functools import partial
 
-from benchmarks.timing import RNG, estimates, report, seconds
-from db.changes import Settings
-from db.connection import Database
+from benchmarks.bench import SMD, Bench
+from benchmarks.inputs import RNG, as_table, in_r
+from benchmarks.timing import Feature, Times, seconds, seconds_in_r
 from db.question import Question
-from db.store import Store
-from ppcore import Model, Study, replay
+from ppcore import Chain, replay
+from ppcore.checks import sensitivity
+from ppcore.checks.bias import Funnel
+from ppcore.checks.bridge import bridge
 from ppcore.checks.findings import findings
 from ppcore.checks.p_values import predictive_p_value
 from ppcore.checks.refitting import Null
-from ui.report import content, formats
-
-SMD = Model.of("smd")
-
-
-def run() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(Database(f"sqlite:///{folder}/record.db"), "benchmark")
-        for name, write in (("HTML", formats.as_html), ("PDF", formats.as_pdf)):
-            question = store.register(Settings("Reported", SMD), estimates(60))
-            report(
-                f"Library: report as {name}, 60 studies",
-                seconds(partial(_write, write, question), 1),
-                "5 s",
-            )
-    for count, target in ((60, "300 ms"), (1000, "")):
-        _time([entry.study(SMD.measure) for entry in estimates(count)], target)
+from ppcore.planning.sample_size import Plan, Planner
+from ppcore.planning.stand_ins import stand_ins
 
 
-def _write(write: Callable[[list[content.Block]], bytes], question: Question) -> bytes:
-    return write(content.report(question))
+def _timed(bench: Bench, question: Question, job: Callable[[Chain], object], screen: str) -> Times:
+    """The library's time includes the replay."""
+    library = seconds(lambda: job(replay(SMD, question.evidence)), 5)
+    return Times(library, page=bench.load(screen, question))
 
 
-def _time(studies: list[Study], target: str) -> None:
-    def test() -> object:
-        return predictive_p_value(replay(SMD, studies), Null("effect", ">=", 0), "cdf", 10_000, RNG)
+def _in_metafor(question: Question, job: str) -> float:
+    return seconds_in_r(
+        in_r(question.entries),
+        f"fit <- rma(estimate, sei = se); {job}",
+        3 if len(question.entries) < 100 else 1,
+    )
 
-    name = f"{len(studies):,} studies"
-    report(f"Library: 10,000 predictive replicates, CDF statistic, {name}", seconds(test), target)
-    report(f"Library: all findings, {name}", seconds(lambda: findings(replay(SMD, studies))))
+
+def all_findings(bench: Bench, size: int) -> Times:
+    return _timed(bench, bench.question(size), findings, "checks?")
+
+
+def p_value(bench: Bench, size: int) -> Times:
+    def test(chain: Chain) -> object:
+        return predictive_p_value(chain, Null("effect", ">=", 0), "cdf", 10_000, RNG)
+
+    question = bench.question(size)
+    command = bench.command("check", bench.file(as_table(question.entries)), "--measure", "smd")
+    return _timed(bench, question, test, "checks?section=P-values")._replace(command=command)
+
+
+def classical(bench: Bench, size: int) -> Times:
+    question = bench.question(size)
+    times = _timed(
+        bench,
+        question,
+        lambda chain: (bridge(chain), chain.shrinkage),
+        "checks?section=Classical view",
+    )
+    return times._replace(
+        peers={"`rma`, `confint` and `blup`": _in_metafor(question, "confint(fit); blup(fit)")}
+    )
+
+
+def leave_one_out(bench: Bench, size: int) -> Times:
+    question = bench.question(size)
+    times = _timed(
+        bench, question, sensitivity.left_out, "checks?section=Other choices&choice=Leave one out"
+    )
+    return times._replace(
+        peers={"`leave1out`": _in_metafor(question, "leave1out(fit)")} if size < 100 else {}
+    )
+
+
+def other_priors(bench: Bench, size: int) -> Times:
+    screen = "checks?section=Other choices&choice=Priors"
+    return _timed(
+        bench, bench.question(size), lambda chain: sensitivity.other_priors(chain, 0.5), screen
+    )
+
+
+def tipping_point(bench: Bench, size: int) -> Times:
+    screen = "checks?section=Other choices&choice=Weight"
+    return _timed(
+        bench, bench.question(size), lambda chain: sensitivity.weight_sweep(chain, 0), screen
+    )
+
+
+def bias(bench: Bench, size: int) -> Times:
+    def tests(chain: Chain) -> object:
+        funnel = Funnel(chain)
+        return funnel.egger(), funnel.pet_peese(), funnel.selection()
+
+    question = bench.question(size)
+    peer = _in_metafor(question, "regtest(fit); selmodel(fit, 'stepfun', steps = 0.025)")
+    times = _timed(bench, question, tests, "checks?section=Publication bias")
+    return times._replace(peers={"`regtest` and `selmodel`": peer})
+
+
+def planning(bench: Bench, size: int) -> Times:
+    def plan(chain: Chain) -> object:
+        prior = chain.handed_on(1).prior
+        planner = Planner(prior, stand_ins(prior).mixture.family, Plan(SMD.measure))
+        return planner.outlook(100), planner.size_for(0.8)
+
+    times = _timed(bench, bench.question(size), plan, "next_study?")
+    return times._replace(page=bench.slider("Inflation"))
+
+
+FEATURES = (
+    Feature("All the findings", 60, "studies", all_findings),
+    Feature("A p-value from 10,000 replicates", 60, "studies", p_value),
+    Feature("The classical view", 60, "studies", classical),
+    Feature("Leave one out", 60, "studies", leave_one_out),
+    Feature("Other priors", 60, "studies", other_priors),
+    Feature("A tipping point", 60, "studies", tipping_point),
+    Feature("Publication bias", 60, "studies", bias),
+    Feature("Planning a sample, by slider", 60, "studies", planning),
+)

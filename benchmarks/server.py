@@ -10,7 +10,8 @@ from unittest import mock
 import numpy as np
 import psutil
 
-from benchmarks.timing import RNG, estimates, report
+from benchmarks.inputs import RNG, estimates
+from benchmarks.timing import report
 from benchmarks.visitor import Visitor
 from db.access import Local, Role, SignedIn
 from db.accounts import Accounts

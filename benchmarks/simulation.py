@@ -1,27 +1,39 @@
-"""The paper's whole simulation by command, and one literature on the page."""
+"""Simulated literatures, and the lessons."""
 
 import subprocess
 import sys
-import tempfile
-import time
 
-from benchmarks.timing import RNG, report, seconds
-from benchmarks.visitor import Visitor
-from tests import live
-
-
-def _open_a_new_literature(address: str) -> None:
-    """A page reads its address only once, so each literature needs a new visitor."""
-    visitor = Visitor(address, "")
-    visitor.open("simulation", f"seed={RNG.integers(10**6)}")
-    visitor.socket.close()
+from benchmarks.bench import Bench
+from benchmarks.inputs import RNG
+from benchmarks.timing import Feature, Times, report, seconds
+from ppcore.simulation.literature import Literature
+from ppcore.simulation.setup import METHODS, Setup
 
 
-def run() -> None:
-    with tempfile.TemporaryDirectory() as folder, live.serving(f"sqlite:///{folder}/a.db") as url:
-        each = seconds(lambda: _open_a_new_literature(url))
-    report("Server: a new literature of 60 studies, all five analyses", each, "1 s")
-    start = time.perf_counter()
+def literature(bench: Bench, size: int) -> Times:
+    def analyses() -> object:
+        simulated = Literature(Setup(studies=size, seed=int(RNG.integers(10**6))), 0.5, 0.5)
+        return [simulated.results(method) for method in METHODS]
+
+    one = ["--effects", "0.5", "--participant-sds", "0.5", "--repeats", "1", "--studies", size]
+    bench.load(f"simulation?studies={size}&seed={RNG.integers(10**6)}")
+    return Times(
+        seconds(analyses), bench.command("simulate", *one), bench.slider("Participants' SD")
+    )
+
+
+def lesson(bench: Bench, size: int) -> Times:
+    bench.load(f"learn?section=2. Passing is pooling&people={size}")
+    return Times(page=bench.slider("True share of blue"))
+
+
+FEATURES = (
+    Feature("A new literature analysed five ways, by slider", 60, "studies", literature),
+    Feature("A lesson's slider", 2, "people", lesson),
+)
+
+
+def paper() -> None:
     command = [sys.executable, "cli.py", "simulate", "--paper"]
-    subprocess.run(command, check=True, capture_output=True)
-    report("Command: `ppass simulate --paper`", time.perf_counter() - start, "5 min")
+    whole = seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1)
+    report("Command: `ppass simulate --paper`", whole, "5 min")

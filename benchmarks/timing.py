@@ -1,18 +1,19 @@
-"""What the benchmarks share: a clock, R, and fresh inputs."""
+"""Clocks for Python and R, and the rows that report them."""
 
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-import numpy as np
+FEATURE_HEADER = (
+    "| Feature | Size | Library | Command | Page | The library's speed-up "
+    "|\n|---|---|--:|--:|--:|---|"
+)
+TARGET_HEADER = "| Job | Time | Target |\n|---|--:|---|"
 
-from ppcore.reported.entries import Entry
 
-RNG = np.random.default_rng()  # new inputs on every run, so that nothing is tuned to them
-
-
-def seconds(job: Callable[[], object], repeats: int = 7) -> float:
+def seconds(job: Callable[[], object], repeats: int = 3) -> float:
     """Return the median time of a job."""
     times = []
     for _ in range(repeats):
@@ -32,35 +33,39 @@ def seconds_in_r(setup: str, job: str, repeats: int = 3) -> float:
     return float(done.stdout.split()[-1])
 
 
-def vector(values: object) -> str:
-    return f"c({', '.join(map(str, np.ravel(np.asarray(values)).tolist()))})"
+class Times(NamedTuple):
+    """Seconds through each interface that offers a feature, and for each peer."""
+
+    library: float | None = None
+    command: float | None = None
+    page: float | None = None
+    peers: Mapping[str, float] = {}
 
 
-def report(job: str, ours: float, target: str = "", peer: tuple[str, float] | None = None) -> None:
-    versus = f"{peer[1] / ours:,.0f}× faster than {peer[0]} ({peer[1]:.3g} s)" if peer else ""
-    print(f"| {job} | {1000 * ours:,.{int(ours < 0.1)}f} ms | {versus} | {target} |", flush=True)
+class Feature(NamedTuple):
+    """`time` is given the bench and a size: `usual`, then ten times that."""
+
+    name: str
+    usual: int
+    unit: str
+    time: Callable[[Any, int], Times]
 
 
-def estimates(count: int) -> list[Entry]:
-    ses = RNG.uniform(0.08, 0.5, count)
-    values = RNG.normal(0.3, np.hypot(ses, 0.2))
-    return [
-        Entry(f"Study {number}", ({"estimate": f"{value:.4f}", "se": f"{se:.4f}"},))
-        for number, (value, se) in enumerate(zip(values, ses, strict=True), 1)
-    ]
+def _shown(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
-def sparse_counts(count: int) -> list[Entry]:
-    sizes = RNG.integers(20, 300, (count, 2))
-    risks = RNG.uniform(0.01, 0.2, (count, 1)) * np.exp(RNG.normal(0, 0.2, (count, 2)) - [0.4, 0])
-    rows = np.column_stack([RNG.binomial(sizes, risks), sizes]).astype(str).tolist()
-    names = ("events1", "events2", "n1", "n2")
-    return [
-        Entry(f"Trial {number}", (dict(zip(names, row, strict=True)),))
-        for number, row in enumerate(rows, 1)
-    ]
+def feature_row(feature: Feature, size: int, times: Times) -> str:
+    ours = times.library or 1
+    peers = "; ".join(
+        f"{float(f'{theirs / ours:.2g}'):,g}× {name}" for name, theirs in times.peers.items()
+    )
+    name = feature.name if size == feature.usual else ""
+    cells = name, f"{size:,} {feature.unit}", *map(_shown, times[:3]), peers
+    return f"| {' | '.join(cells)} |"
 
 
-def as_table(entries: list[Entry]) -> bytes:
-    lines = [",".join([entry.label, *entry.results[0].values()]) for entry in entries]
-    return "\n".join([",".join(["study", *entries[0].results[0]]), *lines]).encode()
+def report(job: str, ours: float, target: str) -> None:
+    print(f"| {job} | {_shown(ours)} | {target} |", flush=True)

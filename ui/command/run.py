@@ -1,6 +1,7 @@
 """What each command does."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -30,13 +31,16 @@ if TYPE_CHECKING:
 
 
 def serve(options: argparse.Namespace) -> None:
-    from db.connection import URL_VARIABLE, Database, database_url
-    from ui.serving import SIGN_IN_VARIABLE, server
+    gc.set_threshold(
+        50_000
+    )  # by default, collecting takes a tenth of the time of imports and pages
+    from db.connection import URL_VARIABLE, database_url
+    from ui.serving import SIGN_IN_VARIABLE, database, server
 
     if options.sign_in:
         os.environ[SIGN_IN_VARIABLE] = "1"
     os.environ[URL_VARIABLE] = database_url(getattr(options, "database", None))
-    Database(os.environ[URL_VARIABLE]).engine.dispose()  # a bad one is refused before serving
+    database()  # a bad one is refused before serving
     server.serve(options.host, options.port, not options.no_browser)
 
 
