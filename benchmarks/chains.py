@@ -58,7 +58,18 @@ def of_counts(bench: Bench, size: int) -> Times:
         "model = 'CM.AL')"
     )
     peer = _after_each(entries, fit)
-    return _replayed(bench, entries, ODDS, 1)._replace(peers={"`rma.glmm` after each study": peer})
+
+    def averages() -> object:
+        chain = replay(ODDS, studies_of(entries, ODDS))
+        return chain.effects, chain.taus
+
+    library, page = seconds(averages, 1), bench.load("chain?", bench.question(entries, ODDS))
+    return Times(library, page=page, peers={"`rma.glmm` after each study": peer})
+
+
+def of_counts_in_full(bench: Bench, size: int) -> Times:
+    times = _replayed(bench, sparse_counts(size), ODDS, 1)
+    return times._replace(page=bench.click("Show the numbers"))
 
 
 def _slid(bench: Bench, entries: list[Entry], model: Model) -> Times:
@@ -113,8 +124,9 @@ def add_draws(bench: Bench, size: int) -> Times:
 
 
 FEATURES = (
-    Feature("A chain of estimates", 60, "studies", of_estimates),
+    Feature("A chain of estimates, with every link", 60, "studies", of_estimates),
     Feature("A chain of exact counts", 60, "studies", of_counts),
+    Feature("The same, with every link's own effect", 60, "studies", of_counts_in_full),
     Feature("The slowest slider, estimates", 60, "studies", sliders),
     Feature("The slowest slider, exact counts", 60, "studies", count_sliders),
     Feature("Adding a table of counts", 200, "rows", add_table),

@@ -26,7 +26,7 @@ _JAGS = """library(rjags); code <- "model {
     logit(p[i]) <- beta[1] + beta[2] * a[i] + beta[3] * b[i] + beta[4] * a[i] * b[i] + u[i]
     y[i] ~ dbin(p[i], 25)
   } }" """
-_SAMPLE = """m <- jags.model(textConnection(code), list(a = a, b = b, y = y), n.chains = 3, quiet = TRUE)
+_SAMPLE = """m <- jags.model(textConnection(code), list(a = a, b = b, y = y), n.chains = 3)
 coda.samples(m, 'beta', 2000, progress.bar = 'none')"""
 
 

@@ -73,9 +73,8 @@ def backup(bench: Bench, size: int) -> Times:
     database = Database(sqlite_url(source))
     for _ in range(size):
         Store(database, "benchmark").register(Settings("Kept", SMD), estimates(60))
-    library = seconds(
-        lambda: (database.back_up(first), restore(first, Database(sqlite_url(second)))), 1
-    )  # type: ignore[func-returns-value]
+    library = seconds(lambda: database.back_up(first), 1)
+    library += seconds(lambda: restore(first, Database(sqlite_url(second))), 1)
     command = bench.command("backup", third, "--database", sqlite_url(source))
     return Times(
         library, command + bench.command("restore", third, "--database", sqlite_url(fourth))

@@ -14,7 +14,7 @@ from ui.widgets import (
     p_value_view,
     predictions_view,
 )
-from ui.widgets.inputs import sections
+from ui.widgets.address import sections
 from ui.widgets.messages import md
 from ui.widgets.session import add_study_button, current_question, page_heading
 from ui.widgets.sliders import rule_picker

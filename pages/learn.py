@@ -3,7 +3,7 @@
 import streamlit as st
 
 from ui.widgets import lessons
-from ui.widgets.inputs import sections
+from ui.widgets.address import sections
 
 LESSONS = {
     "1. The urn": lessons.the_urn,

@@ -4,8 +4,8 @@ from db.access import Role
 from ui import terms
 from ui.what_if import chain_of
 from ui.widgets import lock_view, planning_view
+from ui.widgets.address import sections
 from ui.widgets.findings import findings_beside_headline
-from ui.widgets.inputs import sections
 from ui.widgets.session import current_question, may, page_heading
 
 question = current_question()

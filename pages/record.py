@@ -2,7 +2,7 @@
 
 from db.access import Role
 from ui.widgets import record_view, sharing_view
-from ui.widgets.inputs import sections
+from ui.widgets.address import sections
 from ui.widgets.session import current_question, may, page_heading
 
 SECTIONS = {

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from ui.widgets import simulation_view
-from ui.widgets.inputs import sections
+from ui.widgets.address import sections
 
 st.title("Simulation lab", anchor=False)
 st.write(

@@ -7,6 +7,8 @@ from scipy.special import chdtrc
 
 from ppcore.numerics import Array
 
+_STEPS = np.linspace(0, 1, 9)
+
 
 class Reml(NamedTuple):
     estimate: float
@@ -68,13 +70,14 @@ def reml_tau(estimates: Array, variances: Array, moderator: Array | None = None)
     heights = (np.log(fit.weights) - fit.weights * fit.residuals**2).sum(axis=1) - fit.log_volume
     best = int(heights.argmax())
     low, high = taus[max(best - 1, 0)], taus[min(best + 1, len(taus) - 1)]
-    for _ in range(12):
-        taus = np.linspace(low, high, 9)
+    for _ in range(5):
+        taus = low + (high - low) * _STEPS
         fit = weighted(estimates, variances, taus, moderator)
-        score = fit.weights**2 * (fit.residuals**2 + fit.leverage) - fit.weights
-        last = int(np.flatnonzero(score.sum(axis=1)[:-1] > 0).max(initial=0))
+        score = (fit.weights**2 * (fit.residuals**2 + fit.leverage) - fit.weights).sum(axis=1)
+        last = int(np.flatnonzero(score[:-1] > 0).max(initial=0))
         low, high = taus[last], taus[last + 1]
-    return float(low)
+    rising, falling = score[last : last + 2]
+    return float(low + (high - low) * rising / (rising - falling) if rising > 0 >= falling else low)
 
 
 def reml(estimates: Array, variances: Array) -> Reml | None:

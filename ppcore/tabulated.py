@@ -41,9 +41,16 @@ class Tabulated:
         log_density: Callable[[Array], Array],
         landmarks: tuple[Array, Array],
         scale: Scale = IDENTITY,
+        fine: bool = False,
     ) -> "Tabulated":
-        """Tabulate one density, given the centres and widths of its features."""
-        return cls(*grids.adapt(log_density, grids.around(*landmarks)), scale)
+        """Tabulate one density, given the centres and widths of its features.
+
+        `fine` doubles the nodes, for a result whose error would be passed on.
+        """
+        nodes, values = grids.adapt(log_density, grids.around(*landmarks))
+        if fine:
+            values = log_density(nodes := np.union1d(nodes, (nodes[1:] + nodes[:-1]) / 2))
+        return cls(nodes, values, scale)
 
     @cached_property
     def _cumulative(self) -> Array:

@@ -4,6 +4,7 @@ Each study contributes its likelihood averaged over its own effect, and a state 
 sum of those logarithms. A common effect is the same with a single τ of 0.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -11,18 +12,22 @@ from functools import lru_cache
 import numpy as np
 
 from ppcore.engines import Handover, heterogeneity, normal_terms
+from ppcore.engines.new_study import FarTail, as_mixture
 from ppcore.engines.numerical import Belief, Numerical, belief_in
 from ppcore.engines.random_effects import RandomEffects
 from ppcore.engines.study_block import StudyBlock
-from ppcore.families import Flat, StudentT
+from ppcore.families import Flat, Normal, StudentT
 from ppcore.mixtures import Mixtures
 from ppcore.model import Model, Study
 from ppcore.numerics import Array, Indices, blocks, grids, log_normal, log_sum, running_total
+from ppcore.scales import IDENTITY
 from ppcore.summaries import Distribution, summarise
 from ppcore.tabulated import Tabulated
 from ppcore.tau_priors import Jeffreys
 
 _BLOCK = 16
+_FAR = 2.0  # SDs of a prior
+_HOPELESS = 200.0  # in log units: so far below the pilot's peak, no exact curve can put mass
 
 
 class _OnGrid(Numerical):
@@ -111,7 +116,8 @@ class RandomOnGrid(_OnGrid):
         self.heavy |= (self.orders <= 2) & isinstance(model.prior, Flat)
         self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies), _BLOCK)]
         self._joints = lru_cache(maxsize=1)(self._joints_from)
-        self.log_tau, self.nodes = pilot.log_tau, self._nodes_from(pilot)
+        self._finest = 0.5 * math.log(pilot.variances[-1, 0]) - 1
+        self.log_tau, self.nodes = self._taus_from(pilot), self._nodes_from(pilot)
         for _ in range(grids.MAX_PASSES):
             nodes = grids.refined(self.nodes, self._sweep())
             rows = heterogeneity.rows_to_resolve(self.log_tau, self.log_posterior, self.orders)
@@ -119,11 +125,24 @@ class RandomOnGrid(_OnGrid):
             # Until μ is resolved, the density of τ is too rough to judge its nodes by.
             if nodes is not None:
                 self.nodes = nodes
-            elif (log_tau := grids.refined(self.log_tau, sharp, heterogeneity.WIDEST)) is not None:
+            elif (
+                log_tau := grids.refined(self.log_tau, sharp, self._widest(self.log_tau))
+            ) is not None:
                 self.log_tau = log_tau
             else:
                 return
         raise ArithmeticError("The grid of μ and τ did not settle.")
+
+    def _widest(self, log_tau: Array) -> Array:
+        """A τ far below the narrowest posterior SD acts like 0, so it needs few nodes."""
+        return heterogeneity.WIDEST + 0.3 * np.maximum(self._finest - log_tau, 0)
+
+    def _taus_from(self, pilot: RandomEffects) -> Array:
+        log_tau, rows = pilot.log_tau, np.vstack([pilot.log_posterior, pilot.log_null])
+        spacing = np.where(log_tau < self._finest, self._widest(log_tau), np.gradient(log_tau))
+        possible = (rows > rows.max(axis=1, keepdims=True) - _HOPELESS).any(axis=0)
+        kept = log_tau < log_tau[possible].max() + 1
+        return grids.respace(log_tau[kept], spacing[kept])
 
     def _nodes_from(self, pilot: RandomEffects) -> Array:
         """Resolve the pilot's narrowest and widest plausible posteriors, with room to spare."""
@@ -140,6 +159,10 @@ class RandomOnGrid(_OnGrid):
         nodes = self._first_nodes()
         if len(states):
             nodes, _ = grids.adapt(log_densities, nodes)
+        if isinstance(prior := self.model.prior, Normal):  # then μ lies between it and the studies
+            span, reach = np.append(pilot.estimates, prior.mean), 12 * prior.sd
+            inside = np.flatnonzero((nodes > span.min() - reach) & (nodes < span.max() + reach))
+            nodes = nodes[max(inside[0] - 1, 0) : inside[-1] + 2]
         return grids.respace(nodes, 0.85 * np.gradient(nodes))
 
     def _sweep(self) -> Array:
@@ -159,23 +182,26 @@ class RandomOnGrid(_OnGrid):
         self.log_effect = np.empty((len(self.proper), len(self.nodes)))
         self.log_null = self.log_prior[-1].copy()
         sharp = self._keep_marginals(start[None], slice(0, 1))
-        for index, block in enumerate(self._blocks):
-            joints = self._joints(index)
+        for index in range(len(self._blocks)):
+            joints, at_null = self._joints(index)
             self._checkpoints.append(joints[-1].copy())
             states = slice(index * _BLOCK + 1, index * _BLOCK + 1 + len(joints))
             sharp = np.maximum(sharp, self._keep_marginals(joints, states))
-            self.log_null += block.averaged(np.zeros(1), self.tau)[..., 0].sum(axis=0)
+            self.log_null += at_null
         return sharp
 
-    def _joints_from(self, block: int) -> Array:
-        """Return prior(μ) × likelihood(μ, τ), in logs, after each study of one block."""
-        terms = self._blocks[block].averaged(self.mu, self.tau)
-        terms[0] += self._checkpoints[block]
-        return np.cumsum(terms, axis=0, out=terms)
+    def _joints_from(self, block: int) -> tuple[Array, Array]:
+        """Return prior(μ) × likelihood(μ, τ), in logs, after each study of one block.
+
+        The second array is the whole block's log likelihood at μ = 0.
+        """
+        terms = self._blocks[block].averaged(np.append(self.mu, 0), self.tau)
+        terms[0, :, :-1] += self._checkpoints[block]
+        return np.cumsum(terms[..., :-1], axis=0), terms[..., -1].sum(axis=0)
 
     def _joint(self, state: int) -> Array:
         block, place = divmod(state - 1, _BLOCK)
-        return self._joints(block)[place] if state else self._checkpoints[0]
+        return self._joints(block)[0][place] if state else self._checkpoints[0]
 
     def _keep_marginals(self, joints: Array, states: slice) -> Array:
         log_prior = self.log_prior[states]
@@ -188,32 +214,24 @@ class RandomOnGrid(_OnGrid):
         return grids.sharpness(self.nodes, joints[matters], handicap[matters])
 
     def _new_study(self, joint: Array, log_prior: Array) -> Mixtures:
-        """Turn a joint posterior into the distribution of a new θ, one normal for each node.
+        log_mass = joint + self._log_dmu + (log_prior + self._log_dtau)[:, None]
+        return as_mixture(log_mass, self.mu, self.tau)
 
-        Where τ is narrower than the spacing of μ, the normals are widened to overlap and drawn
-        together to keep the variance. Where it is much wider, neighbours are merged.
-        """
-        top = (joint + self._log_dmu).max(axis=1, keepdims=True)
-        mass = np.exp(joint + self._log_dmu - top)
-        chance = mass / mass.sum(axis=1, keepdims=True)
-        centre = (chance @ self.mu)[:, None]
-        gap, tau = self.mu - centre, self.tau[:, None]
-        variance = np.maximum(tau, 0.55 * np.gradient(self.mu)) ** 2
-        added = (chance * (variance - tau**2)).sum(axis=1)
-        spread = (chance * gap**2).sum(axis=1) + 1e-300
-        gap *= np.sqrt(np.maximum(1 - added / spread, 0))[:, None]
-
-        row, node = np.nonzero(mass > 1e-20)
-        mass, gap, variance = mass[row, node], gap[row, node], variance[row, node]
-        bins = np.floor(gap / (0.7 * self.tau[row]))
-        starts = np.flatnonzero(np.r_[True, (np.diff(bins) != 0) | (np.diff(row) != 0)])
-        total = np.add.reduceat(mass, starts)
-        shift = np.add.reduceat(mass * gap, starts) / total
-        within = (gap - np.repeat(shift, np.diff(starts, append=len(gap)))) ** 2
-        variance = np.add.reduceat(mass * (variance + within), starts) / total
-        row = row[starts]
-        log_weights = np.log(total) + (top[:, 0] + log_prior + self._log_dtau)[row]
-        return Mixtures(log_weights[None], (centre[row, 0] + shift)[None], variance[None])
+    def _read_against(
+        self, prior: Belief, study: Study, joint: Array, log_prior: Array, inflation: float
+    ) -> Tabulated | None:
+        """Update the `prior` that `joint` gives, with care if the study pulls it far out."""
+        posterior, whole = prior._replace(closed=(True, True)).updated(study), prior.density
+        if (
+            posterior is None
+            or not isinstance(whole, Mixtures)
+            or self.start.to_effect is not IDENTITY
+        ):
+            return posterior
+        if not abs(posterior.mean[0] - whole.mean[0]) > _FAR * whole.sd[0]:
+            return posterior
+        weighted = joint + (log_prior + self._log_dtau)[:, None]
+        return Belief(FarTail(weighted, self.mu, self.tau, whole, inflation)).updated(study)
 
     def belief(self, state: int, inflation: float) -> Belief:
         return self._belief(state, inflation, self.log_prior[state])
@@ -233,9 +251,20 @@ class RandomOnGrid(_OnGrid):
             return prior.shown()
         if not self.proper[link.state + 1]:
             return None
+        log_prior = self.log_prior[link.state + 1]
         if isinstance(self.model.tau_prior, Jeffreys):  # it changes with each study
-            prior = self._belief(link.state, link.inflation, self.log_prior[link.state + 1])
-        return prior._replace(closed=(True, True)).updated(link.study)
+            prior = self._belief(link.state, link.inflation, log_prior)
+        return self._read_against(
+            prior, link.study, self._joint(link.state), log_prior, link.inflation
+        )
+
+    def alone(self, studies: Sequence[Study], level: float) -> Array:
+        table, start = super().alone(studies, level), self.belief(0, 1)
+        if isinstance(whole := start.exact, Mixtures):
+            for row in np.flatnonzero(np.abs(table[:, 0] - whole.mean) > _FAR * whole.sd).tolist():
+                own = self._read_against(start, studies[row], self._joint(0), self.log_prior[0], 1)
+                table[row] = summarise(own, level)
+        return table
 
     def taus(self, level: float) -> Array:
         return heterogeneity.tau_summaries(self.log_tau, self.log_posterior, self.orders, level)
@@ -246,10 +275,11 @@ class RandomOnGrid(_OnGrid):
             return table
         owns = (own for block in self._blocks for own in block.averaged(self.mu, self.tau))
         for row, (study, own) in enumerate(zip(self.studies, owns, strict=True)):
-            others = Belief(self._new_study(self._checkpoints[-1] - own, self.log_prior[-1]))
+            joint, log_prior = self._checkpoints[-1] - own, self.log_prior[-1]
+            others = Belief(self._new_study(joint, log_prior))
             if len(self.studies) == 1:
                 others = self.belief(0, 1)
-            table[row] = summarise(others.updated(study), level)
+            table[row] = summarise(self._read_against(others, study, joint, log_prior, 1), level)
         return table
 
     def log_evidence(self) -> tuple[float, float]:

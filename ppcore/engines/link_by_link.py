@@ -26,7 +26,7 @@ class LinkByLink(Numerical):
         self._log_evidence = np.zeros(2)
         for link in links:
             prior, study = self.belief(link.state, link.inflation), link.study
-            posterior = prior.updated(study)
+            posterior = prior.updated(study, fine=model.rule.scale is not IDENTITY)
             if posterior is None:
                 waiting = _Product(prior, study)
                 self.states.append(

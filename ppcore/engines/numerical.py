@@ -62,7 +62,7 @@ class Belief(NamedTuple):
         low, high = study.likelihood.closed if study.counts else (False, False)
         return self.closed[0] or low, self.closed[1] or high
 
-    def updated(self, study: Study) -> Tabulated | None:
+    def updated(self, study: Study, fine: bool = False) -> Tabulated | None:
         """Return the posterior, whose `log_mass` is the study's marginal likelihood."""
         if not all(self.closed_after(study)):
             return None
@@ -71,7 +71,7 @@ class Belief(NamedTuple):
         def log_posterior(x: Array) -> Array:
             return self.density.log_density(x) + study.weight * likelihood.log(to_effect(x))
 
-        return Tabulated.of(log_posterior, self.landmarks_after(study), self.to_report)
+        return Tabulated.of(log_posterior, self.landmarks_after(study), self.to_report, fine)
 
     def landmarks_after(self, study: Study) -> tuple[Array, Array]:
         centres, spreads = self.density.landmarks()

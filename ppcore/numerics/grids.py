@@ -51,14 +51,15 @@ def sharpness(nodes: Array, log_density: Array, handicap: Array | float = 0.0) -
     return sharpest
 
 
-def refined(nodes: Array, sharp: Array, widest: float = np.inf) -> Array | None:
+def refined(nodes: Array, sharp: Array, widest: Array | float = np.inf) -> Array | None:
     """Return better nodes, or None if these resolve `sharp`.
 
     `widest` bounds the spacing wherever there is mass.
     """
     massive = sharp >= 0
-    needed = np.full(len(nodes), np.inf)
-    needed[massive] = np.minimum(SPACING / np.sqrt(sharp[massive] + 1e-300), widest)
+    needed = np.where(
+        massive, np.minimum(SPACING / np.sqrt(np.abs(sharp) + 1e-300), widest), np.inf
+    )
     current = np.gradient(nodes)
     if (current <= SLACK * needed).all():
         return None

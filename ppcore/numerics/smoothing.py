@@ -48,8 +48,8 @@ def look_up(table: Array, open_ended: Array, mu: Array, tau: Array) -> Array:
     )
     curve = np.arange(len(table))[:, None]
     # m is even in τ, so the row before the first is the row after it.
-    near = np.stack([table[curve, np.abs(first + i)] for i in range(4)])
-    rows = _CEILING - np.exp((np.stack(lagrange) * near).sum(axis=0))
+    near = sum(weight * table[curve, np.abs(first + i)] for i, weight in enumerate(lagrange))
+    rows = _CEILING - np.exp(near)
     scale = np.hypot(1, tau)
     thinning = np.log(np.maximum(scale / np.hypot(1, _WIDTHS[-1]), 1)) * (1 - open_ended[:, None])
     spline = Spline(POSITIONS, (rows - thinning[..., None]).reshape(-1, len(POSITIONS)))

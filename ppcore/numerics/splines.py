@@ -78,9 +78,10 @@ def _slopes(nodes: Array, secant: Array, bend: Array) -> Array:
     slope[:, 2:-2] -= step[1:-2] * step[2:-1] * (third[:, 1:] - fourth * (nodes[4:] - nodes[2:-2]))
 
     padded = np.concatenate([secant[:, [0, 0]], secant, secant[:, [-1, -1]]], axis=1)
-    around = padded[:, :-3], padded[:, 1:-2], padded[:, 2:-1], padded[:, 3:]
-    rising = np.minimum(np.minimum(around[0], around[1]), np.minimum(around[2], around[3])) >= 0
-    falling = np.maximum(np.maximum(around[0], around[1]), np.maximum(around[2], around[3])) <= 0
-    limit = 3 * np.minimum(np.abs(around[1]), np.abs(around[2]))
-    sign = np.where(rising, 1.0, -1.0)
-    return np.where(rising | falling, sign * np.minimum(np.maximum(sign * slope, 0), limit), slope)
+    steady = np.zeros(slope.shape, dtype=bool)
+    for flags in (padded >= 0, padded <= 0):
+        steady |= flags[:, :-3] & flags[:, 1:-2] & flags[:, 2:-1] & flags[:, 3:]
+    before, after = padded[:, 1:-2], padded[:, 2:-1]
+    limit = 3 * np.where(np.abs(before) < np.abs(after), before, after)
+    np.minimum(slope, np.maximum(limit, 0), out=slope, where=steady)
+    return np.maximum(slope, np.minimum(limit, 0), out=slope, where=steady)

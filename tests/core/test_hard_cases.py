@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
-from ppcore import Model, replay
+from ppcore import Curve, Model, Study, replay
 from tests.support import assert_within, studies_of
 
 TAU_PRIORS = {
@@ -107,3 +107,18 @@ def test_ten_thousand_studies(true_tau):
     rng = np.random.default_rng(4)
     se = 10 ** rng.uniform(-2, 1, 10_000)
     check(rng.normal(0.3, np.hypot(se, true_tau)), se, links=(3, 700))
+
+
+@pytest.mark.parametrize("tau_prior", ["half-normal(0.01)", "lognormal(-6, 0.3)"])
+@pytest.mark.parametrize("inflation", [1, 2])
+def test_a_curve_far_outside_a_tight_prior_is_read_as_the_closed_form_reads_it(
+    tau_prior, inflation
+):
+    model = Model.of("odds-ratio", prior="normal(3, 0.3)", tau_prior=tau_prior, inflation=inflation)
+    normals = studies_of([-0.5, -0.4, 4], [0.06, 0.3, 0.1])
+    curves = [Study("", Curve.of(each.likelihood.log, each.likelihood)) for each in normals]
+    exact, on_grid = replay(model, normals), replay(model, curves)
+    for place in range(3):
+        assert_within(on_grid.links[place].posterior, exact.links[place].posterior, 0.02)
+        assert_within(on_grid.links[place].alone, exact.links[place].alone, 0.02)
+        assert_within(on_grid.shrinkage[place], exact.shrinkage[place], 0.02)

@@ -18,11 +18,11 @@ from ui.charts.intervals import interval_plot
 from ui.history import study_names
 from ui.numbers import cell, level_text, shown, shown_alone
 from ui.what_if import LEVELS
+from ui.widgets.address import addressed
 from ui.widgets.inputs import download_button
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw, numbers_fold
 from ui.widgets.session import open_page
-from ui.widgets.sliders import addressed
 
 _under_rule = lru_cache(maxsize=32)(comparison.under_rule)
 

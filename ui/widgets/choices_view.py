@@ -18,9 +18,9 @@ from ui.charts import checks
 from ui.charts.intervals import interval_plot
 from ui.charts.xy import Axis
 from ui.numbers import all_shown, counted, first_few, inflation_text, numbered
+from ui.widgets.address import addressed
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
-from ui.widgets.sliders import addressed
 
 _workable = lru_cache(maxsize=4)(sensitivity.workable)
 _left_out = lru_cache(maxsize=4)(sensitivity.left_out)

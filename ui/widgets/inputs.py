@@ -32,15 +32,6 @@ def hinting() -> Iterator[None]:
             st.info(md(str(lacking)), icon=":material/arrow_forward:")
 
 
-def sections[*Ts](views: Mapping[str, Callable[[*Ts], None]], *subjects: *Ts) -> None:
-    """Draw tabs that are kept in the address, and run only the open one."""
-    tabs = st.tabs(list(views), key="section", on_change="rerun", bind="query-params")
-    for tab, view in zip(tabs, views.values(), strict=True):
-        if tab.open:
-            with tab, hinting():
-                view(*subjects)
-
-
 def number_input(label: str, key: str, value: str = "", help: str | None = None) -> float | None:
     """A number in any usual spelling, or None while the box is empty."""
     text = st.text_input(label, value, key=key, help=help)

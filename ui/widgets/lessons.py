@@ -14,9 +14,10 @@ from ppcore.simulation.literature import Literature
 from ppcore.simulation.setup import Setup
 from ui.charts import lessons as pictures
 from ui.numbers import shown
+from ui.widgets.address import addressed
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
-from ui.widgets.sliders import addressed, passing_inflation
+from ui.widgets.sliders import passing_inflation
 
 _MOST_PEBBLES = 200
 _LENGTH = Setup().studies

@@ -1,7 +1,6 @@
-"""The what-if sliders. The address is their only memory, so a link reproduces the view."""
+"""The what-if sliders."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import streamlit as st
 
@@ -11,6 +10,7 @@ from ui import terms, wording
 from ui.history import described
 from ui.numbers import inflation_text
 from ui.what_if import INFLATIONS, WhatIf, is_what_if
+from ui.widgets.address import addressed
 from ui.widgets.draft import Draft
 from ui.widgets.messages import explaining, md
 
@@ -18,20 +18,6 @@ WEIGHTS = tuple(step / 20 for step in range(21))
 _TAU_FACTORS = (0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10)
 _AS_CHAIN = 0.0
 _LINK_INFLATION = "Inflation of the prior passed to it"
-
-
-def addressed[T](name: str, current: T, saved: T, text: Callable[[T], str] = str) -> dict[str, Any]:
-    """Return the arguments that tie a widget to a name in the address."""
-    key = f"address:{name}"
-
-    def write() -> None:
-        if (value := st.session_state[key]) == saved:
-            st.query_params.pop(name, None)
-        else:
-            st.query_params[name] = text(value)
-
-    st.session_state[key] = current
-    return {"key": key, "on_change": write}
 
 
 def _slider(

@@ -1,0 +1,33 @@
+"""Widgets whose only memory is the page's address, so that a link reproduces the view."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import streamlit as st
+
+from ui.widgets.inputs import hinting
+
+
+def addressed[T](name: str, current: T, saved: T, text: Callable[[T], str] = str) -> dict[str, Any]:
+    """Return the arguments that tie a widget to a name in the address."""
+    key = f"address:{name}"
+
+    def write() -> None:
+        if (value := st.session_state[key]) == saved:
+            st.query_params.pop(name, None)
+        else:
+            st.query_params[name] = text(value)
+
+    st.session_state[key] = current
+    return {"key": key, "on_change": write}
+
+
+def sections[*Ts](views: Mapping[str, Callable[[*Ts], None]], *subjects: *Ts) -> None:
+    """Draw tabs that are kept in the address, and run only the open one."""
+    first, named = next(iter(views)), st.query_params.get("section", "")
+    # Not `bind`, under which no button could lead to another tab of the same page.
+    tabs = st.tabs(list(views), **addressed("section", named if named in views else first, first))
+    for tab, view in zip(tabs, views.values(), strict=True):
+        if tab.open:
+            with tab, hinting():
+                view(*subjects)
