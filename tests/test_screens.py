@@ -16,7 +16,7 @@ FOCUSED = """() => {
 def tab_to(page, name):
     for _ in range(120):
         page.keyboard.press("Tab")
-        if name in page.evaluate(FOCUSED):
+        if name in (focused := page.evaluate(FOCUSED)) and "Help for" not in focused:
             return
     pytest.fail(f"Tab never reaches '{name}'")
 
