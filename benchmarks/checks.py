@@ -14,7 +14,6 @@ from ppcore.checks.findings import findings
 from ppcore.checks.p_values import predictive_p_value
 from ppcore.checks.refitting import Null
 from ppcore.planning.sample_size import Plan, Planner
-from ppcore.planning.stand_ins import stand_ins
 
 
 def _timed(bench: Bench, question: Question, job: Callable[[Chain], object], screen: str) -> Times:
@@ -94,8 +93,8 @@ def bias(bench: Bench, size: int) -> Times:
 
 def planning(bench: Bench, size: int) -> Times:
     def plan(chain: Chain) -> object:
-        prior = chain.handed_on(1).prior
-        planner = Planner(prior, stand_ins(prior).mixture.family, Plan(SMD.measure))
+        prior = chain.passed_on(1).prior
+        planner = Planner(prior, Plan(SMD.measure))
         return planner.outlook(100), planner.size_for(0.8)
 
     times = _timed(bench, bench.question(size), plan, "next_study?")

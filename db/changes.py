@@ -68,7 +68,7 @@ def save_recipe(recipe: Recipe) -> Change:
 
 
 def lock(inflation: float, vague_share: float, paragraph: str) -> Change:
-    """The prior itself is not stored: it is the chain as of this event, handed on."""
+    """The prior itself is not stored: it is the chain as of this event, passed on."""
     return Change(
         Kind.PRIOR_LOCKED, {"inflation": inflation, "robust": vague_share, "paragraph": paragraph}
     )

@@ -10,9 +10,9 @@ from db.changes import Settings
 from db.events import Event, Kind
 from ppcore.chain import replay
 from ppcore.errors import InputError
-from ppcore.handed import Handed
 from ppcore.model import Model, Study
 from ppcore.participants.recipe import Recipe
+from ppcore.passed import PassedPrior
 from ppcore.reported.entries import Entry, check_text
 
 
@@ -44,7 +44,7 @@ class Question:
     events: tuple[Event, ...]
     recipe: Recipe | None
     locks: Mapping[int, Lock]
-    _priors: dict[int, Handed] = field(default_factory=dict, repr=False)
+    _priors: dict[int, PassedPrior] = field(default_factory=dict, repr=False)
 
     @property
     def version(self) -> int:
@@ -96,12 +96,12 @@ class Question:
         past = advanced(self.id, None, self.events[:version])
         return replace(past, _priors=self._priors)
 
-    def locked_prior(self, lock_id: int) -> Handed:
+    def locked_prior(self, lock_id: int) -> PassedPrior:
         """Return a locked prior. Nothing that happens after its lock can change it."""
         if lock_id not in self._priors:
             then, lock = self.as_of(lock_id), self.locks[lock_id]
             studies = [entry.study(then.model.measure) for entry in then.entries]
-            self._priors[lock_id] = replay(then.model, studies).handed_on(
+            self._priors[lock_id] = replay(then.model, studies).passed_on(
                 lock.inflation, lock.vague_share
             )
         return self._priors[lock_id]

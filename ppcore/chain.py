@@ -17,10 +17,10 @@ from ppcore.engines.numerical import belief_in
 from ppcore.engines.random_effects import RandomEffects
 from ppcore.errors import InputError
 from ppcore.families import Flat, Normal, StudentT
-from ppcore.handed import Handed
 from ppcore.likelihoods import Curve, Estimate
 from ppcore.model import Model, Study, check_inflation
 from ppcore.numerics import Array
+from ppcore.passed import PassedPrior
 from ppcore.reml import Reml, reml
 from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS, RULES
 from ppcore.scales import IDENTITY
@@ -117,7 +117,7 @@ class Chain:
         self._run = self._engine()
         self.next_inflation = model.inflation if state else 1.0
         # Computed now, so that an inflation that the rule cannot apply is refused by `replay`.
-        self.next_distribution = self._run.handed(state, self.next_inflation)
+        self.next_distribution = self._run.passed(state, self.next_inflation)
 
     def _engine(self) -> Run:
         if _is_conjugate(self.model, self.studies):
@@ -245,7 +245,7 @@ class Chain:
     @cached_property
     def shrinkage(self) -> Summaries:
         """Each study's own effect, given all the studies."""
-        table = np.tile(summarise(self._run.handed(self._last, 1), self.level), (len(self), 1))
+        table = np.tile(summarise(self._run.passed(self._last, 1), self.level), (len(self), 1))
         if (own := self._run.shrinkage(self.level)) is not None:
             table[self._counts] = own
         return Summaries(table)
@@ -269,18 +269,18 @@ class Chain:
         index = range(len(self))[index]
         return self._read(slice(index, index + 1))[0]
 
-    def handed_on(self, inflation: float, vague_share: float = 0.0) -> Handed:
+    def passed_on(self, inflation: float, vague_share: float = 0.0) -> PassedPrior:
         """Return the prior for a new study, at an inflation of its own and with a vague share."""
         check_inflation(inflation)
-        if (prior := self._run.handed(self._last, inflation if self._last else 1)) is None:
+        if (prior := self._run.passed(self._last, inflation if self._last else 1)) is None:
             raise InputError(
                 "The priors are still too vague to pass anything on. Add more studies."
             )
         defaults = self.model.measure.defaults
-        return Handed(prior, self.model.reporting, vague_share, defaults[0] if defaults else 0)
+        return PassedPrior(prior, self.model.reporting, vague_share, defaults[0] if defaults else 0)
 
     def posterior_at(self, index: int, inflation: float) -> Summary | None:
-        """Return one study's own effect if only the prior handed to it were inflated otherwise."""
+        """Return one study's own effect if only the prior passed to it were inflated otherwise."""
         link = self._links[index]
         return self._summary(
             self._run.posterior(link._replace(inflation=inflation if link.state else 1))
@@ -291,7 +291,7 @@ class Chain:
         link = self._links[index]
         if locked := link.study.locked:
             return locked.read(link.study.likelihood, link.study.weight, self.model.reporting)[:2]
-        return self._run.handed(link.state, link.inflation), self._run.posterior(link)
+        return self._run.passed(link.state, link.inflation), self._run.posterior(link)
 
     def __len__(self) -> int:
         return len(self.studies)
@@ -305,19 +305,19 @@ class Chain:
 
     def _read(self, part: slice) -> tuple[Link, ...]:
         links = self._links[part]
-        passed: Readings = self._run.read(links, self.level)
+        readings: Readings = self._run.read(links, self.level)
         for row, study in enumerate(link.study for link in links):
             if study.locked:
-                prior, posterior, passed.positions[row] = study.locked.read(
+                prior, posterior, readings.positions[row] = study.locked.read(
                     study.likelihood, study.weight, self.model.reporting
                 )
-                passed.priors[row], passed.posteriors[row] = (
+                readings.priors[row], readings.posteriors[row] = (
                     summarise(each, self.level) for each in (prior, posterior)
                 )
         alone = self._alone(self.studies[part])
         tables = (
-            passed.priors,
-            passed.posteriors,
+            readings.priors,
+            readings.posteriors,
             alone,
             self.effects.table[part],
             self.taus.table[part],
@@ -330,6 +330,6 @@ class Chain:
                 None if math.isnan(position) else position,
             )
             for row, (link, position) in enumerate(
-                zip(links, passed.positions.tolist(), strict=True)
+                zip(links, readings.positions.tolist(), strict=True)
             )
         )

@@ -5,10 +5,10 @@ from typing import Self
 
 from ppcore.errors import InputError
 from ppcore.families import PRIORS, Family, Flat, Prior
-from ppcore.handed import Handed
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure, measure_named
 from ppcore.notation import parse
+from ppcore.passed import PassedPrior
 from ppcore.rules import RANDOM_EFFECTS, Rule, fits_measure, rule_named
 from ppcore.scales import IDENTITY, LOG, LOGIT, Scale
 from ppcore.tau_priors import TAU_PRIORS, Jeffreys, TauPrior
@@ -34,7 +34,7 @@ def check_weight(weight: float) -> None:
 
 @dataclass(frozen=True)
 class Study:
-    """One link's evidence. `inflation` overrides the model's for the prior handed to it.
+    """One link's evidence. `inflation` overrides the model's for the prior passed to it.
 
     With a `locked` prior, its own effect is read against that. It accumulates like any other study.
     `size` is given where the SE depends on the result. It is n₁n₂/(n₁ + n₂), or what matches that.
@@ -44,7 +44,7 @@ class Study:
     likelihood: Estimate
     weight: float = 1.0
     inflation: float | None = None
-    locked: Handed | None = None
+    locked: PassedPrior | None = None
     size: float | None = None
 
     def __post_init__(self) -> None:

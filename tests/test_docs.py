@@ -16,9 +16,12 @@ from ppcore.families import PRIORS
 from ppcore.measures import MEASURES
 from ppcore.reported.fields import FIELDS
 from ppcore.rules import RULES
+from ppcore.tables.studies import read_studies
 from ppcore.tau_priors import TAU_PRIORS
+from tests.driver import App
 from tests.support import ROOT, need
 from ui.command.options import parser
+from ui.terms import MEANINGS
 
 
 def page(name):
@@ -67,16 +70,64 @@ def test_python_examples():
     assert [(result.failed, result.attempted > 0) for result in results] == [(0, True)] * 4
 
 
-def test_command_examples(tmp_path):
+DOCS = sorted(file.stem for file in (ROOT / "docs").glob("*.md"))
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in DOCS if blocks(name, "sh") and name != "architecture"]
+)
+def test_command_examples(name, tmp_path):
     need(shutil.which("sh"), "a POSIX shell")
-    script = "\n".join(re.findall(r"```sh\n(.*?)```", page("command"), re.DOTALL))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(
-        ["sh", "-ec", script],
+        ["sh", "-ec", "\n".join(blocks(name, "sh"))],
         cwd=tmp_path,
         env=os.environ | {"PATH": path},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert '"fingerprint"' in done.stdout
+    if name == "simulation":
+        row = next(line.split() for line in done.stdout.splitlines() if line.startswith("pp "))
+        estimate, _, width, _, coverage = map(float, row[3:])
+        assert f"| None | {estimate:z.2f}, {width:.2f}, {coverage:.0%} |" in page(name)
+
+
+def test_the_guides_table_is_read():
+    (table,) = blocks("lab", "csv")
+    assert len(read_studies(table.encode(), MEASURES["smd"])) == 4
+
+
+def test_the_tutorial_can_be_followed():
+    text = page("tutorial")
+    app = App().click("Open this example")
+    assert re.search(r"odds ratio of (about \S+)\.", text)[1] in app.text
+    app.go("new_question").set({"Title": "Mine", "How is the effect measured?": "smd"})
+    app.click("Register, then add a study")
+    names, _, *rows = (line.strip(" |").split(" | ") for line in text.splitlines() if "|" in line)
+    for row in rows:
+        app.go("add_study").set(dict(zip(names, row, strict=True))).click("Add to the chain")
+    assert "After 3 studies" in app.text
+    assert re.search(r"is now (about \S+)\.", text)[1] in app.text
+
+
+@pytest.mark.parametrize("name", DOCS)
+def test_bold_names_are_on_a_screen_and_links_lead_somewhere(name):
+    files = [ROOT / "app.py", *(ROOT / "pages").glob("*.py"), *(ROOT / "ui").rglob("*.py")]
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    bold = (" ".join(each.split()) for each in re.findall(r"\*\*(.+?)\*\*", page(name), re.DOTALL))
+    assert [n for each in bold for n in each.split(" → ") if f'"{n}"' not in source] == []
+    for target, anchor in re.findall(r"\]\((\w+)\.md#?([\w-]*)\)", page(name)):
+        headings = re.findall(r"(?m)^#+ (.*)", page(target))
+        assert anchor in [
+            "",
+            *(re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings),
+        ]
+
+
+def test_the_terms_mean_the_same_in_the_manual():
+    assert [t for t, m in MEANINGS.items() if f"| {t} | {m} |" not in page("terms")] == []

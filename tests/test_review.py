@@ -45,7 +45,7 @@ def audited(store):
 
 def test_a_locked_prior_outlasts_every_change_and_its_study_counts_once(audited):
     at_lock = audited.as_of(7)
-    expected = replay(at_lock.model, at_lock.evidence).handed_on(1.5, 0.1).prior.summaries(0.95)[0]
+    expected = replay(at_lock.model, at_lock.evidence).passed_on(1.5, 0.1).prior.summaries(0.95)[0]
     chain = replay(audited.model, audited.evidence)
     assert chain.link(-1).prior == pytest.approx(expected, abs=1e-4)
     unlocked = replay(audited.model, [replace(study, locked=None) for study in audited.evidence])

@@ -12,7 +12,7 @@ def test_the_urn_fills_in_table_one_and_hands_it_on():
         app.click("It was blue")
     assert list(app.test.table[0].value.loc["Posterior"]) == ["0.947", "0.053"]
     shared = App("learn", **app.click("Pass the posterior on").test.query_params)
-    assert list(shared.test.table[0].value["Prior"]) == ["0.947", "0.053"]
+    assert list(shared.test.table[0].value.loc["Prior"]) == ["0.947", "0.053"]
     assert "Person 2" in shared.text
 
 

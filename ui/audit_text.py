@@ -72,7 +72,7 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
 def _left_out(then: Question, everything: tuple[Study, ...], lock: Lock) -> str:
     excluded = names(study for study in then.studies.values() if study.excluded)
     try:
-        fuller = replay(then.model, everything).handed_on(lock.inflation, lock.vague_share)
+        fuller = replay(then.model, everything).passed_on(lock.inflation, lock.vague_share)
     except InputError:
         return f"{excluded}."
     prior = prior_shown(fuller, then.model)

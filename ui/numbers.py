@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-from ppcore.handed import Handed
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.model import Model
+from ppcore.passed import PassedPrior
 from ppcore.scales import FISHER_Z, LOG
 from ppcore.summaries import Summary
 
@@ -125,7 +125,7 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
-def prior_shown(prior: Handed, model: Model) -> Shown:
+def prior_shown(prior: PassedPrior, model: Model) -> Shown:
     return Shown.of(prior.prior.summaries(0.95)[0, 2:], model.measure)
 
 

@@ -5,7 +5,7 @@ from db.question import Question
 from ppcore.chain import Chain
 from ppcore.checks import sensitivity
 from ppcore.checks.findings import Severity, findings
-from ppcore.handed import Handed
+from ppcore.passed import PassedPrior
 from ppcore.planning.stand_ins import stand_ins
 from ppcore.rules import RANDOM_EFFECTS
 from ui.chain_text import priors_in_words
@@ -17,7 +17,7 @@ from ui.what_if import chain_of
 def paragraph(question: Question, inflation: float, vague_share: float) -> str:
     """Draft the preregistration's account of a prior."""
     chain = chain_of(question)
-    prior = chain.handed_on(inflation, vague_share)
+    prior = chain.passed_on(inflation, vague_share)
     said = [_the_prior(prior, chain), *_its_sources(question), *_its_model(question, inflation)]
     if vague_share:
         said.append(
@@ -33,7 +33,7 @@ def paragraph(question: Question, inflation: float, vague_share: float) -> str:
     return " ".join([*said, "We will report the result both with and without this prior."])
 
 
-def _the_prior(prior: Handed, chain: Chain) -> str:
+def _the_prior(prior: PassedPrior, chain: Chain) -> str:
     measure = chain.model.measure
     value, lower, upper = prior_shown(prior, chain.model).parts()
     return (

@@ -16,7 +16,7 @@ from ppcore.summaries import Distribution
 
 
 class Handover(NamedTuple):
-    """A study, the state it is read against, and the inflation of the prior handed to it."""
+    """A study, the state it is read against, and the inflation of the prior passed to it."""
 
     study: Study
     state: int
@@ -51,12 +51,12 @@ class Run(ABC):
         """Return the accumulated effect."""
 
     @abstractmethod
-    def handed(self, state: int, inflation: float) -> Distribution | None:
+    def passed(self, state: int, inflation: float) -> Distribution | None:
         """Return the prior for a new study's own effect."""
 
     @abstractmethod
     def posterior(self, link: Handover) -> Distribution | None:
-        """Return a study's own effect, given the prior handed to it."""
+        """Return a study's own effect, given the prior passed to it."""
 
     @abstractmethod
     def read(self, links: Sequence[Handover], level: float) -> Readings: ...

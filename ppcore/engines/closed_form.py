@@ -64,7 +64,7 @@ class ClosedForm(Run):
         table = np.full((len(links), 5), np.nan)
         for block in blocks(len(links)):
             states = np.array([link.state for link in links[block]])
-            prior = self._handed(states, np.array([link.inflation for link in links[block]]))
+            prior = self._passed_prior(states, np.array([link.inflation for link in links[block]]))
             estimates, noise = normal_terms(
                 [replace(link.study, weight=1.0) for link in links[block]]
             )
@@ -91,10 +91,10 @@ class ClosedForm(Run):
     def effect(self, state: int) -> Mixtures | None:
         return self._effects(np.array([state])) if self.orders[state] > 0 else None
 
-    def handed(self, state: int, inflation: float) -> Mixtures | None:
+    def passed(self, state: int, inflation: float) -> Mixtures | None:
         if self.orders[state] <= 0:
             return None
-        return self._handed(np.array([state]), np.array([inflation]))
+        return self._passed_prior(np.array([state]), np.array([inflation]))
 
     def posterior(self, link: Handover) -> Mixtures | None:
         _, posterior, proper = self._update([link])
@@ -104,7 +104,7 @@ class ClosedForm(Run):
         readings = Readings.blank(len(links))
         for block in blocks(len(links)):
             prior, posterior, proper = self._update(links[block])
-            handed = self.orders[[link.state for link in links[block]]] > 0
+            passed = self.orders[[link.state for link in links[block]]] > 0
             reported = np.array(
                 [
                     (each.study.likelihood.estimate, each.study.likelihood.se)
@@ -112,9 +112,9 @@ class ClosedForm(Run):
                 ]
             )
             positions = prior.position(reported[:, 0], reported[:, 1] ** 2)
-            readings.priors[block][handed] = prior.summaries(level)[handed]
+            readings.priors[block][passed] = prior.summaries(level)[passed]
             readings.posteriors[block][proper] = posterior.summaries(level)[proper]
-            readings.positions[block][handed] = positions[handed]
+            readings.positions[block][passed] = positions[passed]
         return readings
 
     def alone(self, studies: Sequence[Study], level: float) -> Array:
@@ -122,7 +122,7 @@ class ClosedForm(Run):
         for block in blocks(len(studies)):
             estimates, noise = normal_terms(studies[block])
             own = Mixtures(np.zeros((len(noise), 1)), estimates[:, None], noise[:, None])
-            if (start := self.handed(0, 1)) is not None:
+            if (start := self.passed(0, 1)) is not None:
                 own = start.updated(estimates, 1 / noise)
             table[block] = own.summaries(level)
         return table
@@ -131,7 +131,7 @@ class ClosedForm(Run):
         heavy = self.flat & (self.orders[states] <= 2)
         return Mixtures(self.log_weights[states], self.means[states], self.variances[states], heavy)
 
-    def _handed(self, states: Indices, inflations: Array) -> Mixtures:
+    def _passed_prior(self, states: Indices, inflations: Array) -> Mixtures:
         orders = self.orders[states]
         effects = self._effects(states)
         new_study = replace(effects, variances=effects.variances + self.tau**2, heavy=orders <= 2)
@@ -140,7 +140,7 @@ class ClosedForm(Run):
     def _update(self, links: Sequence[Handover]) -> tuple[Mixtures, Mixtures, Flags]:
         """Return the links' priors and posteriors, and which posteriors are proper."""
         states = np.array([link.state for link in links])
-        prior = self._handed(states, np.array([link.inflation for link in links]))
+        prior = self._passed_prior(states, np.array([link.inflation for link in links]))
         counts = np.array([link.study.counts for link in links])
         estimates = np.array([link.study.likelihood.estimate for link in links])
         precisions = np.array([link.study.weight / link.study.likelihood.se**2 for link in links])

@@ -115,13 +115,13 @@ def belief_in(prior: Family | Flat, model: Model) -> Belief:
 
 
 class Numerical(Run):
-    """An engine that hands each study a `Belief`."""
+    """An engine that passes each study a `Belief`."""
 
     @abstractmethod
     def belief(self, state: int, inflation: float) -> Belief:
         """Return the prior for a new study's own effect, proper or not."""
 
-    def handed(self, state: int, inflation: float) -> Distribution | None:
+    def passed(self, state: int, inflation: float) -> Distribution | None:
         return self.belief(state, inflation).shown()
 
     def posterior(self, link: Handover) -> Distribution | None:

@@ -25,12 +25,14 @@ def entries_of(
     studies: Mapping[str, Rows],
     analyses: Mapping[str, Analysis],
     measure: Measure,
-    outcomes: Mapping[str, Outcome],
+    outcomes: Mapping[str, Outcome] | None = None,
 ) -> list[Entry]:
     """Return an entry for each study. A slow one needs an outcome that passed its diagnostics."""
     entries = []
     for label, analysis in analyses.items():
-        outcome = outcomes[label] if analysis.slow else None
+        outcome = (outcomes or {}).get(label) if analysis.slow else None
+        if analysis.slow and outcome is None:
+            raise InputError(f"{label}: this needs MCMC, because {analysis.slow}.")
         if outcome and outcome.cells is None:
             raise InputError(f"{label}: {outcome.problem}")
         result = analysis.result(measure, outcome.cells if outcome else None)

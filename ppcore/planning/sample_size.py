@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import expit, logit, ndtr
 
 from ppcore.errors import InputError
-from ppcore.families import Family, NormalMixture
-from ppcore.handed import Gridded
+from ppcore.families import NormalMixture
 from ppcore.measures import Measure
 from ppcore.mixtures import Mixtures
 from ppcore.numerics import Z_95, Array
+from ppcore.passed import Gridded
+from ppcore.planning.stand_ins import stand_ins
 
 MOST_PEOPLE = 10_000_000
 # What else a measure's standard error depends on, besides the sample size.
@@ -83,7 +84,8 @@ class Outlook(NamedTuple):
 class Planner:
     """Success is a two-sided p below .05 on the side where the prior has most of its mass."""
 
-    def __init__(self, prior: Gridded, mixture: Family, plan: Plan) -> None:
+    def __init__(self, prior: Gridded, plan: Plan) -> None:
+        mixture = stand_ins(prior).mixture.family
         assert isinstance(mixture, NormalMixture)
         self.prior, self.plan, self._mixture = prior, plan, mixture.mixtures
         below = float(prior.cdf(np.zeros(1))[0])

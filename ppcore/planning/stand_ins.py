@@ -1,5 +1,6 @@
 """Named distributions that stand in for an exact prior."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,8 @@ from scipy.special import stdtrit
 
 from ppcore.draws.fitting import fit_mixture, rounded
 from ppcore.families import Family, Normal, StudentT
-from ppcore.handed import Gridded
 from ppcore.numerics import Z_95
+from ppcore.passed import Gridded
 
 _CHANCES = (np.arange(2000) + 0.5) / 2000
 
@@ -26,6 +27,7 @@ class StandIns(NamedTuple):
     mixture: StandIn
 
 
+@lru_cache(maxsize=32)
 def stand_ins(prior: Gridded) -> StandIns:
     """The normal has the prior's 95% interval, so that it never claims to know more."""
     sample = prior.quantile(_CHANCES)

@@ -122,8 +122,8 @@ class Literature:
         mean, covariance = np.zeros(4), np.eye(4) * COEFFICIENT_SD**2
         fitted = [design for design, fit in zip(self._designs, self.reductions, strict=True) if fit]
         for number, design in enumerate(fitted):
-            handed = covariance * (self.setup.inflation**2 if number else 1)
-            mean, covariance = with_joint_prior(design, mean, handed)
+            passed = covariance * (self.setup.inflation**2 if number else 1)
+            mean, covariance = with_joint_prior(design, mean, passed)
         return mean[0] + np.array([[0, -1, 1]]) * Z_95 * np.sqrt(covariance[0, 0])
 
 

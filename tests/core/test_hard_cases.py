@@ -71,8 +71,8 @@ def check(y, se, mean=0.0, sd=4.0, tau_prior="half-normal(0.5)", links=()):
         expected = dict(zip(("median", "lower", "upper"), quantiles, strict=True))
         expected |= {"mean": weights @ tau, "sd": np.sqrt(weights @ (tau - weights @ tau) ** 2)}
         assert_within(chain.taus[k - 1], expected, 0.002)
-        handed = chain.next_prior if k == len(y) else chain.link(k).prior
-        assert_within(handed, mixture_summary(weights, centre, variance + tau**2), 0.002)
+        passed = chain.next_prior if k == len(y) else chain.link(k).prior
+        assert_within(passed, mixture_summary(weights, centre, variance + tau**2), 0.002)
     shared = given_tau(np.array([-60.0]), y, se, mean, sd, stats.uniform())[0, 0] + 60
     expected = [zoomed(1, *problem)[2] - evidence, shared - evidence]
     assert list(chain.bayes_factors) == pytest.approx(expected, abs=0.005, rel=0)

@@ -21,8 +21,8 @@ ODDS = Model.of("odds-ratio")
 
 
 def planner_for(prior, measure="smd", given=1.0):
-    grid = replay(Model.of(measure, rule="normal", prior=prior), []).handed_on(1).prior
-    return Planner(grid, stand_ins(grid).mixture.family, Plan(MEASURES[measure], given))
+    grid = replay(Model.of(measure, rule="normal", prior=prior), []).passed_on(1).prior
+    return Planner(grid, Plan(MEASURES[measure], given))
 
 
 def transplant():
@@ -62,7 +62,7 @@ def test_power_for_an_odds_ratio_matches_simulated_trials():
 def test_a_study_read_against_its_own_prior_locked_is_read_as_usual(rule):
     model = replace(Model.of("odds-ratio", rule=rule, prior="normal(0, 1)"), inflation=1.5)
     studies = list(transplant().studies)
-    locked = replace(studies[-1], locked=replay(model, studies[:-1]).handed_on(1.5))
+    locked = replace(studies[-1], locked=replay(model, studies[:-1]).passed_on(1.5))
     usual, link = replay(model, studies).link(-1), replay(model, [*studies[:-1], locked]).link(-1)
     for name in ("prior", "posterior", "effect"):
         assert_within(getattr(link, name), getattr(usual, name), 0.005)
@@ -73,7 +73,7 @@ def test_a_vague_share_lets_conflicting_data_win():
     chain = replay(Model.of("smd", rule="normal"), studies_of([0.5], [0.05]))
     surprise = studies_of([-0.5], [0.15])[0].likelihood
     medians = [
-        chain.handed_on(1, share).read(surprise, 1, chain.model.reporting)[1].summaries(0.95)[0, 2]
+        chain.passed_on(1, share).read(surprise, 1, chain.model.reporting)[1].summaries(0.95)[0, 2]
         for share in (0, 0.2)
     ]
     assert medians == pytest.approx([0.4, -0.5], abs=0.01)
@@ -96,7 +96,7 @@ DRAW = {
 def test_snippets_draw_from_the_stated_prior(program, form, tmp_path):
     command, script = DRAW[program]
     need(shutil.which(command[0]), program)
-    prior = transplant().handed_on(1.5, 0.2).prior
+    prior = transplant().passed_on(1.5, 0.2).prior
     fits = stand_ins(prior)
     assert fits.mixture.gap < 0.01 < fits.normal.gap
     family = getattr(fits, form).family

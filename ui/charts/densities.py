@@ -9,10 +9,10 @@ import pandas as pd
 
 from ppcore.chain import Chain
 from ppcore.families import Family
-from ppcore.handed import Gridded
 from ppcore.measures import Measure
 from ppcore.model import Model
 from ppcore.numerics import Array
+from ppcore.passed import Gridded
 from ppcore.planning.stand_ins import StandIns
 from ppcore.summaries import Distribution
 from ui import charts, terms
@@ -68,7 +68,7 @@ def prior_plot(chain: Chain) -> Figure:
     return _figure(curves, (BLUE, ORANGE), values, window, model.measure, "The starting prior.")
 
 
-def handed_plot(prior: Gridded, fits: StandIns, measure: Measure) -> Figure:
+def passed_plot(prior: Gridded, fits: StandIns, measure: Measure) -> Figure:
     """Draw the prior for a new study, with the distributions that can stand in for it."""
     scale = measure.scale
     window = Window.holding(scale.to_display(prior.quantile(np.array([0.01, 0.99]))), measure)

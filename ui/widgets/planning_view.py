@@ -7,13 +7,13 @@ import numpy as np
 import streamlit as st
 
 from db.question import Lock, Question
-from ppcore.handed import Handed
+from ppcore.passed import PassedPrior
 from ppcore.planning.sample_size import MOST_PEOPLE, NEEDS, Plan, Planner
 from ppcore.planning.snippets import jasp_settings, snippets
-from ppcore.planning.stand_ins import StandIns, stand_ins
+from ppcore.planning.stand_ins import stand_ins
 from ui import terms
 from ui.charts import BLUE, GREY, ORANGE
-from ui.charts.densities import handed_plot
+from ui.charts.densities import passed_plot
 from ui.charts.xy import Axis, XYPlot
 from ui.history import lock_names
 from ui.numbers import counted, inflation_text, percent, prior_shown
@@ -31,21 +31,20 @@ class Chosen(NamedTuple):
     question: Question
     inflation: float
     vague_share: float
-    handed: Handed
-    stand_ins: StandIns
+    passed: PassedPrior
     lock: Lock | None = None
 
 
 @lru_cache(maxsize=16)
 def _chosen(question: Question, inflation: float, vague_share: float) -> Chosen:
-    handed = chain_of(question).handed_on(inflation, vague_share)
-    return Chosen(question, inflation, vague_share, handed, stand_ins(handed.prior))
+    passed = chain_of(question).passed_on(inflation, vague_share)
+    return Chosen(question, inflation, vague_share, passed)
 
 
 @lru_cache(maxsize=16)
 def _locked(question: Question, lock: Lock) -> Chosen:
-    handed = question.locked_prior(lock.id)
-    return Chosen(question, lock.inflation, lock.vague_share, handed, stand_ins(handed.prior), lock)
+    passed = question.locked_prior(lock.id)
+    return Chosen(question, lock.inflation, lock.vague_share, passed, lock)
 
 
 def _pick_lock(question: Question) -> Lock | None:
@@ -81,14 +80,14 @@ def choose_prior(question: Question) -> Chosen:
         chosen = _locked(question, lock) if lock else _dials(question)
         if lock:
             st.caption("A locked prior cannot change. To adjust one, choose today's.")
-    value, lower, upper = prior_shown(chosen.handed, model).parts()
+    value, lower, upper = prior_shown(chosen.passed, model).parts()
     with picture:
         said = (
             f"Expect a true {model.measure.noun} of about {value}. There is a 95% chance that "
             f"it lies between {lower} and {upper}."
         )
         st.container(key="answer").markdown(md(said))
-        draw(handed_plot(chosen.handed.prior, chosen.stand_ins, model.measure))
+        draw(passed_plot(chosen.passed.prior, stand_ins(chosen.passed.prior), model.measure))
     return chosen
 
 
@@ -101,7 +100,7 @@ def sample_size(chosen: Chosen) -> None:
                 raise IncompleteError("The sample size depends on this, so give your best guess.")
             given = typed
         plan = Plan(measure, given)
-        planner = Planner(chosen.handed.prior, chosen.stand_ins.mixture.family, plan)
+        planner = Planner(chosen.passed.prior, plan)
         n = st.number_input(
             f"Participants {plan.unit}",
             4,
@@ -152,7 +151,7 @@ def sample_size(chosen: Chosen) -> None:
 
 
 def code(chosen: Chosen) -> None:
-    question, fits = chosen.question, chosen.stand_ins
+    question, fits = chosen.question, stand_ins(chosen.passed.prior)
     with st.container(horizontal=True):
         program = st.segmented_control(
             "Program", ["JASP", *_LANGUAGES], default="JASP", required=True, wrap=True

@@ -53,7 +53,7 @@ class Gridded:
 
 
 @dataclass(frozen=True, eq=False)
-class Handed:
+class PassedPrior:
     """A chain's next prior, with `vague_share` of it moved to a vague normal about its median.
 
     `reporting` maps the analysis scale to that of `distribution`.
