@@ -118,7 +118,7 @@ class Funnel:
         start = [float(np.median(y)), reml_tau(y, se**2) ** 2, 0.0]
         best, lowest = _fit_selection(y, se, misses, start, free_chance=True)
         plain = _fit_selection(y, se, misses, start, free_chance=False)[1]
-        free = [0, *[1] * bool(best[1] > 0), *[2] * bool(best[2] < _MOST_LOG_ODDS)]
+        free = np.flatnonzero([True, best[1] > 0, best[2] < _MOST_LOG_ODDS])  # not at a bound
         steps = 1e-5 * np.eye(3)
         curvature = (
             np.array(

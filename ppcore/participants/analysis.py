@@ -67,24 +67,27 @@ def analyse(rows: Rows, measure: Measure) -> Analysis:
     return replace(analysis, notes=(_described(rows), *analysis.notes), flip=rows.flip)
 
 
+def _gives(rows: Rows) -> tuple[list[str], str]:
+    """Return the measures that the model gives, and its effect in words."""
+    if rows.family == "normal":
+        if all(each.levels for each in rows.effect):
+            return ["smd", "mean-difference"], "a difference between means"
+        if len(rows.effect) == 1 and not rows.within and rows.item is None:
+            return ["correlation"], "a regression slope or a correlation"
+        return [], "a regression slope"
+    if not rows.effect:
+        name = "proportion" if rows.family == "binomial" else "rate"
+        return [name], f"a {name}"
+    if rows.family == "binomial":
+        return ["odds-ratio", "risk-ratio"] if _is_one_table(rows) else [
+            "odds-ratio"
+        ], "a log odds ratio"
+    return ["risk-ratio", "hazard-ratio"] if rows.convert else [], "a log rate ratio"
+
+
 def _source_measure(rows: Rows, measure: Measure) -> Measure:
     """Return the question's measure if the model gives it, else one to convert from."""
-    factors = all(each.levels for each in rows.effect)
-    if rows.family == "normal":
-        gives, what = ["smd", "mean-difference"], "a difference between means"
-        if not factors:
-            simple = len(rows.effect) == 1 and not rows.within and rows.item is None
-            gives, what = (
-                ["correlation"] * simple,
-                "a regression slope" + " or a correlation" * simple,
-            )
-    elif rows.family == "binomial" and rows.effect:
-        gives, what = ["odds-ratio"] + ["risk-ratio"] * _is_one_table(rows), "a log odds ratio"
-    elif rows.effect:
-        gives, what = ["risk-ratio", "hazard-ratio"] * rows.convert, "a log rate ratio"
-    else:
-        gives = ["proportion" if rows.family == "binomial" else "rate"]
-        what = f"a {gives[0]}"
+    gives, what = _gives(rows)
     if measure.name in (*gives, "generic"):
         return measure
     source = next((name for name in gives if convertible(name, measure)), None)
@@ -117,7 +120,9 @@ def _described(rows: Rows) -> str:
         if rows.within
         else ""
     )
-    names = [each.name + " (as categories)" * bool(each.levels) for each in rows.covariates]
+    names = [
+        f"{each.name} (as categories)" if each.levels else each.name for each in rows.covariates
+    ]
     adjusted = f", adjusted for {', '.join(names)}" if names else ""
     return (
         f"Participant data, {len(rows.outcome):,} rows from {rows.people:,} people: "
@@ -262,7 +267,7 @@ def _priors(design: Design) -> str:
     model = f"{design.family.capitalize()} regression"
     if design.varying:
         kinds = [
-            f"{each.name} intercepts" + " and slopes" * (each.columns.shape[1] > 1)
+            f"{each.name} intercepts" + (" and slopes" if each.columns.shape[1] > 1 else "")
             for each in design.varying
         ]
         model += f" with {', and '.join(kinds)}"

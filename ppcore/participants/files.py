@@ -112,7 +112,8 @@ class Dataset:
         """Return the column that, by its name, says who each row belongs to."""
         names = list(filter(names_people, self.columns))
         names.sort(key=lambda name: name.lower() == "id")  # a bare id may number the rows
-        names += [FILE] * (self.several_files and "trial_type" in self.columns)
+        if self.several_files and "trial_type" in self.columns:  # jsPsych: a file a person
+            names.append(FILE)
         return next((name for name in names if len(self.columns[name].levels) > 1), None)
 
 

@@ -109,6 +109,20 @@ class Recipe:
             if not holds:
                 raise InputError(message)
 
+    @property
+    def columns(self) -> set[str]:
+        """The columns that a file needs."""
+        singles = (
+            self.participant,
+            self.item,
+            self.size,
+            self.baseline,
+            self.by,
+            self.ids_restart_in,
+        )
+        parts = [each.column for each in self.effect] + [each.column for each in self.filters]
+        return {*self.outcome, *self.covariates, *singles, *parts} - {""}
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -36,12 +36,12 @@ class Plan:
     given: float = 1.0
 
     def __post_init__(self) -> None:
-        limit = 1 if self.measure.name.endswith("ratio") else 1e30
-        if not 1e-30 < self.given < limit + (self.measure.name == "hazard-ratio") * 1e-9:
-            raise InputError(
-                f"{NEEDS.get(self.measure.name, 'This')} must be above "
-                f"0{' and below 1' * (limit == 1)}."
-            )
+        name = self.measure.name
+        is_share = name.endswith("ratio")
+        everyone = name == "hazard-ratio" and self.given == 1
+        if not (everyone or 1e-30 < self.given < (1 if is_share else 1e30)):
+            rule = "between 0 and 1" if is_share else "above 0"
+            raise InputError(f"{NEEDS.get(name, 'This')} must be {rule}.")
 
     @property
     def groups(self) -> int:

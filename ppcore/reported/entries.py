@@ -156,5 +156,6 @@ def _averaged(given: list[Conversion], correlation: float) -> Conversion:
         for number, part in enumerate(parts, 1)
     ]
     steps.append(f"They are averaged into one study, taking their correlation as {correlation:g}.")
-    form = f"{len(parts)} results from one sample" + ", judged" * any(p.judged for p in parts)
+    judged = ", judged" if any(part.judged for part in parts) else ""
+    form = f"{len(parts)} results from one sample{judged}"
     return Conversion(Estimate(mean, math.sqrt(variance) / len(parts)), tuple(steps), form=form)

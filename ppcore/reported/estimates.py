@@ -196,6 +196,5 @@ def _on_scale(values: Values, name: str, scale: Scale, measure: Measure) -> floa
 
 
 def _uncorrected(name: str) -> tuple[str, ...]:
-    return ("With no group sizes, d is used as g, without the small-sample correction.",) * (
-        name == "d"
-    )
+    step = "With no group sizes, d is used as g, without the small-sample correction."
+    return (step,) if name == "d" else ()

@@ -200,9 +200,8 @@ def forms_for(values: Values, measure: Measure) -> list[Form]:
         )
     nearest = max(begun, key=lambda f: (len(f.needs) - 1.5 * len(f.missing(values)), suits(f)))
     slot = nearest.missing(values)[0]
-    advice = " An SD of the data is not the SE of the estimate." * (
-        slot[0] == "se" and "sd" in values
-    )
+    mistaken = slot[0] == "se" and "sd" in values
+    advice = " An SD of the data is not the SE of the estimate." if mistaken else ""
     raise InputError(f"{FIELDS[slot[0]].label} is missing.{advice}", slot[0])
 
 

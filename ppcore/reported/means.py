@@ -148,7 +148,7 @@ def _group(values: Values, suffix: str, n: float) -> Group:
 
 def _from_standard_errors(results: Sequence[Values]) -> list[str]:
     given = any(f"se{i}" in each and f"sd{i}" not in each for each in results for i in "12")
-    return ["Each SD = SE × √n."] * given
+    return ["Each SD = SE × √n."] if given else []
 
 
 def _mean_change(values: Values, n: float, paired: bool) -> tuple[float, float, list[str]]:

@@ -142,7 +142,7 @@ def simulate(options: argparse.Namespace) -> None:
     from ui.simulation_text import printed_cells
 
     def progress(fraction: float) -> None:
-        print(f"\r{fraction:.0%}", end="\r" * (fraction == 1), file=sys.stderr, flush=True)
+        print(f"\r{fraction:.0%}", end="\r" if fraction == 1 else "", file=sys.stderr, flush=True)
 
     setup = Setup.from_json(
         {k: v for k, v in vars(options).items() if k in Setup.__dataclass_fields__}

@@ -21,7 +21,7 @@ from ui.widgets import fits, job_progress, mcmc_view, study_form, study_preview
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, with_sheet
 from ui.widgets.messages import explaining, md
-from ui.widgets.recipe_form import RecipeForm, columns_used
+from ui.widgets.recipe_form import RecipeForm
 from ui.widgets.session import store, visitor_id
 
 _ENDINGS = ["csv", "tsv", "txt", "xlsx", "xls", "ods", "sav", "zsav", "dta", "json"]
@@ -113,7 +113,7 @@ def _from_upload(draft: Draft, question: Question) -> tuple[dict[str, Rows], Rec
     )
     dataset = with_sheet(partial(_dataset, ids, files), draft.key("data-sheet"))
     saved = question.recipe
-    applies = saved is not None and columns_used(saved) <= set(dataset.columns)
+    applies = saved is not None and saved.columns <= set(dataset.columns)
     place = (
         st.expander("Read with this question's saved recipe. Open to change it.")
         if applies
@@ -121,7 +121,7 @@ def _from_upload(draft: Draft, question: Question) -> tuple[dict[str, Rows], Rec
     )
     with place:
         if saved and not applies:
-            lacking = ", ".join(sorted(columns_used(saved) - set(dataset.columns)))
+            lacking = ", ".join(sorted(saved.columns - set(dataset.columns)))
             st.caption(md(f"The saved recipe does not fit this file, which lacks: {lacking}."))
         form = RecipeForm(
             dataset,

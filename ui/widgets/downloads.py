@@ -25,7 +25,7 @@ def report_and_bundle(question: Question) -> None:
     has_rows = has_rows and may(Role.EDITOR, question)
     rows = has_rows and st.toggle("Put participant rows in the bundle")
     name = question.fingerprint[:12] + ("-blinded" if blind else "")
-    lab = store()
+    lab = store()  # a download is built outside the page's run, where there is no visitor
 
     def bundle() -> bytes:
         return write_bundle(question, lab.packed_rows(question) if rows else None, blind)

@@ -22,7 +22,8 @@ def administer(me: User) -> None:
         )
     for user in accounts().people(visitor()):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(md(user.name) + " :blue-badge[administrator]" * user.is_admin, width=200)
+            badge = " :blue-badge[administrator]" if user.is_admin else ""
+            st.markdown(md(user.name) + badge, width=200)
             if user.id != me.id:
                 with st.popover("Remove…", key=f"remove:{user.id}"):
                     st.write("They are signed out at once. Their changes stay on the record.")

@@ -6,7 +6,7 @@ import streamlit as st
 
 from ppcore.measures import Measure
 from ppcore.participants.files import Dataset
-from ppcore.participants.recipe import COMPARISONS, Factor, Filter, Recipe
+from ppcore.participants.recipe import Factor, Filter, Recipe
 from ui.widgets.inputs import DECIMAL_MARKS, IncompleteError, number_input
 from ui.widgets.messages import md
 
@@ -23,20 +23,8 @@ _NOBODY, _ONE_SAMPLE, _SLOPE = (
     "(nothing: one sample)",
     "(it is a number: use its slope)",
 )
+_KEEPING = {"=": "is one of", "!=": "is not one of", "between": "lies between"}
 _MOST_LISTED = 200
-
-
-def columns_used(recipe: Recipe) -> set[str]:
-    singles = (
-        recipe.participant,
-        recipe.item,
-        recipe.size,
-        recipe.baseline,
-        recipe.by,
-        recipe.ids_restart_in,
-    )
-    parts = [each.column for each in recipe.effect] + [each.column for each in recipe.filters]
-    return {*recipe.outcome, *recipe.covariates, *singles, *parts} - {""}
 
 
 class RecipeForm:
@@ -223,16 +211,12 @@ class RecipeForm:
     def _factor(self, name: str, saved: Factor) -> Factor:
         column, levels = self._dataset.columns[name], self._levels(name)
         numbers = (column.is_numeric or column.coded is not None) and len(levels) > 2
-        usual = (
-            (saved.control or _SLOPE)
-            if saved.column == name
-            else _SLOPE
-            if len(levels) > 12
-            else ""
-        )
+        usual = _SLOPE if len(levels) > 12 else ""
+        if saved.column == name:
+            usual = saved.control or _SLOPE
         usual = next((level for level in levels if level.casefold() == usual.casefold()), usual)
         control = self._pick(
-            f"Control level of “{md(name)}”", [_SLOPE] * numbers + levels, usual, True
+            f"Control level of “{md(name)}”", [_SLOPE, *levels] if numbers else levels, usual, True
         )
         if control == _SLOPE:
             return Factor(name)
@@ -244,51 +228,37 @@ class RecipeForm:
         )
         return Factor(name, control, treatment)
 
+    def _filters(self, name: str) -> list[Filter]:
+        """Return one column's list of values, or its limits."""
+        saved = [each for each in self._saved.filters if each.column == name]
+        hows = ["=", "!="]
+        if self._dataset.columns[name].is_numeric:
+            hows.insert(0 if len(self._levels(name)) > 12 else 2, "between")
+        listed = next((each for each in saved if each.comparison in ("=", "!=")), None)
+        usual = (
+            listed.comparison if listed else "between" if saved and "between" in hows else hows[0]
+        )
+        how = st.selectbox(
+            md(name), hows, hows.index(usual), _KEEPING.__getitem__, f"{self._key}:how:{name}"
+        )
+        if how != "between":
+            known = listed.values if listed else ()
+            values = self._several(f"Values of “{md(name)}”", self._levels(name), known, new=True)
+            return [Filter(name, how, values)] if values else []
+        limits, filters = {each.comparison[0]: each for each in saved}, []
+        with st.container(horizontal=True):
+            for sign, word in ((">", "At least"), ("<", "At most")):
+                kept = limits.get(sign, Filter(name, f"{sign}=", ("",)))
+                if text := st.text_input(
+                    word, kept.values[0], key=f"{self._key}:{sign}:{name}"
+                ).strip():
+                    filters.append(kept._replace(values=(text,)))
+        return filters
+
     def _rows(self) -> dict[str, object]:
-        saved, filters = {each.column: each for each in self._saved.filters}, []
-        for name in self._several("Keep only some rows, by", self._names, list(saved)):
-            old, numeric = (
-                saved.get(name, Filter(name, "=", ())),
-                self._dataset.columns[name].is_numeric,
-            )
-            hows = (
-                ["between", "=", "!="]
-                if numeric and len(self._levels(name)) > 12
-                else ["=", "!=", *["between"] * numeric]
-            )
-            words = {"=": "is one of", "!=": "is not one of", "between": "lies between"}
-            usual = (
-                hows[0]
-                if name not in saved
-                else old.comparison
-                if old.comparison in words
-                else "between"
-            )
-            how = st.selectbox(
-                md(name),
-                hows,
-                hows.index(usual) if usual in hows else 0,
-                words.__getitem__,
-                f"{self._key}:how:{name}",
-            )
-            if how == "between":
-                limits = {
-                    each.comparison[0]: each for each in self._saved.filters if each.column == name
-                }
-                with st.container(horizontal=True):
-                    for sign, word in ((">", "At least"), ("<", "At most")):
-                        kept = limits.get(sign, Filter(name, f"{sign}=", ("",)))
-                        if text := st.text_input(
-                            word, kept.values[0], key=f"{self._key}:{sign}:{name}"
-                        ).strip():
-                            filters.append(kept._replace(values=(text,)))
-            elif values := self._several(
-                f"Values of “{md(name)}”",
-                self._levels(name),
-                old.values if old.comparison in COMPARISONS[:2] else (),
-                new=True,
-            ):
-                filters.append(Filter(name, how, values))
+        saved = list(dict.fromkeys(each.column for each in self._saved.filters))
+        filtered = self._several("Keep only some rows, by", self._names, saved)
+        filters = [each for name in filtered for each in self._filters(name)]
         missing = self._several(
             "Codes that mean no answer", ["-99", "-9", "99", "999"], self._saved.missing, new=True
         )

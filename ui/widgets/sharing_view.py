@@ -58,7 +58,7 @@ def _review_links(question: Question) -> None:
         st.rerun()
     for link in links:
         with st.container(border=True):
-            st.caption(f"Version {link.version}" + ", blinded" * link.blind)
+            st.caption(f"Version {link.version}{', blinded' if link.blind else ''}")
             st.code(address_of("review", key=link.key), language=None, wrap_lines=True)
             if st.button("Revoke", key=f"revoke:{link.key}"):
                 shares().close(link)
