@@ -31,7 +31,8 @@ way = st.segmented_control(
     default=DATA if "job" in st.query_params else REPORTED,
     wrap=True,
     required=True,
-    key="way",
+    key=draft.key("way"),
+    persist_state="session",
 )
 if measure.compares and (positive := question.settings.positive):
     st.markdown(f"Enter it so that a value above {measure.null:g} means: **{md(positive)}**")

@@ -133,6 +133,8 @@ MEASURES = {
     )
 }
 
+SE_DEPENDS_ON_RESULT = ("smd", "odds-ratio", "risk-ratio")
+
 
 def measure_named(name: str) -> Measure:
     if name not in MEASURES:

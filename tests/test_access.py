@@ -225,6 +225,8 @@ def test_a_closed_class_stays_on_the_projector(lab, visit):
     app = visit("owner", "classroom", q=lab.question.id).click("Close the class")
     assert "After 2 studies" in app.set({"Reveal the true effect": True}).text
     assert app.test.header[0].value == "The true standardised difference is 0.4"
+    app.click("Open the class")
+    assert lab.sharing("owner").links(lab.question.id, "class")[0].truth == 0.4
 
 
 def test_a_students_slip_needs_a_second_look(lab, visit):

@@ -7,6 +7,7 @@ import pytest
 
 from cli import main
 from db import changes
+from db.audit import audit_lock
 from db.bundle import read_bundle, write_bundle
 from db.changes import Settings
 from db.connection import Database
@@ -18,10 +19,11 @@ from ppcore.examples import TEACHERS
 from ppcore.reported.entries import Entry
 from tests.data import entries, rows_of
 from tests.driver import App
-from tests.lab import TYPED
+from tests.lab import TYPED, entry
 from tests.support import ROOT
-from ui import preregistration
+from ui import audit_text, preregistration
 from ui.charts import images
+from ui.numbers import prior_shown
 from ui.report import content, formats
 
 NASTY = '<script>alert(1)</script> #panic("x") **b** =1+1 <img src=http://elsewhere.invalid/x>'
@@ -303,3 +305,35 @@ def test_edits_to_the_paragraph_outlast_a_change_of_prior(store):
 def test_a_reviewer_can_restore_an_excluded_study(audited):
     app = App("review", q=audited.id, section="Try it yourself")
     assert "After 9 studies" in app.set({"Restore excluded studies": [3]}).text
+
+
+def test_corrections_before_a_lock_and_studies_held_back_are_pointed_out(store):
+    found = [
+        entry(label, estimate) for label, estimate in (("A", "0.6"), ("B", "0.5"), ("C", "-0.2"))
+    ]
+    question = store.register(Settings("T", Model.of("smd")), found)
+    question = store.change(question, [changes.amend(4, entry("C", "0.55"))], "a typing error")
+    store.lock_prior(question, 1, 0, "")
+    question = store.add_studies(question.id, [entry("Null", "0"), entry("Main", "0.6", lock=6)])
+    facts = audit_text.lock_facts(question, audit_lock(question, question.locks[6]))
+    as_first = prior_shown(
+        replay(question.model, [e.study(question.model.measure) for e in found]).passed_on(1),
+        question.model,
+    )
+    assert facts["Corrected before it"] == (
+        f"C. As first entered, it would have been {as_first}.",
+        True,
+    )
+    assert facts["Entered since"].text.startswith("Null. With them")
+    assert "the same numbers as 'A'" in facts["Known beforehand"].text
+
+
+def test_dropping_a_lock_is_a_change_and_a_note_is_not(store):
+    model = Model.of("smd", prior="normal(0.8, 0.02)")
+    question = store.lock_prior(store.register(Settings("T", model), [entry("A")]), 1, 0, "")
+    question = store.add_studies(question.id, [entry("Main", "0.1", lock=3)])
+    for study, amended in ((2, entry("A", notes="Read again")), (4, entry("Main", "0.1"))):
+        question = store.change(question, [changes.amend(study, amended)], "why")
+    found = audit_lock(question, question.locks[3])
+    assert [event.sequence for event in found.changes] == [6]
+    assert "starting prior supplies" in audit_text.lock_facts(question, found)["From"].text

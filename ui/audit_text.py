@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 from db import audit
-from db.audit import LockAudit
+from db.audit import LockAudit, Otherwise
 from db.events import Event
 from db.question import Lock, Question, StoredStudy
 from ppcore.chain import replay
 from ppcore.checks import sensitivity
 from ppcore.errors import InputError
-from ppcore.model import Study
 from ppcore.reported.duplicates import find_duplicates
 from ppcore.summaries import Summary
 from ui.history import described, exclusions, names, when
@@ -40,22 +39,24 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
     event = question.events[lock.id - 1]
     prior = prior_shown(question.locked_prior(lock.id), question.model)
     vague = f", {lock.vague_share:.0%} vague" if lock.vague_share else ""
-    sources = f"{counted(len(found.sources))}: {names(found.sources, 6)}"
     facts = {
         "The prior": Fact(f"{prior} ({inflation_text(lock.inflation)}{vague})"),
-        "From": Fact(sources if found.sources else "the starting prior alone"),
+        "From": _from(then),
     }
-    if everything := then.all_evidence:
-        facts["Left out of it"] = Fact(_left_out(then, everything, lock), flagged=True)
+    for name, other, how in (
+        ("Left out of it", found.excluded, "With them"),
+        ("Corrected before it", found.corrected, "As first entered"),
+        ("Entered since", found.entered_since, "With them"),
+    ):
+        if other.studies:
+            facts[name] = _otherwise(then, lock, other, how)
     entered = [
         f"{study.entry.label}{' (since excluded)' if study.excluded else ''}, "
         f"{when(question.events[study.id - 1])} UTC"
         for study in found.users
     ]
     facts["Locked"] = Fact(f"{when(event)} UTC, fingerprint {event.hash[:12]}")
-    facts["Data entered"] = Fact(
-        "; ".join(first_few(entered, _MOST)) or "no study names this lock yet"
-    )
+    facts["Data entered"] = Fact("; ".join(first_few(entered, _MOST)) or "no study names this lock")
     if found.known_before:
         repeats = " ".join(first_few([str(each) for each in found.known_before], _MOST))
         facts["Known beforehand"] = Fact(
@@ -69,14 +70,25 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
     return facts
 
 
-def _left_out(then: Question, everything: tuple[Study, ...], lock: Lock) -> str:
-    excluded = names(study for study in then.studies.values() if study.excluded)
+def _from(then: Question) -> Fact:
+    if not then.included:
+        return Fact("the starting prior alone")
+    sources = f"{counted(len(then.included))}: {names(then.included, 6)}"
+    own = 1 - chain_of(then).shares.sum()
+    return (
+        Fact(f"{sources}. The starting prior supplies {own:.0%} of it.", True)
+        if own > 1 / 3
+        else Fact(sources)
+    )
+
+
+def _otherwise(then: Question, lock: Lock, other: Otherwise, how: str) -> Fact:
+    named = names(other.studies, 6)
     try:
-        fuller = replay(then.model, everything).passed_on(lock.inflation, lock.vague_share)
+        prior = replay(then.model, other.evidence).passed_on(lock.inflation, lock.vague_share)
     except InputError:
-        return f"{excluded}."
-    prior = prior_shown(fuller, then.model)
-    return f"{excluded}. With them, it would have been {prior}."
+        return Fact(f"{named}.", True)
+    return Fact(f"{named}. {how}, it would have been {prior_shown(prior, then.model)}.", True)
 
 
 def _change(event: Event, lines: list[str]) -> str:
@@ -99,6 +111,10 @@ def cautions(question: Question) -> list[str]:
     if discounted := [study for study in question.included if study.entry.weight < 1]:
         weights = [f"{study.entry.label} ({study.entry.weight:g})" for study in discounted]
         said.append(f"Given less than full weight: {'; '.join(first_few(weights, _MOST))}.")
+    if inflated := [f"{e.label} (SD × {e.inflation:g})" for e in question.entries if e.inflation]:
+        said.append(
+            f"Links with an inflation of their own: {'; '.join(first_few(inflated, _MOST))}."
+        )
     if repeats := [str(each) for each in find_duplicates(question.entries) if each.likely]:
         said.append(f"These may count twice: {' '.join(first_few(repeats, _MOST))}")
     if everything := question.all_evidence:

@@ -80,8 +80,11 @@ def _sensitivity(chain: Chain) -> str:
 
 
 def lodged_text(question: Question, lock_id: int) -> str:
-    event = question.events[lock_id - 1]
+    """The last line cannot be edited, so it states the prior whatever the paragraph says."""
+    event, model = question.events[lock_id - 1], question.model
+    prior = prior_shown(question.locked_prior(lock_id), model)
     return (
-        f"{question.locks[lock_id].paragraph}\n\nLocked on {when(event)} UTC, as version {lock_id} "
+        f"{question.locks[lock_id].paragraph}\n\nThe prior {prior} was locked on {when(event)} "
+        f"UTC, as version {lock_id} "
         f"of the record, with fingerprint {event.hash}"
     )

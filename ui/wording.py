@@ -80,7 +80,7 @@ def bayes_factors(chain: Chain) -> list[str]:
     said = []
     if chain.model.measure.compares:
         said.append(bayes_factor(no_effect, "no average effect", "an effect"))
-    if no_heterogeneity is not None:
+    if no_heterogeneity is not None and len(chain) > 1:
         said.append(bayes_factor(no_heterogeneity, "one shared effect", "effects that differ"))
     return said
 

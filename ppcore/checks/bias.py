@@ -10,6 +10,7 @@ from scipy.special import chdtrc, expit, log_ndtr, ndtr, stdtr
 from ppcore.chain import Chain
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
+from ppcore.measures import SE_DEPENDS_ON_RESULT
 from ppcore.numerics import Z_95, Array, log_normal
 from ppcore.reml import reml_tau, weighted
 
@@ -55,6 +56,8 @@ class Funnel:
             for s in chain.as_normal.studies
         ]
         self.estimates, self.ses, sizes = np.reshape(rows, (-1, 3)).T
+        depends = chain.model.measure.name in SE_DEPENDS_ON_RESULT
+        self.lacks_sizes = bool(depends and 2 * np.isnan(sizes).sum() > len(sizes))
         if chain.model.measure.name == "smd":  # two equal groups have SE² = (1 + g²/8) / size
             implied = (1 + self.estimates**2 / 8) / self.ses**2
             sizes = np.where(np.isnan(sizes), implied, sizes)

@@ -50,6 +50,8 @@ def findings(chain: Chain, with_excluded: Sequence[Study] | None = None) -> list
 
 def _conflicts(chain: Chain) -> Finding:
     places = calibration.conflicts(chain)
+    if not len(places) and len(chain) == 1:
+        return Finding(Severity.NOTE, "conflict", "With one study, there is little to check yet.")
     if not len(places):
         return Finding(Severity.FINE, "conflict", "No study conflicts with those before it.")
     names = ", ".join(chain.studies[place].label for place in places[:3])
@@ -93,10 +95,16 @@ def _bias(chain: Chain) -> Finding | None:
         return None
     egger = funnel.egger()
     if egger.p_value >= ALARM_RATE:
-        return Finding(Severity.FINE, "bias", "Small studies find about what large ones do.")
+        return Finding(
+            Severity.FINE,
+            "bias",
+            "Small studies find about what large ones do, though this test often misses bias.",
+        )
     if egger.z * funnel.side > 0:
         text = "Small studies find larger effects than large ones, as under publication bias."
-        return Finding(Severity.SERIOUS, "bias", text)
+        if funnel.lacks_sizes:
+            text += " Without their sample sizes, though, this is often a false alarm."
+        return Finding(Severity.NOTE if funnel.lacks_sizes else Severity.SERIOUS, "bias", text)
     return Finding(Severity.NOTE, "bias", "Small studies find weaker effects than large ones.")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ppcore.errors import InputError
-from ppcore.measures import MEASURES, Measure, measure_named
+from ppcore.measures import MEASURES, SE_DEPENDS_ON_RESULT, Measure, measure_named
 from ppcore.reported import estimates, events, means
 from ppcore.reported.between_measures import between_measures, convertible
 from ppcore.reported.conversion import Conversion
@@ -103,6 +103,8 @@ def convert_result(cells: Cells, measure: Measure, exact: bool = True) -> Conver
             raise InputError(str(error), "convert_from") from None
     form, *others = forms_for(values, source)
     result = finished(form.convert(values, source), form.label, exact and source is measure)
+    if source.name in SE_DEPENDS_ON_RESULT and not result.size:
+        result = replace(result, size=_size_beside(values))
     for other in others:
         _cross_check(result, other, values, source)
     if (
@@ -116,6 +118,15 @@ def convert_result(cells: Cells, measure: Measure, exact: bool = True) -> Conver
         )
     result = result if source is measure else between_measures(result, source, measure)
     return flipped(result, measure) if is_flipped(values) else result
+
+
+def _size_beside(values: Values) -> float | None:
+    """Return the size of two independent groups that a row gives beside its estimate."""
+    n1, n2 = (float(values.get(name, 0)) for name in ("n1", "n2"))
+    independent = values.get("design", "independent") == "independent"
+    return (
+        1 / (1 / n1 + 1 / n2) if independent and min(n1, n2) >= 1 and max(n1, n2) <= 1e10 else None
+    )
 
 
 def is_flipped(values: Values) -> bool:

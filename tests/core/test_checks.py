@@ -152,6 +152,9 @@ def test_real_trouble_is_flagged():
     assert ("conflict" in found, calibration.conflicts(chain)[0]) == (True, 6)
     chain, found = alarms("ego-depletion.csv")
     assert {"heterogeneity", "bias"} <= found
+    unsized = replay(chain.model, [replace(study, size=None) for study in chain.studies])
+    severities = [{f.kind: f.severity for f in findings(each)}["bias"] for each in (chain, unsized)]
+    assert severities == [Severity.SERIOUS, Severity.NOTE]
     assert (
         chain.reml.tau,
         Funnel(chain, classical=True).pet_peese().pet.estimate,

@@ -51,7 +51,7 @@ def chain_plot(
                 "lower": lower,
                 "upper": upper,
                 "shape": np.where(
-                    values[:, 0] == value, "circle", np.where(values[:, 0] < value, "less", "more")
+                    values[:, 0] == value, "square", np.where(values[:, 0] < value, "less", "more")
                 ),
                 "text": [str(Shown(v, low, high, measure)) for v, low, high in values.tolist()],
             }
@@ -78,7 +78,7 @@ def chain_plot(
         _layout(measure, named, saved is not None, truth is not None),
         tables,
         f"The average {measure.noun} after each of {counted(count)}, and the prior for the next.",
-        140 + (count + 1) * (46 if count <= 8 else 28) if named else 460,
+        170 + (count + 1) * (46 if count <= 8 else 28) if named else 460,
         window.ticks(),
         partial(_numbers, tables),
     )
@@ -129,7 +129,10 @@ def _layout(measure: Measure, named: bool, with_saved: bool, with_truth: bool) -
     span = at("lower"), across2("upper")
     in_order: dict[str, Any] = {"order": alt.Order("place:Q")}
     arrows = ["triangle-left", "triangle-right"] if named else ["triangle-down", "triangle-up"]
-    shapes = alt.Scale(domain=["circle", "less", "more"], range=["square", *arrows])
+    shapes = alt.Scale(
+        domain=["square", "circle", "less", "more"], range=["square", "circle", *arrows]
+    )
+    shape = alt.Shape("shape:N", scale=shapes, legend=None)
     nudge: dict[str, Any] = {"yOffset": -7} if named else {}
     shift: dict[str, Any] = (
         {"yOffset": 9, "y2Offset": 9} if named else {"xOffset": 7, "x2Offset": 7}
@@ -152,13 +155,16 @@ def _layout(measure: Measure, named: bool, with_saved: bool, with_truth: bool) -
         layer("alone", ALONE).mark_bar(**bar).encode(*span),
         layer("alone", ALONE)
         .mark_point(filled=True, size=48 if named else 16, opacity=1, **nudge)
-        .encode(at("value"), alt.Shape("shape:N", scale=shapes, legend=None)),
+        .encode(at("value"), shape),
         layer("average", AVERAGE).mark_line(strokeWidth=2.5).encode(at("value"), **in_order),
     ]
     if named:
         layers += [
             layer("average", AVERAGE).mark_rule(strokeWidth=1.5, opacity=0.5).encode(*span),
-            layer("average", AVERAGE).mark_circle(size=50, opacity=1).encode(at("value")),
+            layer("average", AVERAGE)
+            .transform_calculate(shape="replace(datum.shape, 'square', 'circle')")
+            .mark_point(filled=True, size=50, opacity=1)
+            .encode(at("value"), shape),
         ]
     if with_saved:
         dashed = layer("saved", SAVED).mark_line(strokeDash=[5, 3], strokeWidth=1.5)

@@ -38,15 +38,13 @@ def prediction_plot(chain: Chain, conflicts: Indices) -> Figure:
     # The first prediction is the starting prior's, which can dwarf the rest, so it is cut off.
     first = min(2, len(chain) - 1)
     reach = np.r_[estimates, made.lower[first:], made.upper[first:]]
-    lower, upper = (
-        measure.scale.to_display(np.clip(end[places], np.nanmin(reach), np.nanmax(reach)))
-        for end in (made.lower, made.upper)
-    )
+    lower, upper = measure.scale.to_display([made.lower[places], made.upper[places]])
     shown = measure.scale.to_display(estimates)
     plot = XYPlot(
         STUDY_NUMBER, Axis.of(measure), "Each estimate against its predicted interval.", 360
     )
     plot.segments(f"Predicted ({chain.level:.0%})", places + 1, lower, upper, BLUE)
+    plot.cut_off(*measure.scale.to_display([np.nanmin(reach), np.nanmax(reach)]))
     plot.points("Observed", places + 1, shown[places], _labels(chain, places), GREY)
     if len(marked := conflicts[:_MOST_SHOWN]):
         plot.points(

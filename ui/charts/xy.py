@@ -18,6 +18,8 @@ from ui.charts.encoding import table
 
 _MOST_POINTS = 400  # in one line or band
 
+_LISTED = ("large", "point", "segment", "band", "line", "faint")
+
 
 class Axis(NamedTuple):
     """`mark` is a value to rule across the chart."""
@@ -43,6 +45,7 @@ class XYPlot:
         self._x, self._y, self._description, self._height = x, y, description, height
         self._parts: dict[str, list[pd.DataFrame]] = {}
         self._colours: dict[str, str] = {}
+        self._limits = -np.inf, np.inf
 
     def _add(
         self,
@@ -93,8 +96,15 @@ class XYPlot:
         self._parts["span"] = [pd.DataFrame({"x": x, "y": y, "series": next(iter(self._colours))})]
         return self
 
+    def cut_off(self, low: float, high: float) -> "XYPlot":
+        """Draw segments only between these heights. Their numbers stay whole."""
+        self._limits = low, high
+        return self
+
     def figure(self) -> Figure:
         tables = {kind: pd.concat(parts, ignore_index=True) for kind, parts in self._parts.items()}
+        if "segment" in tables:
+            tables["segment"][["y", "y2"]] = tables["segment"][["y", "y2"]].clip(*self._limits)
         ticks = {}
         for name, axis in (("x", self._x), ("y", self._y)):
             columns = [
@@ -110,7 +120,7 @@ class XYPlot:
 
     def _numbers(self) -> pd.DataFrame:
         """A band or a segment runs from one value up to another."""
-        drawn = [part for kind, parts in self._parts.items() if kind != "span" for part in parts]
+        drawn = [part for kind in _LISTED for part in self._parts.get(kind, [])]
         names = {"series": "What", "label": "Which", "x": self._x.title, "y": self._y.title}
         columns = pd.concat(drawn).filter([*names, "y2"])
         return as_numbers(columns.rename(columns=names | {"y2": "Up to"}))

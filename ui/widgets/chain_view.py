@@ -176,6 +176,7 @@ def picture(chain: Chain, saved: Chain, picked: int) -> None:
         )
         rows = chain_text.link_table(chain)
         for index, row in enumerate(rows):
+            row["Study"] = f"{index + 1}. {row['Study']}"
             row[terms.GIVEN_ALL] = cell(chain.shrinkage[index], chain.model)
         meanings = {t: st.column_config.TextColumn(help=m) for t, m in terms.MEANINGS.items()}
         st.dataframe(rows, hide_index=True, column_config=meanings, alt="Every link's numbers.")

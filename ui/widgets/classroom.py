@@ -79,7 +79,8 @@ def teacher(question: Question) -> None:
     """A closed class stays on the projector, for the discussion."""
     links = shares().links(question.id, CLASS)
     if not (held := links or shares().links(question.id, CLASS, closed=True)):
-        _open_class(question)
+        scale = question.model.measure.scale
+        _open_class(question, float(scale.from_display(round(float(scale.to_display(0.3)), 1))))
         return
     picture, joining = st.columns([7, 3], gap="large")
     with joining:
@@ -87,7 +88,7 @@ def teacher(question: Question) -> None:
             _invitation(links)
         else:
             st.write("The class is closed, so no more studies can be added.")
-            _open_class(question)
+            _open_class(question, held[-1].truth)
         truth = held[-1].truth if st.toggle("Reveal the true effect") else None
         _fresh_copy(question, held)
     with picture:
@@ -109,16 +110,18 @@ def _invitation(links: list[GuestLink]) -> None:
         st.rerun()
 
 
-def _open_class(question: Question) -> None:
+def _open_class(question: Question, earlier: float) -> None:
     measure = question.model.measure
     st.write(
         "Students scan a code and add a study to this question, with no account. They see its "
         "title and its answer."
     )
     with hinting():
-        usual = f"{float(measure.scale.to_display(0.3)):.2g}"
+        usual = f"{float(measure.scale.to_display(earlier)):.6g}"
         truth = number_input(
-            f"True {measure.noun} behind their simulated studies (hidden from them)", "truth", usual
+            f"True {measure.noun} behind their simulated studies (hidden from them)",
+            f"truth:{question.id}",
+            usual,
         )
         if truth is None or not measure.scale.holds(truth) or abs(truth) > 1e12:
             raise InputError(f"The true {measure.noun} must be {measure.scale.range_in_words}.")

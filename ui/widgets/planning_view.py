@@ -18,6 +18,7 @@ from ui.charts.xy import Axis, XYPlot
 from ui.history import lock_names
 from ui.numbers import counted, inflation_text, percent, prior_shown
 from ui.what_if import INFLATIONS, chain_of
+from ui.widgets.address import addressed
 from ui.widgets.inputs import IncompleteError, number_input
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
@@ -52,9 +53,13 @@ def _pick_lock(question: Question) -> Lock | None:
     if not question.locks:
         return None
     names = {0: "Today's"} | lock_names(question)
-    usual, key = question.waiting_lock or 0, f"prior:{question.id}:{max(question.locks)}"
+    usual = question.waiting_lock or 0
+    current = next((each for each in names if str(each) == st.query_params.get("lock")), usual)
     picked = st.selectbox(
-        "Which prior?", list(names), list(names).index(usual), names.__getitem__, key
+        "Which prior?",
+        list(names),
+        format_func=names.__getitem__,
+        **addressed("lock", current, usual),
     )
     return question.locks.get(picked)
 
@@ -63,11 +68,23 @@ def _dials(question: Question) -> Chosen:
     usual = question.model.inflation
     steps = sorted({float(each) for each in (*INFLATIONS, usual)})
     inflation = st.select_slider(
-        terms.INFLATION, steps, usual, inflation_text, disabled=not question.included
+        terms.INFLATION,
+        steps,
+        usual,
+        inflation_text,
+        f"inflation:{question.id}:{usual}",
+        disabled=not question.included,
+        persist_state="session",
     )
     st.caption("Widen it if your study will differ from the earlier ones.")
     shares = [0.0, 0.05, 0.1, 0.2, 0.3, 0.5]
-    vague_share = st.select_slider(terms.VAGUE_SHARE, shares, format_func="{:.0%}".format)
+    vague_share = st.select_slider(
+        terms.VAGUE_SHARE,
+        shares,
+        format_func="{:.0%}".format,
+        key=f"vague:{question.id}",
+        persist_state="session",
+    )
     st.caption(terms.MEANINGS[terms.VAGUE_SHARE])
     return _chosen(question, inflation, vague_share)
 

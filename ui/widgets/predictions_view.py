@@ -72,6 +72,8 @@ def predictions(question: Question, chain: Chain) -> None:
             "rules predict as the common effect does."
         )
 
+    if len(normal) < 3:
+        return
     st.subheader("Could the model have produced this literature?", anchor=False)
     replicated = _literatures(normal)
     left, right = st.columns(2)

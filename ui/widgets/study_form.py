@@ -71,9 +71,10 @@ def reported_entry(draft: Draft, measure: Measure) -> Entry:
         1,
         10,
         key=draft.key("count"),
+        persist_state="session",
         help="Results that share participants must count as one study, or they count twice.",
     )
-    exact = _exact(draft, measure, True, options)
+    exact = _exact(draft, measure, True, options, "session")
     forms = []
     for number in range(count):
         with forms_here.container(border=count > 1):
@@ -131,7 +132,13 @@ def corrected_entry(draft: Draft, saved: Entry, measure: Measure) -> Entry:
     return replace(saved, results=tuple(results), exact=exact, sample_correlation=correlation)
 
 
-def _exact(draft: Draft, measure: Measure, value: bool, place: DeltaGenerator) -> bool:
+def _exact(
+    draft: Draft,
+    measure: Measure,
+    value: bool,
+    place: DeltaGenerator,
+    kept: Literal["session"] | None = None,
+) -> bool:
     if measure.name not in _COUNTED:
         return value
     return not place.checkbox(
@@ -139,6 +146,7 @@ def _exact(draft: Draft, measure: Measure, value: bool, place: DeltaGenerator) -
         not value,
         draft.key("classical"),
         "By default counts use their exact likelihood, which needs no correction for zeros.",
+        persist_state=kept,
     )
 
 
