@@ -112,7 +112,7 @@ def opened() -> Iterator[Bench]:
     with tempfile.TemporaryDirectory() as folder:
         url = sqlite_url(Path(folder) / "record.db")
         store = Store(Database(url), "benchmark")
-        with live.serving(url) as address, live.chromium() as browser:
+        with live.serving(url, quiet=True) as address, live.chromium() as browser:
             page = browser.new_page(viewport={"width": 1300, "height": 1000})
             page.add_init_script(_WATCH)
             bench = Bench(Path(folder), url, store, address, page)

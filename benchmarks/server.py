@@ -70,7 +70,10 @@ def crowd(url: str) -> None:
     tokens = [_join(database, f"Visitor {number}") for number in range(VISITORS)]
     for user in Accounts(database).people(Local("benchmark")):
         Sharing(database, Local("benchmark")).set_role(question.id, user.id, Role.EDITOR)
-    with live.serving(url, live.SIGN_IN) as address, ThreadPoolExecutor(VISITORS) as pool:
+    with (
+        live.serving(url, live.SIGN_IN, quiet=True) as address,
+        ThreadPoolExecutor(VISITORS) as pool,
+    ):
         (server,) = psutil.Process().children()
         job, visitors, peak = _long_fit(), [Visitor(address, token) for token in tokens], 0
         visits = [
@@ -103,7 +106,7 @@ def large_store(url: str) -> None:
         store.register(Settings(f"Question {number}", Model.of("smd")), estimates(100)).id
         for number in range(1000)
     ]
-    with live.serving(url, live.SIGN_IN) as address:
+    with live.serving(url, live.SIGN_IN, quiet=True) as address:
         visitor = Visitor(address, token)
         visitor.open("chain", f"q={ids[0]}")  # loads the app's code
         visitor.open("")

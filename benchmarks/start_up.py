@@ -29,7 +29,7 @@ def _python(*arguments: object) -> float:
 
 def _first_page(browser: Any, url: str, command: list[str] | None, sign: str) -> float:
     page, start = browser.new_page(), time.perf_counter()
-    with live.serving(url, command) as address:
+    with live.serving(url, command, quiet=True) as address:
         page.goto(address)
         page.wait_for_function("sign => document.querySelector(sign)", arg=sign)
         elapsed = time.perf_counter() - start

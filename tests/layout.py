@@ -99,7 +99,7 @@ def main(folder, counts=(0, 1, 6, 60, 1000)):
     with tempfile.TemporaryDirectory() as home:
         store = Store(Database(url := f"sqlite:///{home}/record.db"), "tester")
         groups = {count: screens(awkward_question(store, count)) for count in counts}
-        with live.serving(url) as address, live.chromium() as browser:
+        with live.serving(url, quiet=True) as address, live.chromium() as browser:
             for width, theme in itertools.product((390, 1300), ("light", "dark")):
                 page = browser.new_page(color_scheme=theme)
                 for group, found in (groups | {"app": OF_THE_APP}).items():

@@ -29,13 +29,14 @@ def free_port():
 
 
 @contextmanager
-def serving(database, command=None, port=None, cwd=ROOT):
+def serving(database, command=None, port=None, cwd=ROOT, quiet=False):
     """Yield the address of a running app. `{port}` in the command is filled in."""
     port = port or free_port()
     command = command or PPASS
     server = subprocess.Popen(
         [str(part).format(port=port) for part in command],
         cwd=cwd,
+        stdout=subprocess.DEVNULL if quiet else None,
         env=os.environ | {"PPASS_DATABASE": database, "STREAMLIT_SERVER_HEADLESS": "true"},
     )
     try:
