@@ -32,7 +32,7 @@ def in_full(model: Model, studies: list[Study]) -> object:
 def _replayed(bench: Bench, entries: list[Entry], model: Model, repeats: int) -> Times:
     table = bench.file(as_table(entries))
     return Times(
-        seconds(lambda: in_full(model, studies_of(entries, model)), repeats),
+        seconds(partial(in_full, model, studies_of(entries, model)), repeats),
         bench.command("chain", table, "--measure", model.measure.name, "--json"),
         bench.load("chain?", bench.question(entries, model)),
     )

@@ -74,7 +74,11 @@ def trials(bench: Bench, size: int) -> Times:
     recipe = Recipe(("y",), "binomial", (Factor("a", "0"),), participant="id")
     totals = table.groupby(["id", "a"], as_index=False).sum()
     glmer = "glmer(cbind(y, 125 - y) ~ a + (1 + I(a - 0.5) || id), family = binomial)"
-    peers = {"`glmer` on the totals": seconds_in_r(f"{_in_r(totals)}; library(lme4)", glmer)}
+    setup, profiled = f"{_in_r(totals)}; library(lme4)", f"confint({glmer}, 'a')"
+    peers = {
+        "`glmer` with its profile interval": seconds_in_r(setup, profiled, 1),
+        "`glmer` alone": seconds_in_r(setup, glmer),
+    }
     return _times(bench, table, recipe, "--family binomial --effect a", ODDS)._replace(peers=peers)
 
 

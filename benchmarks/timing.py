@@ -54,7 +54,7 @@ class Feature(NamedTuple):
 def _shown(seconds: float | None) -> str:
     if seconds is None:
         return "–"
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
 
 
 def feature_row(feature: Feature, size: int, times: Times) -> str:

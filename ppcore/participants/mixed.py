@@ -20,6 +20,7 @@ _STEP = 0.35  # of the lattice, in asinh(SD / a participant's own SE)
 _KNOTS = np.array([-8, -4.5, -2, 0, 2, 4.5, 8])  # in SEs
 _CLOSE_KNOTS = 2 * np.sinh(np.arange(-16, 17) / 7)
 _LARGE = 20_000  # rows that stay distinct, beyond which a pilot narrows the lattice
+_CROWD = 300  # distinct participants with slopes, beyond which it does too
 _POINTS = 3 * np.sinh(np.arange(-16, 17) / 8)
 
 
@@ -104,7 +105,7 @@ def reduce_design(design: Design) -> Reduction:
     data = patterns_of(design)
     _check_separation(design)
     try:
-        axes, large = _axes(data, design), len(data.person) > _LARGE
+        axes, large = _axes(data, design), _is_large(data)
         if axes and large:
             people = max(int(data.copies.sum() * _LARGE / 4 / len(data.person)), 25)
             coarse = [axis._replace(places=axis.places[::2]) for axis in axes]
@@ -134,6 +135,11 @@ def with_joint_prior(design: Design, mean: Array, covariance: Array) -> tuple[Ar
     return means @ weights, (table[1 + width :] @ weights).reshape(
         width, width
     ) + gaps * weights @ gaps.T
+
+
+def _is_large(data: Patterns) -> bool:
+    """Then the SDs are well known, and a small lattice with few knots is enough."""
+    return len(data.person) > _LARGE or (len(data.slopes) == 2 and len(data.copies) >= _CROWD)
 
 
 def _check_separation(design: Design) -> None:
@@ -167,6 +173,11 @@ def _quadrature_size(data: Patterns, nodes: int) -> int:
     rarer = np.minimum(hits, misses) if data.binomial else hits
     share = float((rarer < len(data.slopes)) @ data.copies / data.copies.sum())
     wanted = 3 if rarer.min() > 30 else 5 if share < 0.05 else 9 if share < 0.3 else 15
+    if len(data.slopes) == 2:
+        # Each participant's error falls with their events, and the errors add up against an SE that
+        # falls as √people. In simulations, these bounds kept the effect's quantiles to 0.01 SD.
+        strain = float(1 / (rarer + 1) @ data.copies / data.copies.sum() ** 0.5)
+        wanted = 1 if strain < 0.15 else 3 if strain < 1 else wanted
     affordable = (3e7 / (len(data.person) * nodes)) ** (1 / len(data.slopes))
     if wanted > 5 and affordable < 5:
         return 5
@@ -258,7 +269,7 @@ def _profile(
         fixed = fit_nodes(data, sds, start.reshape(len(sds), -1), modes, points, fixed=1)
         return fixed.log_mass.reshape(-1, len(knots))
 
-    knots = _KNOTS[[0, 2, 3, 4, 6]] if len(data.person) > _LARGE else _KNOTS
+    knots = _KNOTS[[0, 2, 3, 4, 6]] if _is_large(data) else _KNOTS
     heights = at(knots)
     bent = np.abs(heights[best] - heights[best, len(knots) // 2] + knots**2 / 2) / np.maximum(
         knots**2 / 2, 1

@@ -6,7 +6,9 @@ from scipy.special import expit
 
 from ppcore import Model, Study, replay
 from ppcore.measures import MEASURES
+from ppcore.participants import mixed
 from ppcore.participants.analysis import analyse, dispersion
+from ppcore.participants.design import trial_design
 from ppcore.participants.replication import replicate
 from ppcore.participants.rows import Predictor, Rows
 from ppcore.reported.entries import Entry
@@ -134,3 +136,19 @@ def test_predictive_checks_find_what_a_model_misses():
     )
     overall, control, treatment = checks("SD", rng.normal(0, 1 + 2 * treated), "normal")
     assert max(control, treatment) < 0.01 < overall
+
+
+@pytest.mark.parametrize(("people", "trials"), [(60, 200), (150, 50), (400, 125)])
+def test_the_short_cuts_for_plentiful_data_change_nothing(monkeypatch, people, trials):
+    rng, person, a = np.random.default_rng(1), *np.divmod(np.arange(2 * people), 2)
+    own = rng.normal(0, [0.8, 0.4], (people, 2))[person]
+    hits = rng.binomial(trials, expit(0.5 * a + own[:, 0] + own[:, 1] * (a - 0.5)))
+    data = {"id": person, "a": a, "y": hits, "n": np.full(len(a), trials)}
+    design = trial_design(rows_of(data, "y", "binomial", "a", participant="id", size="n"))
+    model = Model.of("odds-ratio", rule="common-effect")
+    quick = replay(model, [Study("", mixed.reduce_design(design).likelihood)]).effect
+    monkeypatch.setattr(mixed, "_quadrature_size", lambda *_: 7)
+    monkeypatch.setattr(mixed, "_is_large", lambda _: False)
+    assert_within(
+        quick, replay(model, [Study("", mixed.reduce_design(design).likelihood)]).effect, 0.01
+    )
