@@ -78,7 +78,7 @@ def passed_plot(prior: Gridded, fits: StandIns, measure: Measure) -> Figure:
     places = scale.from_display(values)
     per_unit = 1.0 if window.log else np.exp(-scale.log_slope(places))
     shapes: dict[str, Distribution] = {
-        "The closest normal": fits.normal.family,
+        "A normal with its 95% interval": fits.normal.family,
         terms.NEXT_PRIOR: prior,
     }
     curves = {name: each.pdf(places) * per_unit for name, each in shapes.items()}
