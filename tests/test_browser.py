@@ -132,6 +132,7 @@ def test_lock_add_amend_and_review(page, database_url, store, tmp_path):
         page.get_by_text("Correct it").click()
         fill(page, {"Treatment events": 40, "Reason": "misread"})
         click(page, "Save the correction")
+        page.get_by_text("The chain is recomputed").wait_for()
         go("Review")
         assert (
             "Treatment events from 14 to 40"

@@ -97,8 +97,9 @@ def _amend(draft: Draft, question: Question, study: StoredStudy) -> None:
     else:
         entry = corrected_entry(draft, saved, measure)
     entry = replace(entry, lock=planned_with(draft, question, study._replace(entry=saved)))
-    if entry.results != saved.results:
-        show_conversion(entry, measure)
+    with st.container():  # so that the form below keeps its place, and whatever is being typed
+        if entry.results != saved.results:
+            show_conversion(entry, measure)
 
     def steps() -> list[Change]:
         amended = about.describe(entry, saving=True)
