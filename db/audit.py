@@ -8,7 +8,7 @@ from typing import NamedTuple
 from db.events import Event, Kind
 from db.question import Lock, Question, StoredStudy
 from ppcore.model import Study
-from ppcore.reported.duplicates import Duplicate, find_duplicates
+from ppcore.reported.duplicates import Duplicate, find_same_data
 from ppcore.reported.entries import Entry
 
 _ALTERS_THE_CHAIN = (Kind.SETTINGS_CHANGED, Kind.STUDIES_REORDERED)
@@ -23,14 +23,14 @@ class Otherwise(NamedTuple):
 
 
 class LockAudit(NamedTuple):
-    """`sources` made the prior and `users` were read against it. `changes` came after the lock.
+    """`then` is the question at the lock, `users` were read against it, and `changes` came later.
 
     `known_before` lists the users whose data look like an entry made before the lock. The last
-    three are sources that were excluded or corrected, and studies entered before the first user.
+    three are studies that were excluded or corrected by then, or entered before the first user.
     """
 
     lock: Lock
-    sources: tuple[StoredStudy, ...]
+    then: Question
     users: list[StoredStudy]
     changes: list[Event]
     known_before: list[Duplicate]
@@ -40,60 +40,44 @@ class LockAudit(NamedTuple):
 
 
 def audit_lock(question: Question, lock: Lock) -> LockAudit:
-    before, measure = question.as_of(lock.id), question.model.measure
+    then, measure = question.as_of(lock.id), question.model.measure
     users = [study for study in question.studies.values() if study.entry.lock == lock.id]
-    entered = _entries(before.events)
-    first = {study: versions[0] for study, versions in entered.items()}
-    corrected = [s for s in before.included if s.entry.results != first[s.id].results]
-    as_first = [replace(first[s.id], weight=s.entry.weight).study(measure) for s in before.included]
+    entered = _entered(question)
+    earlier = [entry for version, entry in entered.items() if version < lock.id]
+    corrected = [s for s in then.included if s.entry.results != entered[s.id].results]
+    as_first = [replace(entered[s.id], weight=s.entry.weight).study(measure) for s in then.included]
     until = min((study.id for study in users), default=question.version + 1)
     since = [study for study in question.included if lock.id < study.id < until]
-    excluded = [study for study in before.studies.values() if study.excluded]
+    excluded = [study for study in then.studies.values() if study.excluded]
     return LockAudit(
         lock,
-        before.included,
+        then,
         users,
-        _changes_after(question, lock),
-        _seen_before(users, [entry for versions in entered.values() for entry in versions]),
-        Otherwise(excluded, before.all_evidence or ()),
+        _changes_after(question, lock, entered),
+        find_same_data([study.entry for study in users], earlier),
+        Otherwise(excluded, then.all_evidence or ()),
         Otherwise(corrected, as_first),
-        Otherwise(since, [*before.evidence, *(study.entry.study(measure) for study in since)]),
+        Otherwise(since, [*then.evidence, *(study.entry.study(measure) for study in since)]),
     )
 
 
-def _entries(events: Sequence[Event]) -> dict[int, list[Entry]]:
-    """Return every version of each study, without its notes."""
-    versions: dict[int, list[Entry]] = {}
-    for event in events:
-        if "entry" in (body := json.loads(event.body)):
-            versions.setdefault(body.get("study", event.sequence), []).append(
-                Entry.from_json(body["entry"])
-            )
-    return versions
+def _entered(question: Question) -> dict[int, Entry]:
+    """Return each entry, without its notes, by the version that added or amended it."""
+    bodies = {event.sequence: json.loads(event.body) for event in question.events}
+    return {k: Entry.from_json(body["entry"]) for k, body in bodies.items() if "entry" in body}
 
 
-def _seen_before(users: list[StoredStudy], earlier: list[Entry]) -> list[Duplicate]:
-    found = []
-    for entry in (study.entry for study in users):
-        alike = [each for each in find_duplicates([entry], earlier) if each.same_data]
-        same = [each.label for each in earlier if each.results == entry.results]
-        found += alike or [
-            Duplicate(0, entry.label, label, "the same numbers", False) for label in same[:1]
-        ]
-    return found
-
-
-def _changes_after(question: Question, lock: Lock) -> list[Event]:
+def _changes_after(question: Question, lock: Lock, entered: dict[int, Entry]) -> list[Event]:
     """A change counts if it touches the settings, the order, or a study that the lock concerns."""
-    versions, found, latest = _entries(question.events), [], dict[int, object]()
-    named = {study for study, each in versions.items() if any(e.lock == lock.id for e in each)}
-    for event in question.events:
-        body = json.loads(event.body)
-        study, counts = body.get("study", event.sequence), event.kind in _ALTERS_THE_CHAIN
+    subjects = [json.loads(e.body).get("study", e.sequence) for e in question.events]
+    named = {subjects[version - 1] for version, entry in entered.items() if entry.lock == lock.id}
+    found, latest = [], dict[int, Entry]()
+    for event, study in zip(question.events, subjects, strict=True):
+        entry, counts = entered.get(event.sequence), event.kind in _ALTERS_THE_CHAIN
         if event.kind in _ALTERS_A_STUDY and (study < lock.id or study in named):
-            counts = "entry" not in body or body["entry"] != latest[study]  # not just its notes
-        if "entry" in body:
-            latest[study] = body["entry"]
+            counts = entry != latest[study]  # not just its notes
+        if entry:
+            latest[study] = entry
         if counts and event.sequence > lock.id:
             found.append(event)
     return found

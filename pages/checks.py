@@ -30,7 +30,8 @@ SECTIONS = {
 question = current_question()
 page_heading("Checks: can this chain be trusted?", question)
 what_if = WhatIf.from_address(question, st.query_params.to_dict())
-if not findings.findings_of(question, chain_of(question)):
+saved = chain_of(question)
+if saved.effect is None or not any(study.counts for study in saved.studies):
     st.info("There is nothing to check until the chain has an answer.")
     add_study_button(question)
     st.stop()

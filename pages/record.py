@@ -3,7 +3,7 @@
 from db.access import Role
 from ui.widgets import record_view, sharing_view
 from ui.widgets.address import sections
-from ui.widgets.session import current_question, may, page_heading
+from ui.widgets.session import current_question, page_heading, store
 
 SECTIONS = {
     "Studies": (record_view.studies, Role.VIEWER),
@@ -14,4 +14,5 @@ SECTIONS = {
 
 question = current_question()
 page_heading("Record", question)
-sections({name: view for name, (view, role) in SECTIONS.items() if may(role, question)}, question)
+role = store().role(question.id)
+sections({name: view for name, (view, needs) in SECTIONS.items() if role >= needs}, question)

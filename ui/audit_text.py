@@ -35,7 +35,7 @@ class Fact(NamedTuple):
 
 def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
     """Answer a reviewer's first questions about one lock."""
-    lock, lines, then = found.lock, described(question), question.as_of(found.lock.id)
+    lock, lines, then = found.lock, described(question), found.then
     event = question.events[lock.id - 1]
     prior = prior_shown(question.locked_prior(lock.id), question.model)
     vague = f", {lock.vague_share:.0%} vague" if lock.vague_share else ""

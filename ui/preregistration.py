@@ -69,7 +69,8 @@ def _its_model(question: Question, inflation: float) -> list[str]:
 def _sensitivity(chain: Chain) -> str:
     working = sensitivity.workable(chain)
     others = sensitivity.other_priors(working, sensitivity.notable_effect(working)).values()
-    low, *_, high = sorted(filter(None, [*others, working.effect]), key=lambda each: each.median)
+    ranked = sorted(filter(None, others), key=lambda each: each.median)
+    low, high = ranked[0], ranked[-1]
     varied = (
         "starting priors and τ priors" if chain.model.rule is RANDOM_EFFECTS else "starting priors"
     )

@@ -1,6 +1,6 @@
 """Private what-ifs: how they sit in the address, change a chain, and become saved changes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -89,3 +89,8 @@ def _replayed(question: Question, what_if: WhatIf, level: float) -> Chain:
 def chain_of(question: Question, what_if: WhatIf | None = None, level: float = 0.95) -> Chain:
     """Replay a question, as saved or under a what-if. Recent results are remembered."""
     return _replayed(question, what_if or WhatIf(question.model), level)
+
+
+def chain_with(question: Question, entries: Iterable[Entry]) -> Chain:
+    """Replay a question as it would be with these studies added."""
+    return replay(question.model, [*question.evidence, *map(question.study_of, entries)])

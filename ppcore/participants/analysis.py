@@ -79,9 +79,8 @@ def _gives(rows: Rows) -> tuple[list[str], str]:
         name = "proportion" if rows.family == "binomial" else "rate"
         return [name], f"a {name}"
     if rows.family == "binomial":
-        return ["odds-ratio", "risk-ratio"] if _is_one_table(rows) else [
-            "odds-ratio"
-        ], "a log odds ratio"
+        names = ["odds-ratio", "risk-ratio"] if _is_one_table(rows) else ["odds-ratio"]
+        return names, "a log odds ratio"
     return ["risk-ratio", "hazard-ratio"] if rows.convert else [], "a log rate ratio"
 
 

@@ -55,8 +55,7 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         if len(np.unique(pairs[:, 0])) < len(pairs):
             raise InputError(
                 f"The same '{recipe.participant}' appears in several files. Say whether that is "
-                "one "
-                "person, or whether the ids restart in each file.",
+                "one person, or whether the ids restart in each file.",
                 "ids",
             )
     item = sieve.codes(recipe.item) if recipe.item else None

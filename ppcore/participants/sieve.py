@@ -246,8 +246,7 @@ class Sieve:
         if agreement[worst := agreement.argmin()] < -2 / count**0.5:
             self.doubts.append(
                 f"'{names[worst]}' runs against the other items (r = {agreement[worst]:.2f}). If "
-                "it is "
-                "worded the other way round, mark it as reverse-coded."
+                "it is worded the other way round, mark it as reverse-coded."
             )
 
     def doubt_the_unfinished(self) -> None:
@@ -256,6 +255,5 @@ class Sieve:
             if unfinished.any():
                 self.doubts.append(
                     f"{unfinished.sum():,} of the responses used were never finished. To leave "
-                    "them "
-                    "out, filter on 'Finished'."
+                    "them out, filter on 'Finished'."
                 )

@@ -4,6 +4,7 @@ The formulas are the usual ones of meta-analysis; docs/methods.md states them.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,6 +54,5 @@ def between_measures(result: Conversion, source: Measure, target: Measure) -> Co
     assumes = " and ".join(_ASSUMES[each.name] for each in (source, target) if each.name != "smd")
     step = f"Converted from the {source.noun} to the {target.noun}, assuming {assumes}."
     form = f"{result.form}, converted from {source.noun}"
-    return Conversion(
-        Estimate(estimate, se), (*result.steps, step), result.curve, form, result.informative
-    )
+    steps = (*result.steps, step)
+    return replace(result, normal=Estimate(estimate, se), steps=steps, form=form, size=None)

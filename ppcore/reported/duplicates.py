@@ -9,7 +9,6 @@ from ppcore.errors import InputError
 from ppcore.reported.entries import Entry
 from ppcore.reported.fields import FIELDS
 
-_SAME_LABEL = "the same label"
 _CONTROLS = (("mean2", "sd2", "n2"), ("mean2", "se2", "n2"))
 
 
@@ -21,10 +20,6 @@ class Duplicate(NamedTuple):
     other: str
     why: str
     likely: bool
-
-    @property
-    def same_data(self) -> bool:
-        return self.why != _SAME_LABEL
 
     def __str__(self) -> str:
         return f"'{self.label}' has {self.why} as '{self.other}'."
@@ -44,8 +39,21 @@ def find_duplicates(new: Sequence[Entry], existing: Sequence[Entry] = ()) -> lis
     return found
 
 
-def _marks(entry: Entry) -> list[tuple[str, bool, Hashable]]:
-    """Return what would give a repeat away, the most telling first."""
+def find_same_data(new: Sequence[Entry], earlier: Sequence[Entry]) -> list[Duplicate]:
+    """Find the new entries whose data were among the earlier ones, under any label."""
+    seen = {mark: each for each in reversed(earlier) for mark in _marks(each, of_data=True)}
+    found = []
+    for place, entry in enumerate(new):
+        if mark := next((mark for mark in _marks(entry, of_data=True) if mark in seen), None):
+            found.append(Duplicate(place, entry.label, seen[mark].label, mark[0], mark[1]))
+    return found
+
+
+def _marks(entry: Entry, of_data: bool = False) -> list[tuple[str, bool, Hashable]]:
+    """Return what would give a repeat away, the most telling first.
+
+    With `of_data`, a label alone does not count, and even short numbers do.
+    """
     label = _plain(re.sub(r"\bet al\b", "", entry.label.casefold()))
     year = str(entry.year or "")
     name = label if year in label else f"{label} {year}"
@@ -62,13 +70,13 @@ def _marks(entry: Entry) -> list[tuple[str, bool, Hashable]]:
         marks.append(("the same participant data", True, entry.rows_digest))
     if doi := re.search(r"10\.\d{4,}/\S+", entry.source.lower()):
         marks.append(("the same DOI and numbers", True, (doi[0], numbers)))
-    if len(numbers) > 4 or any(len(text) > 5 for text in entry.results[0].values()):
+    if of_data or len(numbers) > 4 or any(len(text) > 5 for text in entry.results[0].values()):
         marks.append(("the same numbers", False, numbers))  # short ones match by chance
     for names in _CONTROLS:
         if all(name in entry.results[0] for name in names):
             control = tuple(float(entry.results[0][name]) for name in names)
             marks.append(("the same control group", False, control))
-    return [*marks, (_SAME_LABEL, False, name)]
+    return marks if of_data else [*marks, ("the same label", False, name)]
 
 
 def _plain(text: str) -> str:

@@ -31,9 +31,8 @@ if TYPE_CHECKING:
 
 
 def serve(options: argparse.Namespace) -> None:
-    gc.set_threshold(
-        50_000
-    )  # by default, collecting takes a tenth of the time of imports and pages
+    # By default, collecting garbage takes a tenth of the time of imports.
+    gc.set_threshold(50_000)
     from db.connection import URL_VARIABLE, database_url
     from ui.serving import SIGN_IN_VARIABLE, database, server
 

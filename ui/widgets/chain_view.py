@@ -16,7 +16,7 @@ from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.densities import link_plot
 from ui.charts.intervals import interval_plot
 from ui.history import study_names
-from ui.numbers import cell, level_text, shown, shown_alone
+from ui.numbers import cell, level_text, numbered, shown, shown_alone
 from ui.what_if import LEVELS
 from ui.widgets.address import addressed
 from ui.widgets.inputs import download_button
@@ -83,10 +83,7 @@ def data_button(question: Question, study: StoredStudy) -> None:
 
 def other_rules(chain: Chain) -> None:
     model = chain.model
-    chart, every = (
-        st.container(),
-        st.toggle("Show every rule"),
-    )
+    chart, every = st.container(), st.toggle("Show every rule")
     rules: list[Rule] = [
         r
         for r in RULES.values()
@@ -175,8 +172,9 @@ def picture(chain: Chain, saved: Chain, picked: int) -> None:
             **addressed("level", chain.level, 0.95),
         )
         rows = chain_text.link_table(chain)
+        names = numbered(study.label for study in chain.studies)
         for index, row in enumerate(rows):
-            row["Study"] = f"{index + 1}. {row['Study']}"
+            row["Study"] = names[index]
             row[terms.GIVEN_ALL] = cell(chain.shrinkage[index], chain.model)
         meanings = {t: st.column_config.TextColumn(help=m) for t, m in terms.MEANINGS.items()}
         st.dataframe(rows, hide_index=True, column_config=meanings, alt="Every link's numbers.")

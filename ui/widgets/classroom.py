@@ -10,7 +10,6 @@ import streamlit as st
 from db import changes
 from db.access import CLASS, GuestLink
 from db.question import Question
-from ppcore.chain import replay
 from ppcore.errors import InputError
 from ppcore.reported.entries import Entry, typed_result
 from ppcore.simulation.class_study import simulated_result
@@ -18,7 +17,7 @@ from ui import wording
 from ui.charts.chain_plot import chain_plot
 from ui.history import study_names
 from ui.serving import LOOPBACK
-from ui.what_if import chain_of
+from ui.what_if import chain_of, chain_with
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, hinting, number_input
 from ui.widgets.messages import explaining, md
@@ -62,11 +61,7 @@ def student(question: Question, link: GuestLink) -> None:
 def _check_plausible(draft: Draft, question: Question, entry: Entry) -> None:
     """A slip of the finger would otherwise go straight to the projector."""
     show_conversion(entry, question.model.measure)
-    position = (
-        replay(question.model, [*question.evidence, question.study_of(entry)])
-        .link(-1)
-        .predictive_cdf
-    )
+    position = chain_with(question, [entry]).link(-1).predictive_cdf
     if (
         position is not None
         and min(position, 1 - position) < 1e-4
@@ -79,8 +74,7 @@ def teacher(question: Question) -> None:
     """A closed class stays on the projector, for the discussion."""
     links = shares().links(question.id, CLASS)
     if not (held := links or shares().links(question.id, CLASS, closed=True)):
-        scale = question.model.measure.scale
-        _open_class(question, float(scale.from_display(round(float(scale.to_display(0.3)), 1))))
+        _open_class(question)
         return
     picture, joining = st.columns([7, 3], gap="large")
     with joining:
@@ -110,14 +104,16 @@ def _invitation(links: list[GuestLink]) -> None:
         st.rerun()
 
 
-def _open_class(question: Question, earlier: float) -> None:
+def _open_class(question: Question, earlier: float | None = None) -> None:
     measure = question.model.measure
     st.write(
         "Students scan a code and add a study to this question, with no account. They see its "
         "title and its answer."
     )
     with hinting():
-        usual = f"{float(measure.scale.to_display(earlier)):.6g}"
+        usual = f"{float(measure.scale.to_display(0.3)):.1f}"
+        if earlier is not None:
+            usual = f"{float(measure.scale.to_display(earlier)):.6g}"
         truth = number_input(
             f"True {measure.noun} behind their simulated studies (hidden from them)",
             f"truth:{question.id}",

@@ -197,8 +197,7 @@ def misleading() -> None:
         if biased:
             moral = (
                 "Both are misled, and no rule can bring back missing studies. Inflation only "
-                "forgets "
-                "the older ones: the answer then wanders with the last few, and over many "
+                "forgets the older ones: the answer then wanders with the last few, and over many "
                 "literatures it is as biased as before."
             )
         elif varies:

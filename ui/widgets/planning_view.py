@@ -42,7 +42,6 @@ def _chosen(question: Question, inflation: float, vague_share: float) -> Chosen:
     return Chosen(question, inflation, vague_share, passed)
 
 
-@lru_cache(maxsize=16)
 def _locked(question: Question, lock: Lock) -> Chosen:
     passed = question.locked_prior(lock.id)
     return Chosen(question, lock.inflation, lock.vague_share, passed, lock)
@@ -192,7 +191,7 @@ def code(chosen: Chosen) -> None:
     )
     st.caption(
         f"This describes the {question.model.measure.analysis_noun}. “Simple” is a normal curve "
-        "with "
-        "the prior's 95% interval, and “Closer” also follows its tails. No probability is off by "
+        "with the prior's 95% interval, and “Closer” also follows its tails. No probability is off "
+        "by "
         f"more than {fits.normal.gap:.1%} with the first, or {close.gap:.1%} with the second."
     )

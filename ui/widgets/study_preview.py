@@ -6,7 +6,6 @@ from dataclasses import replace
 import streamlit as st
 
 from db.question import Question
-from ppcore.chain import replay
 from ppcore.checks.calibration import conflicts
 from ppcore.measures import Measure
 from ppcore.reported.duplicates import find_duplicates
@@ -15,7 +14,7 @@ from ui import terms, wording
 from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.intervals import interval_plot
 from ui.numbers import all_shown, first_few, shown_alone
-from ui.what_if import chain_of
+from ui.what_if import chain_of, chain_with
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError
 from ui.widgets.messages import md
@@ -39,7 +38,7 @@ def show_conversion(entry: Entry, measure: Measure) -> None:
 def show_preview(question: Question, entry: Entry) -> None:
     """Show how a new study would move the chain, and how well the chain predicted it."""
     model, before = question.model, chain_of(question)
-    after = replay(model, [*before.studies, question.study_of(entry)])
+    after = chain_with(question, [entry])
     link = after.link(-1)
     show_conversion(entry, model.measure)
     summaries = {
@@ -72,8 +71,7 @@ def show_preview(question: Question, entry: Entry) -> None:
 def show_chain_with(question: Question, entries: Sequence[Entry]) -> None:
     """Preview several new studies, unless the chain would be too long to draw at once."""
     if len(question.included) + len(entries) <= MOST_DRAWN:
-        new = map(question.study_of, entries)
-        chain = replay(question.model, [*question.evidence, *new])
+        chain = chain_with(question, entries)
         st.markdown(md(wording.answer(chain, question.settings)))
         draw(chain_plot(chain))
         labels, counting = {entry.label for entry in entries}, chain.as_normal.studies
