@@ -5,21 +5,16 @@ import sys
 from collections.abc import Sequence
 
 from ppcore.errors import InputError
-from ui.command import note, run
+from ui.command import note, participant_files, run, study_tables
 from ui.command.options import parser
 
 _HINTS = {
-    "control": "Give --control LEVEL.",
-    "ids": "Give --same-ids, or --ids-restart-in file.",
-    "success": "Give --success VALUE.",
-    "reference": "Give --reference VALUE.",
+    **study_tables.HINTS,
+    **participant_files.HINTS,
     "surprising": "Give --surprising SIZE, or a --prior.",
-    "map": "Give --map COLUMN=FIELD for each column to be told, or COLUMN= to ignore one.",
     "sheet": "Give --sheet NAME.",
     "decimal": "Give --decimal point or --decimal comma.",
     "convert": "Give --convert to allow conversions between measures.",
-    "treatment": "Give --treatment NAME.",
-    "weights": "Give --map COLUMN= to ignore them, or --map COLUMN=weight to discount the studies.",
     "duplicates": "If these are different studies, give --allow-duplicates.",
 }
 

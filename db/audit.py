@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from db.events import Event, Kind
-from db.question import Lock, Question, StoredStudy
+from db.question import Lock, Question, StoredStudy, stored_study
 from ppcore.model import Study
+from ppcore.passed import PassedPrior
 from ppcore.reported.duplicates import Duplicate, find_same_data
-from ppcore.reported.entries import Entry
 
 _ALTERS_THE_CHAIN = (Kind.SETTINGS_CHANGED, Kind.STUDIES_REORDERED)
 _ALTERS_A_STUDY = (Kind.STUDY_AMENDED, Kind.STUDY_EXCLUDED, Kind.STUDY_RESTORED)
+
+
+TOLERANCE = 0.005  # of an SD, or of the value: room for another machine's or release's quadrature
 
 
 class Otherwise(NamedTuple):
@@ -40,12 +45,12 @@ class LockAudit(NamedTuple):
 
 
 def audit_lock(question: Question, lock: Lock) -> LockAudit:
-    then, measure = question.as_of(lock.id), question.model.measure
+    then = question.as_of(lock.id)
     users = [study for study in question.studies.values() if study.entry.lock == lock.id]
     entered = _entered(question)
-    earlier = [entry for version, entry in entered.items() if version < lock.id]
-    corrected = [s for s in then.included if s.entry.results != entered[s.id].results]
-    as_first = [replace(entered[s.id], weight=s.entry.weight).study(measure) for s in then.included]
+    earlier = [each.entry for version, each in entered.items() if version < lock.id]
+    corrected = [s for s in then.included if not s.stored.agrees_with(entered[s.id].stored)]
+    as_first = [s.entry.study_with(entered[s.id].stored) for s in then.included]
     until = min((study.id for study in users), default=question.version + 1)
     since = [study for study in question.included if lock.id < study.id < until]
     excluded = [study for study in then.studies.values() if study.excluded]
@@ -57,23 +62,45 @@ def audit_lock(question: Question, lock: Lock) -> LockAudit:
         find_same_data([study.entry for study in users], earlier),
         Otherwise(excluded, then.all_evidence or ()),
         Otherwise(corrected, as_first),
-        Otherwise(since, [*then.evidence, *(study.entry.study(measure) for study in since)]),
+        Otherwise(since, [*then.evidence, *(study.study for study in since)]),
     )
 
 
-def _entered(question: Question) -> dict[int, Entry]:
-    """Return each entry, without its notes, by the version that added or amended it."""
-    bodies = {event.sequence: json.loads(event.body) for event in question.events}
-    return {k: Entry.from_json(body["entry"]) for k, body in bodies.items() if "entry" in body}
+def lock_gap(question: Question, lock_id: int) -> str | None:
+    """Compute a locked prior again from the record before it, and say if that gives another."""
+    if (lock := question.locks[lock_id]).prior is None:
+        return None
+    chain = question.as_of(lock_id).chain_without_locks()
+    passed, reporting = chain.passed_distribution(lock.inflation), chain.model.reporting
+    again = PassedPrior.of(passed, reporting, lock.vague_share, lock.prior.vague)
+    chances = np.array([0.025, 0.16, 0.5, 0.84, 0.975])
+    locked, computed = (each.prior.quantile(chances) for each in (lock.prior, again))
+    if (gap := 4 * np.abs(locked - computed).max() / np.ptp(computed)) <= TOLERANCE:
+        return None
+    return (
+        f"The prior locked at version {lock_id} lies {gap:.2g} SD from the one that the record "
+        "before it gives."
+    )
 
 
-def _changes_after(question: Question, lock: Lock, entered: dict[int, Entry]) -> list[Event]:
+def _entered(question: Question) -> dict[int, StoredStudy]:
+    """Return each study as it was left by each version that added or amended it."""
+    bodies = ((event, json.loads(event.body)) for event in question.events)
+    return {
+        event.sequence: stored_study(event, body, question.model.measure)
+        for event, body in bodies
+        if "entry" in body
+    }
+
+
+def _changes_after(question: Question, lock: Lock, entered: dict[int, StoredStudy]) -> list[Event]:
     """A change counts if it touches the settings, the order, or a study that the lock concerns."""
     subjects = [json.loads(e.body).get("study", e.sequence) for e in question.events]
-    named = {subjects[version - 1] for version, entry in entered.items() if entry.lock == lock.id}
-    found, latest = [], dict[int, Entry]()
+    named = {subjects[version - 1] for version, s in entered.items() if s.entry.lock == lock.id}
+    found, latest = [], dict[int, object]()
     for event, study in zip(question.events, subjects, strict=True):
-        entry, counts = entered.get(event.sequence), event.kind in _ALTERS_THE_CHAIN
+        stored, counts = entered.get(event.sequence), event.kind in _ALTERS_THE_CHAIN
+        entry = stored and (replace(stored.entry, notes=""), stored.stored)
         if event.kind in _ALTERS_A_STUDY and (study < lock.id or study in named):
             counts = entry != latest[study]  # not just its notes
         if entry:

@@ -4,36 +4,53 @@ import base64
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from db.events import BrokenRecordError, Event, Kind, canonical, sha256, verify
-from db.question import Question, advanced
+from db.audit import TOLERANCE, lock_gap
+from db.events import (
+    FIRST_RELEASE,
+    BrokenRecordError,
+    Event,
+    NewerReleaseError,
+    canonical,
+    kind_named,
+    sha256,
+    verify,
+)
+from db.question import Question, advanced, stored_study
+from ppcore import __version__
 from ppcore.chain import replay
 from ppcore.errors import InputError
 from ppcore.participants.rows import Rows
-from ppcore.reported.entries import Entry, typed_result
+from ppcore.reported.fields import FIELDS
 from ppcore.results import results
 
-FORMAT, VERSION = "posterior-passing-bundle", 1
+FORMAT, VERSION = "posterior-passing-bundle", 2
 UNSTORED = "bundle"  # the id of a question that is in no database
 MAX_MEGABYTES = 100
 MAX_EVENTS = 200_000
-_TOLERANCE = 0.005  # of an SD, or of the value: room for another machine's or release's quadrature
+_ADDED_AFTER: dict[int, set[str]] = {1: {"worth"}, 2: set()}  # results that a format lacks
+_TEXTS = ("title", "positive", "inclusion", "prior_source", "paragraph", "release")
 
 
 class Bundle(NamedTuple):
-    """A verified record, and the packed participant rows of the studies that came with them."""
+    """A verified record, and the packed participant rows of the studies that came with them.
+
+    `gaps` says where this release does not compute what another release stated.
+    """
 
     question: Question
     rows: dict[int, bytes]
+    gaps: Sequence[str] = ()
 
 
 def write_bundle(
     question: Question, rows: Mapping[int, bytes] | None = None, blind: bool = False
 ) -> bytes:
-    stated = results(replay(question.model, question.evidence))
+    stated = results(replay(question.model, question.evidence)) | {"release": __version__}
     events = []
     for event in (each.blinded() if blind else each for each in question.events):
         texts = {name: json.loads(getattr(event, name)) for name in ("body", "private")}
@@ -66,8 +83,9 @@ def read_bundle(data: bytes) -> Bundle:
         for number, stored in enumerate(content["events"], 1):
             place = f"Event {number}"
             texts = {name: canonical(stored[name]) for name in ("body", "private")}
-            events.append(Event(**stored | texts | {"kind": Kind(stored["kind"])}))
+            events.append(Event(**stored | texts | {"kind": stored["kind"]}))
             verify(events[-1:], events[-2] if number > 1 else None)
+            events[-1] = replace(events[-1], kind=kind_named(stored["kind"]))
         if not events or events[-1].hash != content["fingerprint"]:
             raise BrokenRecordError(
                 f"The record ends at event {len(events)}, which is not its stated fingerprint."
@@ -78,15 +96,20 @@ def read_bundle(data: bytes) -> Bundle:
             place = f"Event {event.sequence}"
             _check_content(event, question)
         place = "The results"
-        _compare(content["results"], results(replay(question.model, question.evidence)), "results")
-        if content["seal"] != _seal(question.fingerprint, content["results"]):
+        stated, version = {**content["results"]}, content["format_version"]
+        release = stated.pop("release", FIRST_RELEASE)
+        computed = results(replay(question.model, question.evidence))
+        gaps = list(_gaps(stated, computed, "results", _ADDED_AFTER[version]))[:1]
+        gaps += [gap for lock in question.locks if (gap := lock_gap(question, lock))]
+        sealed = content["seal"] == _seal(question.fingerprint, content["results"])
+        if gaps and (not sealed or release == __version__):
+            raise BrokenRecordError(gaps[0])
+        if not sealed:
             raise BrokenRecordError("The stated results do not match their seal.")
         place = "The participant rows"
-        return Bundle(
-            question,
-            {int(k): _checked_rows(question, int(k), v) for k, v in content["rows"].items()},
-        )
-    except BrokenRecordError:
+        rows = {int(k): _checked_rows(question, int(k), v) for k, v in content["rows"].items()}
+        return Bundle(question, rows, gaps)
+    except (BrokenRecordError, NewerReleaseError):
         raise
     except InputError as error:
         raise BrokenRecordError(f"{place} cannot be used. {error}") from None
@@ -103,7 +126,7 @@ def _parsed(data: bytes) -> dict[str, Any]:
         content = None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError("This is not a Posterior Passing bundle, or it was cut short.")
-    if content.get("format_version") != VERSION:
+    if content.get("format_version") not in range(1, VERSION + 1):
         raise InputError("This bundle is in a newer format. Upgrade Posterior Passing to open it.")
     if isinstance(content.get("events"), list) and len(content["events"]) > MAX_EVENTS:
         raise InputError(f"A bundle can have {MAX_EVENTS:,} events.")
@@ -115,36 +138,46 @@ def _seal(fingerprint: str, stated: object) -> str:
 
 
 def _check_content(event: Event, question: Question) -> None:
-    """Hashes show that nothing changed, not that another program wrote sense."""
+    """Hashes show that nothing changed, not that another program wrote the right kinds of value."""
     datetime.fromisoformat(event.at)
-    if not all(isinstance(text, str) for text in (event.reason, event.author, event.notes)):
-        raise TypeError
-    if "entry" in (body := json.loads(event.body)):
-        entry = Entry.from_json(body["entry"])
-        if any(typed_result(cells).keys() != cells.keys() for cells in entry.results):
+    body, texts = json.loads(event.body), [event.reason, event.author, event.notes]
+    texts += [body[name] for name in _TEXTS if name in body]
+    if "entry" in body:
+        stored = stored_study(event, body, question.model.measure)
+        entry = stored.entry
+        texts += [stored.study.label, entry.source, entry.rows_digest, *entry.tags]
+        texts += entry.characteristics.values()
+        for name, text in (cell for cells in entry.results for cell in cells.items()):
+            texts.append(text)
+            if FIELDS[name].kind in ("number", "count"):
+                float(text)
+        if not (entry.results and isinstance(entry.year, int | None)):
             raise TypeError
-        entry.convert(question.model.measure)
+    "".join(texts).encode()
 
 
-def _compare(stated: Any, computed: Any, place: str, sd: float | None = None) -> None:
-    if isinstance(stated, dict) and isinstance(computed, dict):
+def _gaps(
+    stated: Any, computed: Any, place: str, optional: Set[str], sd: float | None = None
+) -> Iterator[str]:
+    """Yield each difference. Whatever is computed must be stated, unless it is `optional`."""
+    if isinstance(computed, dict) and stated is not None:
+        if lacking := sorted(computed.keys() - stated.keys() - optional):
+            raise BrokenRecordError(f"{place} does not state '{lacking[0]}'.")
         if "median" in computed:
-            sd = (computed["upper"] - computed["lower"]) / 4
+            sd = ((computed["upper"] or 0) - (computed["lower"] or 0)) / 4
         for name, value in stated.items():
-            _compare(value, computed[name], f"{place}.{name}", sd)
-    elif isinstance(stated, list) and isinstance(computed, list) and len(stated) == len(computed):
+            yield from _gaps(value, computed[name], f"{place}.{name}", optional, sd)
+    elif isinstance(computed, list):
         for index, pair in enumerate(zip(stated, computed, strict=True)):
-            _compare(*pair, f"{place}[{index}]")
+            yield from _gaps(*pair, f"{place}[{index}]", optional)
     elif stated != computed and not (
         isinstance(stated, int | float)
         and isinstance(computed, int | float)
         and math.isclose(
-            stated, computed, rel_tol=0 if sd else _TOLERANCE, abs_tol=_TOLERANCE * (sd or 0.1)
+            stated, computed, rel_tol=1e-9 if sd else TOLERANCE, abs_tol=TOLERANCE * (sd or 0.1)
         )
     ):
-        raise BrokenRecordError(
-            f"{place} is stated as {stated!s:.40}, but the record gives {computed!s:.40}."
-        )
+        yield f"{place} is stated as {stated!s:.40}, but the record gives {computed!s:.40}."
 
 
 def _checked_rows(question: Question, study: int, text: str) -> bytes:

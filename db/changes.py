@@ -6,8 +6,10 @@ from typing import Any, Self
 
 from db.events import Change, Kind
 from ppcore.errors import InputError
-from ppcore.model import Model
+from ppcore.measures import Measure
+from ppcore.model import Model, check_inflation
 from ppcore.participants.recipe import Recipe
+from ppcore.passed import PassedPrior
 from ppcore.reported.entries import MAX_LABEL, Entry, check_text
 
 
@@ -21,13 +23,15 @@ class Settings:
     inclusion: str = ""
     prior_source: str = ""
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
+        """Refuse what may not be written to a record."""
         if not self.title.strip():
             raise InputError("Give the question a title.", "title")
         check_text(self.title, "title", MAX_LABEL)
         check_text(self.positive, "meaning of a positive effect", MAX_LABEL)
         check_text(self.inclusion, "inclusion rule")
         check_text(self.prior_source, "source of the prior")
+        check_inflation(self.model.inflation)
 
     def as_json(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -35,8 +39,8 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        stored["model"] = Model.of(**stored["model"])
-        return cls(**stored)
+        texts = {each.name: stored[each.name] for each in fields(cls) if each.name != "model"}
+        return cls(model=Model.from_text(stored["model"]), **texts)
 
 
 def change_settings(settings: Settings) -> Change:
@@ -48,7 +52,14 @@ def add(entry: Entry) -> Change:
 
 
 def amend(study: int, entry: Entry) -> Change:
+    """The study keeps its likelihood, unless its results change."""
     return Change(Kind.STUDY_AMENDED, {"study": study, "entry": _without_notes(entry)}, entry.notes)
+
+
+def read_again(study: int, entry: Entry, measure: Measure) -> Change:
+    """Correct a study's likelihood to what this release makes of its entry."""
+    step = amend(study, entry)
+    return step._replace(body=step.body | {"likelihood": entry.convert(measure).as_json()})
 
 
 def exclude(study: int) -> Change:
@@ -67,11 +78,10 @@ def save_recipe(recipe: Recipe) -> Change:
     return Change(Kind.RECIPE_SAVED, recipe.as_json())
 
 
-def lock(inflation: float, vague_share: float, paragraph: str) -> Change:
-    """The prior itself is not stored: it is the chain as of this event, passed on."""
-    return Change(
-        Kind.PRIOR_LOCKED, {"inflation": inflation, "robust": vague_share, "paragraph": paragraph}
-    )
+def lock(prior: PassedPrior, inflation: float, vague_share: float, paragraph: str) -> Change:
+    check_text(paragraph, "paragraph")
+    dials = {"inflation": inflation, "robust": vague_share}
+    return Change(Kind.PRIOR_LOCKED, dials | {"paragraph": paragraph, "prior": prior.as_json()})
 
 
 def erase_rows(study: int) -> Change:

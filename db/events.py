@@ -8,7 +8,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from ppcore import __version__
 from ppcore.errors import InputError
+
+FIRST_RELEASE = "0.1.0"
 
 
 class Kind(StrEnum):
@@ -27,6 +30,22 @@ class Kind(StrEnum):
 
 class BrokenRecordError(InputError):
     """A stored event does not match its hash."""
+
+
+class NewerReleaseError(InputError):
+    """The record holds something that this release does not know."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"This record has {what:.80}, which release {__version__} does not know. Upgrade "
+            "Posterior Passing to a newer release to open it."
+        )
+
+
+def kind_named(name: str) -> Kind:
+    if name not in Kind:
+        raise NewerReleaseError(f"an event of the kind '{name!s:.40}'")
+    return Kind(name)
 
 
 class Change(NamedTuple):
@@ -56,6 +75,11 @@ class Event:
     @property
     def author(self) -> str:
         return self._private().get("author", "(withheld)")
+
+    @property
+    def release(self) -> str:
+        """The release that wrote the event. Only the first did not name itself."""
+        return str(json.loads(self.body).get("release", FIRST_RELEASE))
 
     @property
     def notes(self) -> str:
@@ -102,7 +126,8 @@ def chained(
             {"author": author, "notes": change.notes, "salt": secrets.token_hex(16)}
         )
         sequence = last.sequence + 1 if last else 1
-        event = Event(sequence, change.kind, at, reason, canonical(change.body), private)
+        body = canonical(change.body | {"release": __version__})
+        event = Event(sequence, change.kind, at, reason, body, private)
         events.append(last := replace(event, hash=event.digest(last.hash if last else "")))
     return events
 

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 
@@ -10,11 +10,13 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 
 from db.access import no_such_question
-from db.events import Change, Event, Kind, chained, verify
+from db.changes import Settings
+from db.events import Change, Event, chained, kind_named, verify
 from db.question import Question, advanced
 from db.tables import EventRow, ParticipantRows, QuestionRow
 from ppcore.chain import check_replayable
 from ppcore.errors import InputError
+from ppcore.reported.entries import Entry
 
 _EVENT_COLUMNS = [getattr(EventRow, field.name) for field in fields(Event)]
 # The last version seen of each question, so that only newer events are read and verified.
@@ -33,7 +35,7 @@ def load(connection: sa.Connection, question_id: str) -> Question:
         known, rows = None, connection.execute(query.order_by(EventRow.sequence)).all()
     if not rows:
         raise no_such_question(question_id)
-    events = [Event(row[0], Kind(row[1]), *row[2:]) for row in rows[bool(known) :]]
+    events = [Event(row[0], kind_named(row[1]), *row[2:]) for row in rows[bool(known) :]]
     if known and not events:
         return known
     verify(events, known.events[-1] if known else None)
@@ -56,17 +58,33 @@ def append(
     if not steps:
         raise InputError("There is nothing to save.")
     now = datetime.now(UTC).isoformat(timespec="microseconds")
-    events = chained(steps, before.events[-1] if before else None, author, now, reason)
+    events = chained(
+        _completed(steps, before), before.events[-1] if before else None, author, now, reason
+    )
     after = advanced(question_id, before, events)
-    for event, step in zip(events, steps, strict=True):
-        if "entry" in step.body:
-            study = after.studies[step.body.get("study", event.sequence)]
-            study.entry.convert(after.model.measure)
     check_replayable(after.model, len(after.included), lambda: after.evidence)
     insert_events(connection, question_id, events, token)
     listed = sa.update(QuestionRow).where(QuestionRow.id == question_id)
     connection.execute(listed.values(changed_at=now, title=after.settings.title))
     return after
+
+
+def _completed(steps: Sequence[Change], before: Question | None) -> Iterator[Change]:
+    """Check what is about to be written, and give each entry its likelihood."""
+    settings, studies = (before.settings, before.studies) if before else (None, {})
+    for step in steps:
+        if "model" in step.body:
+            (settings := Settings.from_json(step.body)).check()
+        elif "entry" in step.body and "likelihood" not in step.body and settings:
+            entry = Entry.from_json(step.body["entry"] | {"notes": step.notes})
+            old = studies.get(step.body.get("study", 0))
+            if old and entry.has_results_of(old.entry):
+                entry.check()
+                result = old.stored
+            else:
+                result = entry.convert(settings.model.measure)
+            step = step._replace(body=step.body | {"likelihood": result.as_json()})
+        yield step
 
 
 def new_question(connection: sa.Connection) -> str:

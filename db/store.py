@@ -174,6 +174,7 @@ class Store:
         token: str | None = None,
     ) -> Question:
         """Lock the next prior of exactly the version `seen`."""
+        prior = seen.chain_without_locks().passed_on(inflation, vague_share)
         with self._database.writing() as connection:
             question = self._allowed(connection, seen.id, Role.EDITOR)
             if done := self._already_done(connection, token):
@@ -183,10 +184,8 @@ class Store:
                     "The chain changed while you were writing, so nothing was locked. Check the "
                     "prior again."
                 )
-            steps = [changes.lock(inflation, vague_share, paragraph)]
-            after = self._append(connection, seen.id, question, steps, "", token)
-            after.locked_prior(after.version)  # refuses one that cannot be computed
-            return after
+            steps = [changes.lock(prior, inflation, vague_share, paragraph)]
+            return self._append(connection, seen.id, question, steps, "", token)
 
     def packed_rows(self, question: Question, study: int | None = None) -> dict[int, bytes]:
         """Return the stored rows of one study or of all, checked against their digests."""

@@ -9,7 +9,7 @@ from ui import terms, wording
 from ui.chain_text import model_line
 from ui.charts.densities import prior_plot
 from ui.what_if import WhatIf, chain_of
-from ui.widgets import chain_view, sliders
+from ui.widgets import chain_view, read_again, sliders
 from ui.widgets.findings import findings_beside_headline
 from ui.widgets.messages import md, show_error
 from ui.widgets.pictures import draw
@@ -38,6 +38,7 @@ with st.container():
     badge = "" if chain is saved else ":orange-badge[What-if] "
     st.container(key="answer").markdown(badge + md(wording.answer(chain, question.settings)))
     if is_latest:
+        read_again.notice(question)
         findings_beside_headline(question, saved)
 
 if not question.included:

@@ -9,9 +9,8 @@ from ppcore.participants.refit import Refit
 from ui.what_if import chain_of
 from ui.widgets import fits, mcmc_view
 from ui.widgets.data_import import analysed
-from ui.widgets.draft import Draft
+from ui.widgets.draft import Draft, save_with_reason
 from ui.widgets.messages import explaining, md
-from ui.widgets.record_view import save_with_reason
 from ui.widgets.session import current_question, may, open_page, page_heading, store
 
 question = current_question()

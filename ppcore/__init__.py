@@ -6,6 +6,8 @@ from ppcore.likelihoods import Curve, Estimate
 from ppcore.model import Model, Study
 from ppcore.summaries import Summary
 
+__version__ = "0.2.0"
+
 __all__ = [
     "Chain",
     "Curve",

@@ -20,7 +20,7 @@ from ppcore.families import Flat, Normal, StudentT
 from ppcore.likelihoods import Curve, Estimate
 from ppcore.model import Model, Study, check_inflation
 from ppcore.numerics import Array
-from ppcore.passed import PassedPrior
+from ppcore.passed import PassedPrior, core_of
 from ppcore.reml import Reml, reml
 from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS, RULES
 from ppcore.scales import IDENTITY
@@ -28,6 +28,7 @@ from ppcore.summaries import Distribution, Summaries, Summary, summarise, summar
 
 MAX_STUDIES = 20_000
 MAX_STUDIES_ON_GRID = 5_000
+MOST_VAGUE = 0.9
 
 
 class Link(NamedTuple):
@@ -272,12 +273,20 @@ class Chain:
     def passed_on(self, inflation: float, vague_share: float = 0.0) -> PassedPrior:
         """Return the prior for a new study, at an inflation of its own and with a vague share."""
         check_inflation(inflation)
-        if (prior := self._run.passed(self._last, inflation if self._last else 1)) is None:
+        if not 0 <= vague_share <= MOST_VAGUE:
+            raise InputError(f"The vague share must be from 0 to {MOST_VAGUE:g}.")
+        passed, reporting = self.passed_distribution(inflation), self.model.reporting
+        core, (least_sd, _) = core_of(passed, reporting), self.model.measure.defaults or (0, 0)
+        vague = Normal(core.mean, max(least_sd, 5 * core.sd))
+        return PassedPrior.of(passed, reporting, vague_share, vague).thinned()
+
+    def passed_distribution(self, inflation: float) -> Distribution:
+        """Return the prior for a new study's own effect, at an inflation of its own."""
+        if (passed := self._run.passed(self._last, inflation if self._last else 1)) is None:
             raise InputError(
                 "The priors are still too vague to pass anything on. Add more studies."
             )
-        defaults = self.model.measure.defaults
-        return PassedPrior(prior, self.model.reporting, vague_share, defaults[0] if defaults else 0)
+        return passed
 
     def posterior_at(self, index: int, inflation: float) -> Summary | None:
         """Return one study's own effect if only the prior passed to it were inflated otherwise."""

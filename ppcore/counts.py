@@ -1,4 +1,7 @@
-"""Likelihoods of counts: exact curves, and the classical normal approximations."""
+"""Likelihoods of counts: exact curves, and the classical normal approximations.
+
+A curve is tabulated about `near`, which is by default its classical approximation.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -53,17 +56,18 @@ def classical_rate(events: float, exposure: float) -> Estimate:
 
 
 @_remembered
-def exact_odds_ratio(table: TwoByTwo) -> Curve:
+def exact_odds_ratio(table: TwoByTwo, near: Estimate | None = None) -> Curve:
     """Condition on the number of events, which leaves a noncentral hypergeometric likelihood.
 
     Its denominator sums a bell-shaped series, so 33 terms spaced by the series' SD give the sum
     to about six digits whatever the counts.
     """
     a, b, c, d = table
+    near = near or classical_odds_ratio(table)
     treated, controls, events = a + b, c + d, a + c
     fewest, most = max(0, events - controls), min(treated, events)
     if fewest == most:
-        return uninformative(classical_odds_ratio(table))
+        return uninformative(near)
 
     def cells(u: Array) -> Array:
         return np.stack([u, treated - u, events - u, controls - events + u])
@@ -93,19 +97,19 @@ def exact_odds_ratio(table: TwoByTwo) -> Curve:
         terms = np.where(u == possible, log_ways(possible) + (u - a) * effect, -np.inf)
         return -log_sum(terms, axis=0) - np.log(stride)
 
-    return Curve.of(log_likelihood, classical_odds_ratio(table))
+    return Curve.of(log_likelihood, near)
 
 
 @_remembered
-def exact_risk_ratio(table: TwoByTwo) -> Curve:
+def exact_risk_ratio(table: TwoByTwo, near: Estimate | None = None) -> Curve:
     """Integrate two binomials over the baseline risk, with a flat prior on its logarithm.
 
     That prior treats the groups alike, and for rare events gives the conditional likelihood.
     """
     a, b, c, d = table
-    events = a + c
+    events, near = a + c, near or classical_risk_ratio(table)
     if events == 0:
-        return uninformative(classical_risk_ratio(table))
+        return uninformative(near)
 
     def log_likelihood(effect: Array) -> Array:
         # The riskier group has risk q, integrated on the logit scale; the other has q · ratio.
@@ -123,7 +127,7 @@ def exact_risk_ratio(table: TwoByTwo) -> Curve:
         terms += safer * np.log(1 - ratio + ratio * expit(-x))
         return log_sum(terms, axis=0) - np.abs(effect) * np.where(effect > 0, c, a)
 
-    return Curve.of(log_likelihood, classical_risk_ratio(table))
+    return Curve.of(log_likelihood, near)
 
 
 @dataclass(frozen=True)
@@ -153,12 +157,12 @@ def _tabulated(formula: Curve) -> Curve:
 
 
 @_remembered
-def exact_proportion(events: float, n: float) -> Curve:
-    near = classical_proportion(events, n)
+def exact_proportion(events: float, n: float, near: Estimate | None = None) -> Curve:
+    near = near or classical_proportion(events, n)
     return _tabulated(_Binomial(near.estimate, near.se, b"", events, n - events))
 
 
 @_remembered
-def exact_rate(events: float, exposure: float) -> Curve:
-    near = classical_rate(events, exposure)
+def exact_rate(events: float, exposure: float, near: Estimate | None = None) -> Curve:
+    near = near or classical_rate(events, exposure)
     return _tabulated(_Poisson(near.estimate, near.se, b"", events, exposure))

@@ -109,7 +109,7 @@ MEASURES = {
             "Proportion",
             "proportion",
             LOGIT,
-            (2, 1),
+            (5, 1),
             "The share of one group that has an event.",
             compares=False,
         ),

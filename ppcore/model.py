@@ -1,7 +1,8 @@
 """The inputs of a replay: the model, and the studies in order."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from ppcore.errors import InputError
 from ppcore.families import PRIORS, Family, Flat, Prior
@@ -15,10 +16,11 @@ from ppcore.tau_priors import TAU_PRIORS, Jeffreys, TauPrior
 
 MAX_INFLATION = 1000.0
 LEAST_WEIGHT = 1e-6
+_MOST_COMPUTABLE = 1e6  # of inflation. Unlike a limit on input, it binds what is stored too
 
 
-def check_inflation(factor: float) -> None:
-    if not 1 <= factor <= MAX_INFLATION:
+def check_inflation(factor: float, most: float | None = None) -> None:
+    if not 1 <= factor <= (most or MAX_INFLATION):
         raise InputError(
             f"Inflation multiplies the SD and must be from 1 to {MAX_INFLATION:g}; got {factor:g}.",
             "inflation",
@@ -50,7 +52,7 @@ class Study:
     def __post_init__(self) -> None:
         check_weight(self.weight)
         if self.inflation is not None:
-            check_inflation(self.inflation)
+            check_inflation(self.inflation, _MOST_COMPUTABLE)
 
     @property
     def counts(self) -> bool:
@@ -69,7 +71,7 @@ class Model:
     inflation: float = 1.0
 
     def __post_init__(self) -> None:
-        check_inflation(self.inflation)
+        check_inflation(self.inflation, _MOST_COMPUTABLE)
         for what, support in (
             (f"The {self.rule.name} rule", self.rule.scale),
             (f"A {self.prior.name} prior", self.prior.scale),
@@ -101,6 +103,7 @@ class Model:
         'normal(0, 4)'
         """
         chosen = measure_named(measure)
+        check_inflation(inflation)
         start: Prior
         spread: TauPrior
         if prior is None or chosen.defaults or surprising is not None:
@@ -113,8 +116,19 @@ class Model:
             spread = parse(tau_prior, TAU_PRIORS, "τ prior")
         return cls(chosen, rule_named(rule), start, spread, inflation)
 
+    @classmethod
+    def from_text(cls, text: Mapping[str, Any]) -> Self:
+        """Undo `as_text`. No default and no limit on input has any part in it."""
+        return cls(
+            measure_named(text["measure"]),
+            rule_named(text["rule"]),
+            parse(text["prior"], PRIORS, "starting prior"),
+            parse(text["tau_prior"], TAU_PRIORS, "τ prior"),
+            text["inflation"],
+        )
+
     def as_text(self) -> dict[str, str | float]:
-        """Return the arguments from which `Model.of` rebuilds this model."""
+        """Return the model in full, as arguments for `Model.of`."""
         return {
             "measure": self.measure.name,
             "rule": self.rule.name,

@@ -1,7 +1,10 @@
 """A prior taken out of a chain, to be used by a study that the chain has not yet seen."""
 
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,11 +12,16 @@ from ppcore.errors import InputError
 from ppcore.families import Normal
 from ppcore.likelihoods import Estimate
 from ppcore.numerics import Array
+from ppcore.numerics.splines import Spline
 from ppcore.scales import IDENTITY, Scale
 from ppcore.summaries import Distribution, probabilities
 
-MOST_VAGUE = 0.9
-_FAN = np.sinh(np.linspace(-9, 9, 4801)) / 2
+_CELLS = 4800
+
+
+def fan(widths: int = 1) -> Array:
+    """Return nodes in SDs: dense near 0, and out to 4,000 or, with more `widths`, far beyond."""
+    return np.sinh(widths * np.linspace(-9, 9, widths * _CELLS + 1)) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,53 +62,68 @@ class Gridded:
 
 @dataclass(frozen=True, eq=False)
 class PassedPrior:
-    """A chain's next prior, with `vague_share` of it moved to a vague normal about its median.
+    """A prior as plain numbers: its log density at increasing effects on the analysis scale.
 
-    `reporting` maps the analysis scale to that of `distribution`.
+    Between the effects it is a cubic spline. `vague` is the normal that was mixed into it.
     """
 
-    distribution: Distribution
-    reporting: Scale
-    vague_share: float = 0.0
-    least_vague_sd: float = 0.0
+    effects: Array
+    log_density: Array
+    vague: Normal
 
-    def __post_init__(self) -> None:
-        if not 0 <= self.vague_share <= MOST_VAGUE:
-            raise InputError(f"The vague share must be from 0 to {MOST_VAGUE:g}.")
+    @classmethod
+    def of(cls, passed: Distribution, reporting: Scale, vague_share: float, vague: Normal) -> Self:
+        """Tabulate a chain's next prior, with `vague_share` of it moved to `vague`."""
+        core = core_of(passed, reporting)
+        reach = math.asinh(20 * vague.sd / core.sd) if vague_share else 0
+        effects = core.mean + core.sd * fan(max(math.ceil(reach / 9), 1))
+        density = mixed_density(passed, reporting, vague_share, vague, effects)
+        possible = density > 1e-300
+        return cls(effects[possible], np.log(density[possible]), vague)
+
+    def thinned(self) -> Self:
+        """Return the same prior, to a millionth, in few enough numbers to store."""
+        for step in (12, 6, 3, 2):
+            table = self.effects[::step], self.log_density[::step].round(8)
+            miss = Spline(*table)(self.effects) - self.log_density
+            if self.prior.masses @ np.minimum(np.abs(miss), 1) < 1e-6:
+                return type(self)(*table, self.vague)
+        return self
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "effects": self.effects.tolist(),
+            "log_density": self.log_density.tolist(),
+            "vague": [self.vague.mean, self.vague.sd],
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        effects, log_density = np.array([stored["effects"], stored["log_density"]], dtype=float)
+        if not (effects.ndim == 1 and len(effects) >= 9 and (np.diff(effects) > 0).all()):
+            raise InputError("A locked prior needs its log density at 9 or more rising effects.")
+        return cls(effects, log_density, Normal(*stored["vague"]))
 
     @cached_property
-    def _core(self) -> Normal:
-        ends = np.clip(
-            self.distribution.summaries(0.6827)[0, 2:],
-            self.reporting.low + 1e-300,
-            self.reporting.high - 1e-16,
-        )
-        median, lower, upper = self.reporting.from_display(ends).tolist()
-        return Normal(median, (upper - lower) / 2)
-
-    @cached_property
-    def vague(self) -> Normal:
-        return Normal(self._core.mean, max(self.least_vague_sd, 5 * self._core.sd))
+    def log_density_at(self) -> Callable[[Array], Array]:
+        return Spline(self.effects, self.log_density)
 
     @cached_property
     def prior(self) -> Gridded:
-        """The whole prior, on the analysis scale."""
-        return self._on(self._core.mean + self._core.sd * _FAN)
+        """The whole prior, on nodes that are fine enough for the trapezoid rule."""
+        cells = len(self.effects) - 1
+        places = np.linspace(0, cells, cells * max(_CELLS // cells, 1) + 1)
+        return self._on(Spline(np.arange(cells + 1.0), self.effects)(places))
 
     def _on(self, nodes: Array) -> Gridded:
-        slope = np.exp(np.minimum(self.reporting.log_slope(nodes), 150))
-        passed = self.distribution.pdf(self.reporting.to_display(nodes)) * slope
-        return Gridded(
-            nodes, (1 - self.vague_share) * passed + self.vague_share * self.vague.pdf(nodes)
-        )
+        return Gridded(nodes, np.exp(self.log_density_at(nodes) - self.log_density.max()))
 
     def read(
         self, likelihood: Estimate, weight: float, scale: Scale
     ) -> tuple[Gridded, Gridded, float]:
         """Return the prior and a study's posterior, and the predictive position of its estimate."""
-        prior = self._on(np.union1d(self.prior.nodes, likelihood.estimate + likelihood.se * _FAN))
-        with np.errstate(divide="ignore"):
-            heights = np.log(prior.density) + weight * likelihood.log(prior.nodes)
+        prior = self._on(np.union1d(self.prior.nodes, likelihood.estimate + likelihood.se * fan()))
+        heights = self.log_density_at(prior.nodes) + weight * likelihood.log(prior.nodes)
         posterior = Gridded(prior.nodes, np.exp(heights - heights.max()), scale)
         position = (
             prior.masses @ likelihood.chance_below(prior.nodes)
@@ -108,3 +131,19 @@ class PassedPrior:
             else np.nan
         )
         return Gridded(prior.nodes, prior.density, scale), posterior, float(position)
+
+
+def mixed_density(
+    passed: Distribution, reporting: Scale, vague_share: float, vague: Normal, effects: Array
+) -> Array:
+    """Evaluate on the analysis scale a prior that has `vague_share` of it moved to `vague`."""
+    slope = np.exp(np.minimum(reporting.log_slope(effects), 150))
+    density = passed.pdf(reporting.to_display(effects)) * slope
+    return (1 - vague_share) * density + vague_share * vague.pdf(effects)
+
+
+def core_of(passed: Distribution, reporting: Scale) -> Normal:
+    """Return the normal with a prior's median and central 68%, on the analysis scale."""
+    ends = np.clip(passed.summaries(0.6827)[0, 2:], reporting.low + 1e-300, reporting.high - 1e-16)
+    median, lower, upper = reporting.from_display(ends).tolist()
+    return Normal(median, (upper - lower) / 2)

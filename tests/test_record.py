@@ -72,7 +72,8 @@ def test_changes_recompute_the_chain_and_the_past_stays_readable(store, question
         past = reopened.question(question.id, version.version)
         assert (past.fingerprint, past.entries) == (version.fingerprint, version.entries)
     assert described(versions[-1])[4:] == [
-        "Corrected A: Estimate from 0.1 to 0.5; the notes",
+        "Corrected A: Estimate from 0.1 to 0.5; the notes; its standardised difference from "
+        "0.10 [−0.10, 0.30] to 0.50 [0.30, 0.70]",
         "Excluded B",
         "Reordered the studies, so that 2 changed place",
         "Restored B",
@@ -142,7 +143,7 @@ def test_the_tables_are_those_that_the_models_describe(either_url):
 @pytest.mark.parametrize(
     "statement",
     [
-        "UPDATE events SET body = replace(body, '0.2', '0.7')",
+        "UPDATE events SET body = replace(body, '0.2', '0.7') WHERE sequence > 2",
         "UPDATE events SET private = replace(private, 'tester', 'other') WHERE sequence = 3",
         "DELETE FROM events WHERE sequence = 3",
     ],

@@ -3,7 +3,9 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from cli import main
 from db import changes
@@ -14,7 +16,7 @@ from db.connection import Database
 from db.events import BrokenRecordError, Change, Kind, chained
 from db.question import advanced
 from db.store import StaleEditError, Store
-from ppcore import InputError, Model, replay
+from ppcore import InputError, Model, __version__, replay
 from ppcore.examples import TEACHERS
 from ppcore.reported.entries import Entry
 from tests.data import entries, rows_of
@@ -46,10 +48,21 @@ def audited(store):
 
 
 def test_a_locked_prior_outlasts_every_change_and_its_study_counts_once(audited):
-    at_lock = audited.as_of(7)
-    expected = replay(at_lock.model, at_lock.evidence).passed_on(1.5, 0.1).prior.summaries(0.95)[0]
+    # Independently: the random-effects predictive on a plain grid, widened and made 10% vague.
+    y, v = np.array([[float(x) for x in e.results[0].values()] for e in TEACHERS.entries[:5]]).T
+    tau, theta = np.linspace(0.001, 3, 1500)[:, None], np.linspace(-15, 15, 6001)
+    variance = 1 / (1 / 4 + (1 / (v + tau**2)).sum(axis=1))
+    mean = variance * (y / (v + tau**2)).sum(axis=1)
+    weights = stats.norm.pdf(y, mean[:, None], np.sqrt(v + tau**2)).prod(axis=1)
+    weights *= stats.norm.pdf(mean, 0, 2) * np.sqrt(variance) * stats.norm.pdf(tau[:, 0], 0, 0.5)
+    weights /= weights.sum()
+    centre, sds = weights @ mean, 1.5 * np.sqrt(variance + tau[:, 0] ** 2)
+    passed = stats.norm.cdf(theta[:, None], centre + 1.5 * (mean - centre), sds) @ weights
+    low, median, high = np.interp([0.15865, 0.5, 0.84135], passed, theta)
+    cdf = 0.9 * passed + 0.1 * stats.norm.cdf(theta, median, max(2, 2.5 * (high - low)))
     chain = replay(audited.model, audited.evidence)
-    assert chain.link(-1).prior == pytest.approx(expected, abs=1e-4)
+    expected = np.interp([0.5, 0.025, 0.975], cdf, theta)
+    assert chain.link(-1).prior[2:] == pytest.approx(expected, abs=1e-3)
     unlocked = replay(audited.model, [replace(study, locked=None) for study in audited.evidence])
     assert chain.effect == unlocked.effect
     assert chain.link(-1).prior != pytest.approx(unlocked.link(-1).prior, abs=0.01)
@@ -72,7 +85,10 @@ def test_export_import_and_export_keep_everything(store, audited, tmp_path, blin
         json.loads(b) for b in (first, write_bundle(imported, other.packed_rows(imported)))
     )
     assert after["events"][:-1] == before["events"]
-    assert after["events"][-1]["body"] == {"fingerprint": audited.fingerprint}
+    assert after["events"][-1]["body"] == {
+        "fingerprint": audited.fingerprint,
+        "release": __version__,
+    }
     assert (after["results"], after["rows"]) == (before["results"], before["rows"])
     assert len(other.add_studies(imported.id, [replace(NEW, label="Theirs")]).included) == 9
     assert json.loads(write_bundle(audited))["rows"] == {}
@@ -113,9 +129,9 @@ def test_changing_any_value_fails_and_the_place_is_named(store, audited):
             lambda b: b["results"]["effect"].update(mean=b["results"]["effect"]["mean"] + 1e-9),
             "seal",
         ),
-        (lambda b: b["results"].pop("effect"), "seal"),
+        (lambda b: b["results"].pop("effect"), "does not state 'effect'"),
         (lambda b: b.pop("events"), "missing"),
-        (lambda b: b.update(format_version=2), "newer format"),
+        (lambda b: b.update(format_version=3), "newer format"),
     ],
 )
 def test_verify_exits_with_1_and_the_first_fault(audited, tmp_path, capsys, tamper, message):
@@ -137,10 +153,9 @@ def test_what_is_not_a_bundle_is_refused(data):
 
 def test_well_hashed_nonsense_is_refused(audited):
     bundle = json.loads(write_bundle(audited))
-    entry = NEW.as_json() | {"results": [{"estimate": "1", "se": "1", "surprise": "x"}]}
-    (event,) = chained(
-        [Change(Kind.STUDY_ADDED, {"entry": entry})], audited.events[-1], "x", "2020-01-01", ""
-    )
+    entry = NEW.as_json() | {"results": [{"estimate": "1", "se": "x"}]}
+    body = {"entry": entry, "likelihood": NEW.convert(audited.model.measure).as_json()}
+    (event,) = chained([Change(Kind.STUDY_ADDED, body)], audited.events[-1], "x", "2020-01-01", "")
     assert advanced("", audited, [event])
     bundle["events"].append(
         vars(event) | {"body": json.loads(event.body), "private": json.loads(event.private)}

@@ -11,6 +11,7 @@ from ppcore.checks import sensitivity
 from ppcore.errors import InputError
 from ppcore.reported.duplicates import find_duplicates
 from ppcore.summaries import Summary
+from ui import wording
 from ui.history import described, exclusions, names, when
 from ui.numbers import cell, counted, first_few, inflation_text, prior_shown
 from ui.what_if import chain_of
@@ -55,6 +56,8 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
         f"{when(question.events[study.id - 1])} UTC"
         for study in found.users
     ]
+    if gap := audit.lock_gap(question, lock.id):
+        facts["Computed again"] = Fact(gap, True)
     facts["Locked"] = Fact(f"{when(event)} UTC, fingerprint {event.hash[:12]}")
     facts["Data entered"] = Fact("; ".join(first_few(entered, _MOST)) or "no study names this lock")
     if found.known_before:
@@ -139,6 +142,8 @@ def cautions(question: Question) -> list[str]:
         said.append(
             "No study names a lock, so nothing shows that any prior was fixed before its data."
         )
+    if differently := wording.read_differently(question):
+        said.append(differently)
     if earlier := audit.entered_after_the_fact(question):
         said.append(
             f"Entered after the fact: {len(earlier):,} of {counted(len(question.included))} are "

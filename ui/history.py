@@ -6,12 +6,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from db.events import Change, Event, Kind
-from db.question import Question, StoredStudy
+from db.question import Question, StoredStudy, stored_conversion
+from ppcore.measures import Measure
+from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.reported.fields import FIELDS
 from ui.numbers import first_few, inflation_text, shown_alone
 
 _MOST_NAMED = 30
+_PROSE = ("title", "positive", "inclusion", "prior_source", "source")
+_UNQUOTED = ("notes", "curve")  # notes are for the lab alone, and a curve is hundreds of numbers
 _NAMES = {
     "positive": "meaning of a positive effect",
     "inclusion": "inclusion rule",
@@ -29,7 +33,9 @@ def described(question: Question, pending: Iterable[Change] = ()) -> list[str]:
         Change(event.kind, json.loads(event.body), event.notes) for event in question.events
     )
     last: dict[int | None, dict[str, Any]] = {}
+    bodies: dict[int, dict[str, Any]] = {}
     order: list[int] = []
+    measure = question.model.measure
     lines = []
     for sequence, (kind, body, notes) in enumerate([*recorded, *pending], 1):
         study = body.get("study", sequence)
@@ -43,12 +49,15 @@ def described(question: Question, pending: Iterable[Change] = ()) -> list[str]:
                 )
                 last[None] = settings
             case Kind.STUDY_ADDED:
-                last[study] = _flat(body["entry"], notes)
+                last[study], bodies[study] = _flat(body["entry"], notes), body
                 order.append(study)
                 lines.append(f"Added {last[study]['label']}")
             case Kind.STUDY_AMENDED:
                 before, last[study] = last[study], _flat(body["entry"], notes)
-                lines.append(_amendment(before, last[study]))
+                now = body if sequence <= question.version else bodies[study]
+                found = (stored_conversion(each, measure) for each in (bodies[study], now))
+                lines.append(_amendment(before, last[study], measure, *found))
+                bodies[study] = now
             case Kind.STUDIES_REORDERED:
                 moved = sum(old != new for old, new in zip(order, body["order"], strict=True))
                 order = list(body["order"])
@@ -94,9 +103,9 @@ def between(before: Question, after: Question) -> list[str]:
         if old is None:
             lines.append(f"Added {label}, and excluded it" if study.excluded else f"Added {label}")
             continue
-        if old.entry != study.entry:
-            entries = (_flat(each.entry.as_json(), each.entry.notes) for each in (old, study))
-            lines.append(_amendment(*entries))
+        if (old.entry, old.stored) != (study.entry, study.stored):
+            then, now = (_flat(each.entry.as_json(), each.entry.notes) for each in (old, study))
+            lines.append(_amendment(then, now, study.measure, old.stored, study.stored))
         if old.excluded != study.excluded:
             lines.append(f"{'Excluded' if study.excluded else 'Restored'} {label}")
     if [study for study in after.studies if study in before.studies] != list(before.studies):
@@ -107,22 +116,38 @@ def between(before: Question, after: Question) -> list[str]:
 
 
 def _flat_settings(body: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: body[name] for name in body if name != "model"} | dict(body["model"])
+    return {name: body[name] for name in body if name not in ("model", "release")} | dict(
+        body["model"]
+    )
 
 
 def _flat(entry: Mapping[str, Any], notes: str) -> dict[str, Any]:
-    flat = {name: value for name, value in entry.items() if name != "results"}
+    flat = {name: entry[name] for name in entry if name not in ("results", "characteristics")}
+    flat |= {f"“{name}”": text for name, text in entry.get("characteristics", {}).items()}
     for number, cells in enumerate(entry["results"]):
         suffix = f" of result {number + 1}" if number else ""
-        flat |= {FIELDS[name].label + suffix: text for name, text in cells.items()}
+        flat |= {
+            (name if name == "curve" else FIELDS[name].label) + suffix: text
+            for name, text in cells.items()
+        }
     return flat | {"tags": ", ".join(entry["tags"]), "notes": notes}
 
 
-def _amendment(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
+def _amendment(
+    before: Mapping[str, Any],
+    after: Mapping[str, Any],
+    measure: Measure,
+    then: Conversion,
+    now: Conversion,
+) -> str:
     changed = {name for name in {**before, **after} if before.get(name) != after.get(name)}
     verb = "Discounted" if after["weight"] < before["weight"] else "Adjusted"
-    verb = verb if changed <= {"weight", "inflation"} else "Corrected"
-    return f"{verb} {before['label']}: {_differences(before, after)}"
+    verb = verb if changed and changed <= {"weight", "inflation"} else "Corrected"
+    said = [_differences(before, after)] if changed else []
+    if not then.agrees_with(now):
+        old, new = (shown_alone(each.likelihood, measure) for each in (then, now))
+        said.append(f"its {measure.noun} from {old} to {new}")
+    return f"{verb} {before['label']}: {'; '.join(said) or 'nothing'}"
 
 
 def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
@@ -131,12 +156,12 @@ def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
             return "none"
         if name == "inflation":
             return f"({inflation_text(value)})"
-        written = f"{value:g}" if isinstance(value, float) else str(value)
-        return written if len(written) <= 60 else written[:59] + "…"
+        written = f"{value:.12g}" if isinstance(value, float) else str(value)
+        return f"“{written}”" if name in _PROSE else written
 
     said = [
-        "the notes"  # their text is for the lab alone
-        if name == "notes"
+        f"the {name}"
+        if name.startswith(_UNQUOTED)
         else f"{_NAMES.get(name, name)} from {text(name, old)} to {text(name, new)}"
         for name in {**before, **after}
         if (old := before.get(name)) != (new := after.get(name))
@@ -163,7 +188,7 @@ def exclusions(question: Question) -> str:
     measure = question.model.measure
     said = [
         f"{cited(study.entry)}, which found "
-        f"{shown_alone(study.entry.convert(measure).likelihood, measure)} "
+        f"{shown_alone(study.study.likelihood, measure)} "
         f"(reason: {reasons[study.id]})"
         for study in question.studies.values()
         if study.excluded

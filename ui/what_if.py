@@ -9,7 +9,7 @@ from db import changes
 from db.events import Change
 from db.question import Question
 from ppcore.chain import Chain, replay
-from ppcore.model import Model, Study
+from ppcore.model import Model, Study, check_inflation, check_weight
 from ppcore.reported.entries import Entry
 from ppcore.rules import RULES
 
@@ -40,6 +40,7 @@ class WhatIf:
                 if name == "rule":
                     model = replace(model, rule=RULES[text])
                 elif name == "inflation":
+                    check_inflation(float(text))
                     model = replace(model, inflation=float(text))
                 elif (
                     name == "tau"
@@ -47,14 +48,15 @@ class WhatIf:
                     and 1e-3 < float(text) / size < 1e3
                 ):
                     scaled = model.tau_prior.scaled(float(text) / size)
-                    rounded = model.as_text() | {"tau_prior": f"{scaled:.12g}"}
-                    model = Model.of(**rounded)  # type: ignore[arg-type]
+                    model = Model.from_text(model.as_text() | {"tau_prior": f"{scaled:.12g}"})
                 elif dial in ("weight", "inflation") and not question.studies[int(study)].excluded:
                     entry = dials.get(int(study), question.studies[int(study)].entry)
                     if dial == "weight":
+                        check_weight(float(text))
                         entry = replace(entry, weight=float(text))
                     else:
                         entry = replace(entry, inflation=None if text == "chain" else float(text))
+                        check_inflation(1 if text == "chain" else float(text))
                     dials[int(study)] = entry
         changed = sorted(
             item for item in dials.items() if item[1] != question.studies[item[0]].entry
@@ -93,4 +95,5 @@ def chain_of(question: Question, what_if: WhatIf | None = None, level: float = 0
 
 def chain_with(question: Question, entries: Iterable[Entry]) -> Chain:
     """Replay a question as it would be with these studies added."""
-    return replay(question.model, [*question.evidence, *map(question.study_of, entries)])
+    new = (question.against_its_lock(e.study(question.model.measure), e) for e in entries)
+    return replay(question.model, [*question.evidence, *new])

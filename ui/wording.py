@@ -1,6 +1,8 @@
 """A chain's results in plain sentences, for pages and the command alike. The text is not markup."""
 
 import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from db.changes import Settings
 from ppcore.chain import Chain, Link
@@ -10,7 +12,10 @@ from ppcore.model import Model
 from ppcore.rules import RANDOM_EFFECTS
 from ppcore.summaries import Summary
 from ui import terms
-from ui.numbers import counted, inflation_text, level_text, percent, shown
+from ui.numbers import counted, first_few, inflation_text, level_text, percent, shown
+
+if TYPE_CHECKING:
+    from db.question import Question
 
 
 def in_words(summary: Summary, model: Model, level: float) -> str:
@@ -121,6 +126,24 @@ def what_weight_does(model: Model) -> str:
     if model.rule is RANDOM_EFFECTS:
         return "Treats the study as less precise, in any order. At 0 it drops out."
     return "Counts the study as that fraction of itself, in any order. At 0 it drops out."
+
+
+def read_differently(question: "Question") -> str | None:
+    """Name the stored studies whose entries this release would read otherwise, or refuse."""
+    if not (studies := question.read_differently):
+        return None
+    named = "; ".join(first_few([study.entry.label for study in studies], 5))
+    return (
+        f"This release would read {counted(len(studies))} differently: {named}. The stored numbers "
+        "stand until they are corrected on the record."
+    )
+
+
+def bundle_gaps(gaps: Sequence[str]) -> str:
+    return (
+        "This bundle's hashes hold, but it is from another release, and this one does not compute "
+        f"all of its numbers alike. {' '.join(gaps)}"
+    )
 
 
 WHAT_A_RECORD_CANNOT_PROVE = (

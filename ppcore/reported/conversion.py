@@ -1,31 +1,67 @@
-"""The outcome of converting a reported result."""
+"""The outcome of converting a reported result: the likelihood that the record stores."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
-from ppcore.likelihoods import Curve, Estimate
+from ppcore.likelihoods import Estimate
+from ppcore.reported.formulas import FLAT, Formula
+
+_SAME = 1e-6  # in SEs
 
 
 @dataclass(frozen=True)
 class Conversion:
     """A result on the analysis scale, with the steps and assumptions that led there.
 
-    `normal` is the classical estimate and SE. `curve` builds the exact likelihood, if one is used.
+    `normal` is the classical estimate and SE. `curve` is the exact likelihood, if one is used.
     `size` is as in `Study`.
     """
 
     normal: Estimate
     steps: tuple[str, ...] = ()
-    curve: Callable[[], Curve] | None = field(default=None, compare=False)
+    curve: Formula | None = None
     form: str = ""
-    informative: bool = True
     size: float | None = None
 
     @property
     def likelihood(self) -> Estimate:
-        return self.curve() if self.curve else self.normal
+        return self.curve.curve(self.normal) if self.curve else self.normal
+
+    @property
+    def informative(self) -> bool:
+        return self.curve is None or self.curve.family != FLAT.family
 
     @property
     def judged(self) -> bool:
         """Whether the uncertainty is the user's judgement and not the study's own."""
         return "judged" in self.form
+
+    def agrees_with(self, other: "Conversion") -> bool:
+        """Say whether both give a chain the same likelihood."""
+        if not (self.informative or other.informative):
+            return True
+        ours, theirs = self.normal, other.normal
+        gap = math.hypot(ours.estimate - theirs.estimate, ours.se - theirs.se)
+        return self.curve == other.curve and gap <= _SAME * ours.se
+
+    def as_json(self) -> dict[str, Any]:
+        """Return everything but the steps, which are only an explanation."""
+        return {
+            "estimate": self.normal.estimate,
+            "se": self.normal.se,
+            "curve": self.curve and self.curve._asdict(),
+            "form": self.form,
+            "size": self.size,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        curve = stored["curve"]
+        return cls(
+            Estimate(stored["estimate"], stored["se"]),
+            curve=curve and Formula(curve["family"], tuple(curve["numbers"]), curve["mirrored"]),
+            form=str(stored["form"]),
+            size=stored["size"] and float(stored["size"]),
+        )

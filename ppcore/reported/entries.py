@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from ppcore.errors import InputError
@@ -57,7 +57,9 @@ class Entry:
 
     `exact` is false where counts should use the classical normal approximation. `rows_digest`
     identifies the participant rows that the result was computed from, and `lock` the locked prior
-    that it was planned with.
+    that it was planned with. `characteristics` are what else is known of the study, as text.
+
+    An entry is checked when it is converted, not when it is made, so a stored one always reads.
     """
 
     label: str
@@ -72,14 +74,19 @@ class Entry:
     sample_correlation: float | None = None
     rows_digest: str = ""
     lock: int | None = None
+    characteristics: Mapping[str, str] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
+        """Refuse what may not be written to a record."""
         if not self.label.strip():
             raise InputError("Give the study a label, such as its first author and year.", "study")
         check_text(self.label, "study", MAX_LABEL)
         check_text(self.source, "source")
         check_text(self.notes, "notes")
         check_text(", ".join(self.tags), "tags", MAX_LABEL)
+        check_text(
+            " ".join([*self.characteristics, *self.characteristics.values()]), "characteristics"
+        )
         for cells in self.results:
             check_text(" ".join(cells.values()), "result")
         if not 1 <= len(self.results) <= MAX_RESULTS:
@@ -93,7 +100,7 @@ class Entry:
             check_inflation(self.inflation)
 
     def as_json(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -101,6 +108,7 @@ class Entry:
 
     def convert(self, measure: Measure) -> Conversion:
         """Reduce the study to one result on the measure's analysis scale."""
+        self.check()
         if len(self.results) == 1:
             return convert_result(self.results[0], measure, self.exact)
         parts = [convert_result(cells, measure, exact=False) for cells in self.results]
@@ -109,8 +117,16 @@ class Entry:
         return _averaged(parts, self.sample_correlation)
 
     def study(self, measure: Measure) -> Study:
-        result = self.convert(measure)
+        return self.study_with(self.convert(measure))
+
+    def study_with(self, result: Conversion) -> Study:
+        """Return the study, given what its results were reduced to."""
         return Study(self.label, result.likelihood, self.weight, self.inflation, size=result.size)
+
+    def has_results_of(self, other: "Entry") -> bool:
+        """Say whether both have the same in every part that a conversion reads."""
+        parts = ("results", "exact", "sample_correlation")
+        return all(getattr(self, name) == getattr(other, name) for name in parts)
 
     def as_typed(self) -> list[str]:
         """Describe each result in the words and digits that were entered."""

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from ppcore.errors import InputError
-from ppcore.likelihoods import Curve, Estimate
+from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.numerics import Z_95, Array
-from ppcore.numerics.splines import Spline
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.fields import FIELDS, Values
+from ppcore.reported.formulas import Formula
 from ppcore.reported.numbers import rounding, unambiguous
 from ppcore.scales import IDENTITY, Scale
 
@@ -174,7 +174,7 @@ def from_curve(values: Values, measure: Measure) -> Conversion:
     """A log likelihood at increasing effects, with its normal approximation."""
     try:
         pairs = np.array([pair.split(":") for pair in values["curve"].split()], dtype=float)
-        effects, heights = pairs.T
+        effects, _ = pairs.T
     except ValueError:
         raise values.refuse("curve", "pairs of numbers such as 0.1:-2.5") from None
     if not 5 <= len(effects) <= 400 or not np.isfinite(pairs).all() or min(np.diff(effects)) <= 0:
@@ -185,7 +185,7 @@ def from_curve(values: Values, measure: Measure) -> Conversion:
     step = (
         f"The likelihood is a curve through {len(effects)} values of the {measure.analysis_noun}."
     )
-    return Conversion(normal, (step,), lambda: Curve.of(Spline(effects, heights), normal))
+    return Conversion(normal, (step,), Formula("spline", tuple(pairs.ravel().tolist())))
 
 
 def _on_scale(values: Values, name: str, scale: Scale, measure: Measure) -> float:

@@ -1,15 +1,15 @@
 """Results that come as counts of events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from ppcore import counts
 from ppcore.errors import InputError
-from ppcore.likelihoods import Curve, Estimate, uninformative
+from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.fields import Values
+from ppcore.reported.formulas import FLAT, Formula
 
 
 def from_two_groups(values: Values, measure: Measure) -> Conversion:
@@ -27,31 +27,31 @@ def from_arms(arms: Sequence[Values], measure: Measure) -> Conversion:
             f"With {'no events' if table.a == 0 else 'only events'} in both groups, the study says "
             f"nothing about the {measure.noun}. It is listed and changes nothing."
         )
-        return Conversion(normal, (step,), partial(uninformative, normal), informative=False)
+        return Conversion(normal, (step,), FLAT)
     if odds:
-        exact, kind = counts.exact_odds_ratio, "conditional likelihood, given the total of events"
+        exact, kind = "hypergeometric", "conditional likelihood, given the total of events"
     else:
-        exact, kind = counts.exact_risk_ratio, "likelihood, with the baseline risk integrated out"
-    result = _counted(normal, partial(exact, table), kind, measure, zero=min(table) == 0)
+        exact, kind = "two-binomials", "likelihood, with the baseline risk integrated out"
+    result = _counted(normal, Formula(exact, tuple(table)), kind, measure, zero=min(table) == 0)
     return replace(result, size=(a + b) * (table.c + table.d) / sum(table))
 
 
 def from_proportion(values: Values, measure: Measure) -> Conversion:
     events, others = _split(values, "")
     normal = counts.classical_proportion(events, events + others)
-    exact = partial(counts.exact_proportion, events, events + others)
+    exact = Formula("binomial", (events, events + others))
     return _counted(normal, exact, "binomial likelihood", measure, zero=min(events, others) == 0)
 
 
 def from_rate(values: Values, measure: Measure) -> Conversion:
     events, exposure = values.count("events"), values.number("exposure", above=1e-30)
     normal = counts.classical_rate(events, exposure)
-    exact = partial(counts.exact_rate, events, exposure)
+    exact = Formula("poisson", (events, exposure))
     return _counted(normal, exact, "Poisson likelihood", measure, zero=events == 0)
 
 
 def _counted(
-    normal: Estimate, exact: Callable[[], Curve], kind: str, measure: Measure, zero: bool
+    normal: Estimate, exact: Formula, kind: str, measure: Measure, zero: bool
 ) -> Conversion:
     """The first step describes the exact curve, and goes with it if the curve is dropped."""
     correction = ", after adding 0.5 to each count because one is zero" if zero else ""

@@ -145,7 +145,7 @@ def flipped(result: Conversion, measure: Measure) -> Conversion:
         result,
         normal=result.normal.mirrored(),
         steps=(*result.steps, step),
-        curve=curve and (lambda: curve().mirrored()),
+        curve=curve and curve._replace(mirrored=not curve.mirrored),
     )
 
 

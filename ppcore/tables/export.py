@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from ppcore.chain import Chain
 from ppcore.measures import Measure
+from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.reported.fields import FIELDS, RESULT_FIELDS
 from ppcore.reported.numbers import unambiguous
@@ -45,15 +46,16 @@ def template(measure: Measure) -> Rows:
     ]
 
 
-def chain_rows(entries: Sequence[Entry], chain: Chain) -> Rows:
+def chain_rows(converted: Sequence[tuple[Entry, Conversion]], chain: Chain) -> Rows:
     """Return one row a study: metafor's columns, what was entered, then the link's results.
 
     `yi`, `sei` and `vi` are unweighted, and empty for a study that says nothing about the effect.
     """
-    measure = chain.model.measure
-    used = {name for entry in entries if len(entry.results) == 1 for name in entry.results[0]}
+    used = {name for entry, _ in converted if len(entry.results) == 1 for name in entry.results[0]}
     rows = []
-    for entry, link, share in zip(entries, chain.links, chain.shares.tolist(), strict=True):
+    for (entry, result), link, share in zip(
+        converted, chain.links, chain.shares.tolist(), strict=True
+    ):
         normal, informative = link.study.likelihood, any(link.study.likelihood.closed)
         single = entry.results[0] if len(entry.results) == 1 else {}
         row: dict[str, Cell] = {
@@ -62,7 +64,7 @@ def chain_rows(entries: Sequence[Entry], chain: Chain) -> Rows:
             "yi": normal.estimate if informative else None,
             "sei": normal.se if informative else None,
             "vi": normal.se**2 if informative else None,
-            EXPORT_MARK: entry.convert(measure).form,
+            EXPORT_MARK: result.form,
             **{name: _typed(name, single.get(name)) for name in RESULT_FIELDS if name in used},
             "parts": None if single else json.dumps(entry.results, ensure_ascii=False),
             "sample_correlation": entry.sample_correlation,

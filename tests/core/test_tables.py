@@ -183,10 +183,10 @@ def test_an_export_reads_back_unchanged(write):
     entries = read_studies(MIXED.encode(), SMD, Options(convert=True))
     assert [len(entry.results) for entry in entries] == [1, 2, 2, 1, 1]
     chain = replay(model, [entry.study(SMD) for entry in entries])
-    file = write(export.chain_rows(entries, chain))
+    file = write(exported(entries, chain))
     again = read_studies(file, SMD)
     assert [entry.study(SMD) for entry in again] == list(chain.studies)
-    assert export.chain_rows(again, chain) == export.chain_rows(entries, chain)
+    assert exported(again, chain) == exported(entries, chain)
     table = (pd.read_csv if write is export.as_csv else pd.read_excel)(io.BytesIO(file))
     assert list(table["vi"]) == pytest.approx([study.likelihood.se**2 for study in chain.studies])
     with pytest.raises(TableError):
@@ -195,7 +195,7 @@ def test_an_export_reads_back_unchanged(write):
 
 def test_exported_text_never_runs_as_a_formula():
     entries = [Entry("=SUM(A1)", ({"estimate": "-1", "se": "1"},), notes="+cmd")]
-    rows = export.chain_rows(entries, replay(Model.of("smd"), [entries[0].study(SMD)]))
+    rows = exported(entries, replay(Model.of("smd"), [entries[0].study(SMD)]))
     assert b"'=SUM(A1),-1," in export.as_csv(rows)
     assert b"'+cmd" in export.as_csv(rows)
     cell = openpyxl.load_workbook(io.BytesIO(export.as_excel(rows))).active["A2"]
@@ -223,3 +223,7 @@ def test_real_tables_give_their_known_results(name, measure, count, expected, di
     entries = read_studies(shared_data(name).read_bytes(), model.measure)
     effect = replay(model, [entry.study(model.measure) for entry in entries]).effects[count - 1]
     assert effect[:2] == pytest.approx(expected, abs=0.5 * 10**-digits)
+
+
+def exported(entries, chain):
+    return export.chain_rows([(e, e.convert(chain.model.measure)) for e in entries], chain)

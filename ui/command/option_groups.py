@@ -1,12 +1,11 @@
 """Options that several commands share. Each function adds one group to a command."""
 
 from argparse import SUPPRESS, ArgumentParser
-from functools import partial
 from pathlib import Path
 
 from ppcore.measures import MEASURES
-from ppcore.participants.recipe import FAMILIES
 from ppcore.rules import RULES
+from ui.command import participant_files, study_tables
 
 
 def database(command: ArgumentParser) -> None:
@@ -57,40 +56,10 @@ def files(command: ArgumentParser) -> None:
     command.add_argument("files", type=Path, nargs="+", metavar="FILE")
     add = command.add_argument_group("reading the file").add_argument
     add("--likelihood", choices=("exact", "normal"), default="exact", help="for counts")
-    add("--map", action="append", default=[], metavar="COLUMN=FIELD", help="no FIELD ignores it")
     add("--treatment", metavar="NAME", help="a group named in the columns, or a level")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, where it is ambiguous")
     add("--sheet", metavar="NAME", help="which sheet of a workbook")
     add("--convert", action="store_true", help="convert results in other measures")
     add("--allow-duplicates", action="store_true", help="accept studies that look like repeats")
-    _participants(command)
-
-
-def _participants(command: ArgumentParser) -> None:
-    add = command.add_argument_group("participant data, with --outcome").add_argument
-    column = partial(add, default="", metavar="COL")
-    columns = partial(add, action="extend", nargs="+", default=[], metavar="COL")
-    repeated = partial(add, action="append", default=[])
-    flag = partial(add, action="store_true")
-
-    repeated("--outcome", metavar="COL", help="repeat it to average items")
-    add("--label", default="Participant data", help="of the study")
-    add("--family", choices=FAMILIES, default="normal")
-    column("--trials", "--exposure", dest="size")
-    column("--effect", metavar="COL|A:B", help="none means one sample")
-    repeated("--control", metavar="LEVEL", help="once for each factor that needs it")
-    columns("--covariate")
-    columns("--group", help="the participant, then the item")
-    flag("--independent", help="every row is a different person")
-    column("--ids-restart-in", help="such as a group, site or file")
-    flag("--same-ids", help="one id in several files is one person")
-    column("--by", help="each of its values is one study")
-    repeated("--where", metavar="COL=VALUE", help="keep these rows; also != < <= > >=")
-    repeated("--missing", metavar="CODE", help="a value that means no answer")
-    add("--success", default="", metavar="VALUE", help="of a yes-or-no outcome")
-    column("--baseline", help="the control measurement, in the same row")
-    add("--reference", type=float, metavar="VALUE", help="what one sample is compared with")
-    repeated("--reverse", metavar="COL", help="a reverse-coded item")
-    add("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="of the items")
-    flag("--log", help="analyse the outcome's logarithm")
-    flag("--flip", help="the outcome is scored the other way round")
+    study_tables.options_for(command)
+    participant_files.options_for(command)

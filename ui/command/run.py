@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,13 +17,15 @@ from ppcore.checks.p_values import parse_null, predictive_p_value
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES
 from ppcore.model import Model
+from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.results import results
 from ppcore.tables import export
 from ui import wording
 from ui.chain_text import printable, printed
 from ui.command import note
-from ui.command.reading import check_duplicates, contents_of, read
+from ui.command.files import contents_of
+from ui.command.reading import check_duplicates, read
 
 if TYPE_CHECKING:
     from db.changes import Settings
@@ -63,7 +66,7 @@ def check(options: argparse.Namespace) -> None:
     )
 
 
-def _replayed(options: argparse.Namespace) -> tuple[Chain, list[Entry]]:
+def _replayed(options: argparse.Namespace) -> tuple[Chain, list[tuple[Entry, Conversion]]]:
     if (
         not MEASURES[options.measure].defaults
         and options.prior is None
@@ -77,7 +80,8 @@ def _replayed(options: argparse.Namespace) -> tuple[Chain, list[Entry]]:
     model = _model(options)
     entries = read(options, model.measure).entries
     check_duplicates(options, entries, [])
-    return replay(model, [entry.study(model.measure) for entry in entries], options.level), entries
+    converted = [(entry, entry.convert(model.measure)) for entry in entries]
+    return replay(model, starmap(Entry.study_with, converted), options.level), converted
 
 
 def new(options: argparse.Namespace) -> None:
@@ -102,10 +106,12 @@ def add(options: argparse.Namespace) -> None:
 def show(options: argparse.Namespace) -> None:
     question = _store(options).question(options.id, options.version)
     chain = replay(question.model, question.evidence, options.level)
+    if differently := wording.read_differently(question):
+        note(differently)
     _print(
         options,
         chain,
-        question.entries,
+        question.as_converted,
         question.settings,
         version=question.version,
         fingerprint=question.fingerprint,
@@ -167,9 +173,12 @@ def verify_bundle(options: argparse.Namespace) -> int:
 
     data = contents_of(options.file, MAX_MEGABYTES)
     try:
-        question = read_bundle(data).question
+        question, _, gaps = read_bundle(data)
     except InputError as fault:
         note(str(fault))
+        return 1
+    if gaps:
+        note(wording.bundle_gaps(gaps))
         return 1
     print(f"All {question.version} events and the results hold. Fingerprint {question.fingerprint}")
     return 0
@@ -178,7 +187,10 @@ def verify_bundle(options: argparse.Namespace) -> int:
 def import_bundle(options: argparse.Namespace) -> None:
     from db.bundle import MAX_MEGABYTES, read_bundle
 
-    print(_store(options).import_bundle(read_bundle(contents_of(options.file, MAX_MEGABYTES))).id)
+    bundle = read_bundle(contents_of(options.file, MAX_MEGABYTES))
+    if bundle.gaps:
+        note(wording.bundle_gaps(bundle.gaps))
+    print(_store(options).import_bundle(bundle).id)
 
 
 def report(options: argparse.Namespace) -> None:
@@ -229,13 +241,13 @@ def _database(options: argparse.Namespace) -> "Database":
 def _print(
     options: argparse.Namespace,
     chain: Chain,
-    entries: list[Entry],
+    converted: list[tuple[Entry, Conversion]],
     settings: "Settings | None" = None,
     **record: object,
 ) -> None:
     if options.table:
         write = export.as_excel if options.table.suffix.lower() == ".xlsx" else export.as_csv
-        _write_new(options.table, write(export.chain_rows(entries, chain)))
+        _write_new(options.table, write(export.chain_rows(converted, chain)))
     if options.json:
         print(json.dumps(results(chain) | record, allow_nan=False))
     else:

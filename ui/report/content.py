@@ -1,12 +1,11 @@
 """What the report says. It uses the pages' own calculations, words and charts."""
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from typing import NamedTuple
 
 from db.audit import audit_lock
 from db.question import Question
-from ppcore import comparison
+from ppcore import __version__, comparison
 from ppcore.chain import Chain
 from ppcore.checks import calibration, sensitivity
 from ppcore.checks.bias import Funnel
@@ -81,7 +80,7 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     charts = [Block("figure", caption, figure) for caption, figure in figures(chain).items()]
     stamp = (
         f"Version {question.version}, fingerprint {question.fingerprint}. Posterior Passing "
-        f"{version('posterior-passing')}."
+        f"{__version__}."
     )
     blocks.append(
         Block("text", f"{stamp} Blinded: authors and notes are left out." if blind else stamp)
@@ -146,7 +145,7 @@ def _key_figures(chain: Chain) -> list[str]:
 
 def _methods(question: Question, chain: Chain) -> list[str | None]:
     model, settings = chain.model, question.settings
-    forms = sorted({entry.convert(model.measure).form for entry in question.entries})
+    forms = sorted({study.stored.form for study in question.included})
     return [
         settings.inclusion and f"Inclusion rule: {settings.inclusion}",
         settings.positive and f"A positive effect means: {settings.positive}",

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from db.bundle import MAX_MEGABYTES, Bundle, read_bundle
-from ui import terms
+from ui import terms, wording
 from ui.widgets.draft import Draft
-from ui.widgets.messages import explaining
+from ui.widgets.messages import explaining, md
 from ui.widgets.session import page_file, store
 
 
@@ -37,6 +37,9 @@ def opened_bundle() -> Bundle | None:
 def import_button(bundle: Bundle) -> None:
     draft = Draft("import")
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.success("This bundle's hashes and results all hold.", icon=":material/verified:")
+        if bundle.gaps:
+            st.warning(md(wording.bundle_gaps(bundle.gaps)), icon=":material/priority_high:")
+        else:
+            st.success("This bundle's hashes and results all hold.", icon=":material/verified:")
         if st.button("Import it, to continue the chain", key=draft.key("import")):
             draft.finish(store().import_bundle(bundle, draft.token), "Imported.")

@@ -1,6 +1,6 @@
 """The sections of the chain page."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import streamlit as st
 
@@ -60,7 +60,7 @@ def key_figures(chain: Chain) -> None:
 
 def link_detail(question: Question, chain: Chain, index: int) -> None:
     link, model = chain.link(index), chain.model
-    conversion = question.included[index].entry.convert(model.measure)
+    conversion = question.included[index].stored
     draw(link_plot(chain, index))
     said = []
     if any(link.study.likelihood.closed):
@@ -140,14 +140,15 @@ def shares(chain: Chain) -> None:
 
 def downloads(question: Question, chain: Chain, name: str) -> None:
     """`name` tells this view's files apart."""
+    rows = partial(export.chain_rows, question.as_converted, chain)
     files = {
         "Figure (PNG)": ("png", lambda: images.as_png(chain_plot(chain))),
         "Figure (SVG)": ("svg", lambda: images.as_svg(chain_plot(chain))),
         "Table (Excel)": (
             "xlsx",
-            lambda: export.as_excel(export.chain_rows(question.entries, chain)),
+            lambda: export.as_excel(rows()),
         ),
-        "Table (CSV)": ("csv", lambda: export.as_csv(export.chain_rows(question.entries, chain))),
+        "Table (CSV)": ("csv", lambda: export.as_csv(rows())),
     }
     with st.container(horizontal=True):
         for label, (ending, contents) in files.items():

@@ -32,7 +32,7 @@ def student(question: Question, link: GuestLink) -> None:
     if "added" in st.query_params:
         st.success("Your study is in the chain. Watch the screen.", icon=":material/check_circle:")
         if own := st.session_state.get("own result"):
-            show_conversion(own, measure)
+            show_conversion(own.convert(measure), measure)
         st.markdown(md(wording.answer(chain_of(question), question.settings)))
         if st.button("Add another"):
             del st.query_params["added"]
@@ -60,7 +60,7 @@ def student(question: Question, link: GuestLink) -> None:
 
 def _check_plausible(draft: Draft, question: Question, entry: Entry) -> None:
     """A slip of the finger would otherwise go straight to the projector."""
-    show_conversion(entry, question.model.measure)
+    show_conversion(entry.convert(question.model.measure), question.model.measure)
     position = chain_with(question, [entry]).link(-1).predictive_cdf
     if (
         position is not None

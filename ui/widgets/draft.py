@@ -1,7 +1,7 @@
 """Saves that count once, and that notice a stale edit."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import streamlit as st
@@ -10,7 +10,7 @@ from db.access import Guest
 from db.events import Change
 from db.question import Question
 from db.store import StaleEditError
-from ui.widgets.messages import notify
+from ui.widgets.messages import explaining, notify
 from ui.widgets.session import open_page, store, visitor
 
 
@@ -62,3 +62,14 @@ class Draft:
             st.query_params["added"] = "1"
             st.rerun()
         open_page(then or self._then, question, **address)
+
+
+def save_with_reason(
+    draft: Draft, question: Question, label: str, steps: Callable[[], list[Change]]
+) -> None:
+    draft.begun_on(question)
+    with st.form(draft.key("form"), border=False):
+        reason = draft.reason_input("Reason")
+        if st.form_submit_button(label, type="primary"):
+            with explaining():
+                draft.save(question, steps(), reason)

@@ -1,6 +1,5 @@
 """The sections of the record page: the studies, changes to them, and the history."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import streamlit as st
@@ -13,26 +12,15 @@ from ppcore.errors import InputError
 from ui import wording
 from ui.history import history_rows, study_names
 from ui.numbers import shown_alone
+from ui.widgets import read_again
 from ui.widgets.chain_view import data_button
-from ui.widgets.draft import Draft
+from ui.widgets.draft import Draft, save_with_reason
 from ui.widgets.inputs import hinting
-from ui.widgets.messages import explaining
 from ui.widgets.session import add_study_button, may, open_page
 from ui.widgets.settings_form import SettingsForm
 from ui.widgets.study_form import About, corrected_entry, planned_with, reported_entry
 from ui.widgets.study_preview import show_conversion
 from ui.widgets.tables import text_table
-
-
-def save_with_reason(
-    draft: Draft, question: Question, label: str, steps: Callable[[], list[Change]]
-) -> None:
-    draft.begun_on(question)
-    with st.form(draft.key("form"), border=False):
-        reason = draft.reason_input("Reason")
-        if st.form_submit_button(label, type="primary"):
-            with explaining():
-                draft.save(question, steps(), reason)
 
 
 def studies(question: Question) -> None:
@@ -45,8 +33,10 @@ def studies(question: Question) -> None:
     names = study_names(question.studies.values())
     rows = [
         {
-            "Study": names[study.id] + (f" (weight {entry.weight:g})" if entry.weight < 1 else ""),
-            measure.noun.capitalize(): str(shown_alone(entry.convert(measure).likelihood, measure)),
+            "Study": names[study.id]
+            + (f" (weight {entry.weight:g})" if entry.weight < 1 else "")
+            + (" (would now be read differently)" if study.reads_differently else ""),
+            measure.noun.capitalize(): str(shown_alone(study.study.likelihood, measure)),
         }
         for study in question.studies.values()
         if (entry := study.entry)
@@ -60,15 +50,15 @@ def studies(question: Question) -> None:
         last = next((place for place, each in enumerate(ids) if str(each) == wanted), 0)
         picked = st.selectbox("Study", ids, last, names.__getitem__, f"{kept}:{question.version}")
         st.session_state[kept], study = picked, question.studies[picked]
-        show_conversion(study.entry, measure)
+        show_conversion(study.conversion, measure)
         entry = study.entry
         about = {"Source": entry.source, "Notes": entry.notes, "Tags": ", ".join(entry.tags)}
+        about = dict(entry.characteristics) | {name: text for name, text in about.items() if text}
         st.text(
-            "\n".join(
-                [*entry.as_typed(), *(f"{name}: {text}" for name, text in about.items() if text)]
-            )
+            "\n".join([*entry.as_typed(), *(f"{name}: {text}" for name, text in about.items())])
         )
-        if not may(Role.EDITOR, question):
+        read_again.offer(question, study, is_editor := may(Role.EDITOR, question))
+        if not is_editor:
             return
         data_button(question, study)
         actions = {"Correct it": _amend, "Exclude it": _exclude_or_restore, "Move it": _move}
@@ -96,10 +86,10 @@ def _amend(draft: Draft, question: Question, study: StoredStudy) -> None:
         )
     else:
         entry = corrected_entry(draft, saved, measure)
-    entry = replace(entry, lock=planned_with(draft, question, study._replace(entry=saved)))
+    entry = replace(entry, lock=planned_with(draft, question, replace(study, entry=saved)))
     with st.container():  # so that the form below keeps its place, and whatever is being typed
         if entry.results != saved.results:
-            show_conversion(entry, measure)
+            show_conversion(entry.convert(measure), measure)
 
     def steps() -> list[Change]:
         amended = about.describe(entry, saving=True)

@@ -102,12 +102,17 @@ def try_it(question: Question) -> None:
         names = numbered(study.label for study in studies)
         dropped = st.multiselect("Leave out studies", range(len(names)), None, names.__getitem__)
         studies = [replace(s, weight=0) if i in dropped else s for i, s in enumerate(studies)]
-        excluded = {s.id: s.entry for s in question.studies.values() if s.excluded}
+        excluded = {s.id: s for s in question.studies.values() if s.excluded}
         if excluded:
             back = st.multiselect(
-                "Restore excluded studies", list(excluded), None, lambda each: excluded[each].label
+                "Restore excluded studies",
+                list(excluded),
+                None,
+                lambda each: excluded[each].entry.label,
             )
-            studies += [question.study_of(excluded[each]) for each in back]
+            studies += [
+                question.against_its_lock(excluded[k].study, excluded[k].entry) for k in back
+            ]
         with st.expander("Try a study that is not on the record"), hinting():
             if not (form := ResultForm(measure, f"omitted:{question.fingerprint}")).blank:
                 studies.append(Entry("Your study", (typed_result(form.typed),)).study(measure))

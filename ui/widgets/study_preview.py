@@ -8,6 +8,7 @@ import streamlit as st
 from db.question import Question
 from ppcore.checks.calibration import conflicts
 from ppcore.measures import Measure
+from ppcore.reported.conversion import Conversion
 from ppcore.reported.duplicates import find_duplicates
 from ppcore.reported.entries import Entry
 from ui import terms, wording
@@ -23,8 +24,7 @@ from ui.widgets.session import store
 from ui.widgets.study_form import About, planned_with
 
 
-def show_conversion(entry: Entry, measure: Measure) -> None:
-    conversion = entry.convert(measure)
+def show_conversion(conversion: Conversion, measure: Measure) -> None:
     if any(conversion.likelihood.closed):
         judged = " :orange-badge[judged]" if conversion.judged else ""
         st.markdown(
@@ -40,7 +40,7 @@ def show_preview(question: Question, entry: Entry) -> None:
     model, before = question.model, chain_of(question)
     after = chain_with(question, [entry])
     link = after.link(-1)
-    show_conversion(entry, model.measure)
+    show_conversion(entry.convert(model.measure), model.measure)
     summaries = {
         "Average before": before.effect if len(before) else None,
         "Average after": link.effect,
