@@ -1,5 +1,7 @@
 """The `ppass` command."""
 
+import errno
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,16 +22,27 @@ _HINTS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        # Windows would write redirected output in a code page that has no minus sign or Greek.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser().parse_args(arguments)
     try:
-        return getattr(run, options.run)(options) or 0
+        status = getattr(run, options.run)(options) or 0
+        sys.stdout.flush()
+        return status
     except InputError as error:
         note(str(error))
         if hint := _HINTS.get(error.field or ""):
             note(hint)
         return 2
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno != errno.EPIPE:
+            note(f"The output is not complete: {error.strerror}.")
+            return 2
     except KeyboardInterrupt:
         return 130
     return 0

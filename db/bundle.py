@@ -5,21 +5,12 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from db.audit import TOLERANCE, lock_gap
-from db.events import (
-    FIRST_RELEASE,
-    BrokenRecordError,
-    Event,
-    NewerReleaseError,
-    canonical,
-    kind_named,
-    sha256,
-    verify,
-)
+from db.errors import BrokenRecordError, NewerReleaseError
+from db.events import FIRST_RELEASE, Event, canonical, sha256, verified
 from db.question import Question, advanced, stored_study
 from ppcore import __version__
 from ppcore.chain import replay
@@ -79,13 +70,11 @@ def read_bundle(data: bytes) -> Bundle:
     content = _parsed(data)
     place = "The bundle"
     try:
-        events = []
+        events: list[Event] = []
         for number, stored in enumerate(content["events"], 1):
             place = f"Event {number}"
             texts = {name: canonical(stored[name]) for name in ("body", "private")}
-            events.append(Event(**stored | texts | {"kind": stored["kind"]}))
-            verify(events[-1:], events[-2] if number > 1 else None)
-            events[-1] = replace(events[-1], kind=kind_named(stored["kind"]))
+            events += verified([Event(**stored | texts)], events[-1] if events else None)
         if not events or events[-1].hash != content["fingerprint"]:
             raise BrokenRecordError(
                 f"The record ends at event {len(events)}, which is not its stated fingerprint."

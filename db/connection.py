@@ -1,8 +1,9 @@
 """Open the database, bring it up to date, and run transactions on it."""
 
-import errno
 import os
+import re
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,16 +14,14 @@ from typing import Any
 import sqlalchemy as sa
 from platformdirs import user_data_path
 
+from db import sqlite_files
+from db.errors import StorageError
 from db.tables import REVISION
-from ppcore.errors import InputError
+from ppcore.whole_files import written_whole
 
 URL_VARIABLE = "PPASS_DATABASE"
 MIGRATIONS = Path(__file__).parent / "migrations"
 _WRITE_LOCK = 0x70617373
-
-
-class StorageError(InputError):
-    """The database cannot be used as it is. Nothing was saved."""
 
 
 def data_folder() -> Path:
@@ -41,7 +40,10 @@ def database_url(given: str | None = None) -> str:
 
 
 class Database:
-    """An SQLite file or a PostgreSQL database, brought up to `revision`: by default, the latest."""
+    """An SQLite file or a PostgreSQL database, brought up to `revision`: by default, the latest.
+
+    A read-only file is read through a private copy, since an older one cannot be migrated in place.
+    """
 
     def __init__(self, url: str, revision: str | None = None) -> None:
         try:
@@ -49,12 +51,18 @@ class Database:
         except (sa.exc.ArgumentError, ValueError):
             parsed = sa.URL.create("unknown")
         self.file: Path | None = None
+        self._copy: tempfile.TemporaryDirectory[str] | None = None
         if parsed.drivername in ("postgresql", "postgresql+psycopg"):
             self.engine = sa.create_engine(
                 parsed, pool_pre_ping=True, connect_args={"connect_timeout": 10}
             )
             sa.event.listen(self.engine, "begin", _begin_postgresql)
         elif parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
+            file = Path(parsed.database or "").absolute()
+            if sqlite_files.is_read_only(file):
+                self._copy = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+                sqlite_files.snapshot(file, file := Path(self._copy.name) / "record.db")
+            parsed = parsed.set(database=str(file))
             self.engine = sa.create_engine(parsed, connect_args={"timeout": 30}, max_overflow=50)
             sa.event.listen(self.engine, "connect", _configure)
             sa.event.listen(self.engine, "begin", _begin)
@@ -64,8 +72,9 @@ class Database:
             )
         with self.reading() as connection:
             current = _revision(connection) == (revision or REVISION)
-        if self.engine.name == "sqlite":
-            self.file = Path(parsed.database or "").absolute()
+            if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
+                self.file = file
+                sqlite_files.check_whole(file, driver)
         if not current:
             self._migrate(revision or REVISION)
 
@@ -77,6 +86,11 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """Hold the write lock from the first read, so that what is read cannot go stale."""
+        if self._copy:
+            raise StorageError(
+                "The database is read-only, so nothing was saved. Make the file and its folder "
+                "writable, or work on a backup of it."
+            )
         with self._transaction(writes=True) as connection:
             yield connection
 
@@ -101,40 +115,43 @@ class Database:
 
     def back_up(self, path: Path) -> None:
         """Write one moment of the database to a new SQLite file, while others go on using it."""
-        draft = path.with_name(f"{path.name}.part")
         try:
-            if path.exists():
-                raise FileExistsError(errno.EEXIST, "File exists")
-            draft.unlink(missing_ok=True)
-            draft.touch(mode=0o600)
-        except OSError as error:
-            raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
-        try:
-            with self.reading() as source:
+            with written_whole(path, mode=0o600) as draft, self.reading() as source:
                 if not self.file:
                     source.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                copy, tables = Database(sqlite_url(draft), _revision(source)), sa.MetaData()
-                tables.reflect(source)
-                with copy.writing() as target:
-                    for table in (
-                        each for each in tables.sorted_tables if each.name != "alembic_version"
-                    ):
-                        rows = source.execute(table.select().execution_options(yield_per=500))
-                        for part in rows.mappings().partitions():
-                            target.execute(table.insert(), [dict(row) for row in part])
-            copy.engine.dispose()
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+                copy = Database(sqlite_url(draft), _revision(source))
+                try:
+                    copy._fill_from(source)
+                finally:
+                    copy.engine.dispose()
+        except sqlite3.Error as error:
+            raise StorageError(f"Cannot write {path}: {error}.") from None
 
-    def scrub(self) -> None:
-        """Clear the copies of deleted rows that the database would otherwise keep for a while."""
+    def _fill_from(self, source: sa.Connection) -> None:
+        (tables := sa.MetaData()).reflect(source)
+        with self.writing() as target:
+            for table in (each for each in tables.sorted_tables if each.name != "alembic_version"):
+                rows = source.execute(table.select().execution_options(yield_per=500))
+                for part in rows.mappings().partitions():
+                    target.execute(table.insert(), [dict(row) for row in part])
+        self.empty_log()
+
+    def empty_log(self) -> bool:
+        """Move SQLite's log into the file itself. Say whether no reader was in the way."""
         with self.engine.connect() as connection:
-            if not self.file:
-                connection.execution_options(isolation_level="AUTOCOMMIT")
-            connection.connection.cursor().execute(
-                "PRAGMA wal_checkpoint(TRUNCATE)" if self.file else "VACUUM participant_rows"
-            )
+            cursor = connection.connection.cursor()
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return cursor.fetchall()[0][0] == 0
+
+    def own_backups(self) -> list[Path]:
+        """Return the backups that were made before migrations."""
+        stem = self._backup_stem
+        named = re.compile(rf"{re.escape(stem.name)}\.[\dT]+\.before-[^.-]+")
+        return [file for file in stem.parent.iterdir() if named.fullmatch(file.name)]
+
+    @property
+    def _backup_stem(self) -> Path:
+        return self.file or data_folder() / "postgresql"
 
     def _migrate(self, target: str) -> None:
         from alembic import command
@@ -144,7 +161,7 @@ class Database:
         config = Config()
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-        with self.writing() as connection:
+        with self._transaction(writes=True) as connection:
             revision = _revision(connection)
             if revision is None and sa.inspect(connection).get_table_names():
                 raise StorageError("This database belongs to another program, and was left alone.")
@@ -153,9 +170,9 @@ class Database:
                     "This database was written by a newer version of Posterior Passing, and was "
                     "left alone. Upgrade to open it."
                 )
-            if revision not in (None, target):
-                stem = self.file or data_folder() / "postgresql"
-                self.back_up(Path(f"{stem}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}.before-{target}"))
+            if revision not in (None, target) and not self._copy:
+                now = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
+                self.back_up(Path(f"{self._backup_stem}.{now}.before-{target}"))
             config.attributes["connection"] = connection
             command.upgrade(config, target)
         if self.file:

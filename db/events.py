@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from db.errors import BrokenRecordError, NewerReleaseError
 from ppcore import __version__
-from ppcore.errors import InputError
 
 FIRST_RELEASE = "0.1.0"
 
@@ -26,26 +26,6 @@ class Kind(StrEnum):
     ROWS_ERASED = "rows-erased"
     PRIOR_LOCKED = "prior-locked"
     IMPORTED = "imported"
-
-
-class BrokenRecordError(InputError):
-    """A stored event does not match its hash."""
-
-
-class NewerReleaseError(InputError):
-    """The record holds something that this release does not know."""
-
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"This record has {what:.80}, which release {__version__} does not know. Upgrade "
-            "Posterior Passing to a newer release to open it."
-        )
-
-
-def kind_named(name: str) -> Kind:
-    if name not in Kind:
-        raise NewerReleaseError(f"an event of the kind '{name!s:.40}'")
-    return Kind(name)
 
 
 class Change(NamedTuple):
@@ -132,13 +112,24 @@ def chained(
     return events
 
 
-def verify(events: Iterable[Event], last: Event | None = None) -> None:
-    """Check that each event follows from the one before, starting after `last`."""
+def verified(events: Iterable[Event], last: Event | None = None) -> list[Event]:
+    """Check that each stored event follows from the one before, starting after `last`.
+
+    A kind is looked up only once its hash holds, so damage is never taken for a newer release.
+    """
+    checked = []
     for event in events:
         expected = last.sequence + 1 if last else 1
-        if event.sequence != expected or event.hash != event.digest(last.hash if last else ""):
+        try:
+            holds = event.hash == event.digest(last.hash if last else "")
+        except (TypeError, ValueError, AttributeError):
+            holds = False
+        if event.sequence != expected or not holds:
             raise BrokenRecordError(
                 f"Event {expected} of this record is missing or does not match its fingerprint, so "
                 "the record was damaged or altered outside the app."
             )
-        last = event
+        if event.kind not in Kind:
+            raise NewerReleaseError(f"an event of the kind '{event.kind!s:.40}'")
+        checked.append(last := replace(event, kind=Kind(event.kind)))
+    return checked

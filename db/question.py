@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, assert_never
 
 from db import first_release
 from db.changes import Settings
-from db.events import Event, Kind, NewerReleaseError
+from db.errors import NewerReleaseError
+from db.events import Event, Kind
 from ppcore.chain import Chain, replay
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES, Measure

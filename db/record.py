@@ -11,7 +11,7 @@ from cachetools import LRUCache
 
 from db.access import no_such_question
 from db.changes import Settings
-from db.events import Change, Event, chained, kind_named, verify
+from db.events import Change, Event, chained, verified
 from db.question import Question, advanced
 from db.tables import EventRow, ParticipantRows, QuestionRow
 from ppcore.chain import check_replayable
@@ -35,10 +35,11 @@ def load(connection: sa.Connection, question_id: str) -> Question:
         known, rows = None, connection.execute(query.order_by(EventRow.sequence)).all()
     if not rows:
         raise no_such_question(question_id)
-    events = [Event(row[0], kind_named(row[1]), *row[2:]) for row in rows[bool(known) :]]
+    events = verified(
+        (Event(*row) for row in rows[bool(known) :]), known.events[-1] if known else None
+    )
     if known and not events:
         return known
-    verify(events, known.events[-1] if known else None)
     question = advanced(question_id, known, events)
     with _seen_lock:
         if question.version <= _seen.maxsize:

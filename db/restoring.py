@@ -1,14 +1,14 @@
 """Bring a backup's questions and people into a database, which may be in use."""
 
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from db import record
-from db.connection import Database, StorageError, sqlite_url
+from db import record, sqlite_files
+from db.connection import Database, sqlite_url
+from db.errors import StorageError
 from db.tables import EventRow, LinkRow, MemberRow, ParticipantRows, QuestionRow, UserRow
 
 
@@ -18,13 +18,9 @@ def restore(backup: Path, database: Database) -> tuple[int, int]:
     Nothing that it already has is changed, so no later work, erasure or removal is undone.
     """
     with tempfile.TemporaryDirectory() as folder:
-        try:  # a copy, since opening an older backup upgrades it
-            copy = shutil.copyfile(backup, Path(folder) / "backup.db")
-        except OSError as error:
-            raise StorageError(f"Cannot read {backup}: {error.strerror}.") from None
-        if not Path(copy).stat().st_size:
-            raise StorageError(f"{backup} is empty.")
-        opened = Database(sqlite_url(Path(copy)))
+        # A copy, since opening an older backup upgrades it.
+        sqlite_files.snapshot(backup, copy := Path(folder) / "backup.db")
+        opened = Database(sqlite_url(copy))
         try:
             with opened.reading() as source:
                 ids = list(source.scalars(sa.select(QuestionRow.id)))

@@ -26,8 +26,10 @@ from db.access import (
 from db.bundle import Bundle
 from db.changes import Settings
 from db.connection import Database
-from db.events import BrokenRecordError, Change, Kind, sha256
+from db.errors import BrokenRecordError
+from db.events import Change, Kind, sha256
 from db.question import Question, advanced
+from db.scrubbing import scrub
 from db.tables import EventRow, MemberRow, ParticipantRows, QuestionRow
 from ppcore import jobs
 from ppcore.errors import InputError
@@ -230,7 +232,8 @@ class Store:
             erased = [record.delete_rows(connection, seen.id, study) for study in erasing]
         for packed in filter(None, erased):
             jobs.forget(packed)
-            self._database.scrub()
+        if erasing:
+            scrub(self._database, seen.id, erasing)
         return after
 
     def _link(self, connection: sa.Connection, question_id: str) -> GuestLink:

@@ -19,5 +19,5 @@ views = {
 if chosen.lock:
     views = {lock_view.PARAGRAPH: lock_view.locked} | views
 elif may(Role.EDITOR, question):
-    views["Lock it"] = lock_view.lock
+    views[planning_view.LOCK_IT] = lock_view.lock
 sections(views, chosen)

@@ -19,7 +19,7 @@ PG_CTL = shutil.which("pg_ctl") or max(
 
 class Server:
     def __init__(self, folder):
-        self._folder, self._port = folder, free_port()
+        self.folder, self._port = Path(folder), free_port()
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)
@@ -27,7 +27,7 @@ class Server:
 
     def _control(self, *arguments):
         command = [PG_CTL, "-s", "-D", "data", *arguments]
-        subprocess.run(command, cwd=self._folder, user=self._user, check=True)
+        subprocess.run(command, cwd=self.folder, user=self._user, check=True)
 
     def start(self):
         options = f"-h 127.0.0.1 -p {self._port} -k ''"

@@ -15,7 +15,8 @@ from db.audit import lock_gap
 from db.bundle import _seal, read_bundle, write_bundle
 from db.changes import Settings
 from db.connection import Database
-from db.events import BrokenRecordError, Change, NewerReleaseError, chained
+from db.errors import BrokenRecordError, NewerReleaseError
+from db.events import Change, chained
 from db.store import Store
 from ppcore import Estimate, InputError, Model, __version__, counts, replay
 from ppcore.measures import MEASURES

@@ -12,8 +12,8 @@ from alembic.migration import MigrationContext
 
 from db import changes
 from db.changes import Settings
-from db.connection import Database, StorageError
-from db.events import BrokenRecordError
+from db.connection import Database
+from db.errors import BrokenRecordError, StorageError
 from db.store import StaleEditError, Store
 from db.tables import Base
 from ppcore import InputError, Model, replay

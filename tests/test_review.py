@@ -13,7 +13,8 @@ from db.audit import audit_lock
 from db.bundle import read_bundle, write_bundle
 from db.changes import Settings
 from db.connection import Database
-from db.events import BrokenRecordError, Change, Kind, chained
+from db.errors import BrokenRecordError
+from db.events import Change, Kind, chained
 from db.question import advanced
 from db.store import StaleEditError, Store
 from ppcore import InputError, Model, __version__, replay

@@ -16,7 +16,8 @@ from cli import main
 from db import connection
 from db.access import SignedIn
 from db.accounts import Accounts
-from db.connection import Database, StorageError, sqlite_url
+from db.connection import Database, sqlite_url
+from db.errors import StorageError
 from db.store import Store
 from tests.driver import App
 from tests.lab import PASSWORD, SETTINGS, TYPED, Lab, entry

@@ -21,6 +21,7 @@ from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.results import results
 from ppcore.tables import export
+from ppcore.whole_files import written_whole
 from ui import wording
 from ui.chain_text import printable, printed
 from ui.command import note
@@ -204,15 +205,9 @@ def report(options: argparse.Namespace) -> None:
 
 def _write_new(path: Path, data: bytes, replaces: bytes | None = None) -> None:
     """Write a new file. Only one that begins with the mark `replaces` is overwritten."""
-    try:
-        if replaces and path.is_file() and replaces in contents_of(path, 1)[:100]:
-            (draft := path.with_name(f"{path.name}.part")).write_bytes(data)
-            draft.replace(path)
-            return
-        with path.open("xb") as file:
-            file.write(data)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    overwrite = bool(replaces and path.is_file() and replaces in contents_of(path, 1)[:100])
+    with written_whole(path, overwrite) as draft:
+        draft.write_bytes(data)
 
 
 def list_questions(options: argparse.Namespace) -> None:
@@ -251,5 +246,4 @@ def _print(
     if options.json:
         print(json.dumps(results(chain) | record, allow_nan=False))
     else:
-        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
         print(printed(chain, settings))

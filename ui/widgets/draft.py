@@ -32,10 +32,14 @@ class Draft:
     def begun_on(self, question: Question) -> Question:
         """Return the version that the form was filled in against.
 
-        That is the one on screen when the form appeared, or reappeared after being closed.
+        That is the one on screen when the form appeared, or reappeared after being closed. It
+        holds while any of the form's inputs does, even if a typo hides the others.
         """
         begun = f"{self._name}:version"
-        if self.key("open") not in st.session_state:
+        if (
+            not any(self.token in str(key) for key in st.session_state)
+            or begun not in st.session_state
+        ):
             st.session_state[begun] = question.version
         return store().question(question.id, st.session_state[begun])
 
@@ -49,8 +53,7 @@ class Draft:
         self.finish(saved, "Saved. The chain is recomputed.")
 
     def reason_input(self, label: str) -> str:
-        """The box for a reason. Streamlit forgets its key when the form closes."""
-        return st.text_input(label, key=self.key("open"), help="It is kept in the history.")
+        return st.text_input(label, key=self.key("reason"), help="It is kept in the history.")
 
     def finish(
         self, question: Question, message: str, then: str | None = None, **address: str

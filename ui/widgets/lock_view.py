@@ -7,6 +7,7 @@ import streamlit as st
 from ui import preregistration
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import hinting
+from ui.widgets.messages import md
 from ui.widgets.planning_view import Chosen
 from ui.widgets.session import store
 
@@ -31,18 +32,20 @@ def lock(chosen: Chosen) -> None:
     drafted = _paragraph(question, chosen.inflation, chosen.vague_share)
     shown = st.session_state.get(last := draft.key("version"), question.version)
     st.session_state[last] = question.version
-    if shown != question.version:
-        st.warning(
-            "The chain has just changed, and the prior with it. Check it again before locking."
-        )
+    if theirs := [question.events[lock - 1] for lock in question.locks if lock > shown]:
+        said = f"{theirs[-1].author} has just locked a prior, as version {theirs[-1].sequence}."
+        st.warning(md(f"{said} Yours is not locked. Look at theirs before you make a second one."))
+    elif shown != question.version:
+        st.warning("The record has just changed, and nothing is locked yet. Check the prior again.")
     text = _edited(draft, drafted)
-    # The key holds the drafted text, so a click on the button of an earlier prior does nothing.
-    if st.button("Lock this prior", type="primary", key=draft.key(f"lock:{hash(drafted)}")):
+    # A click on the button of an earlier prior or version does nothing, since its key is another.
+    key = draft.key(f"lock:{question.version}:{hash(drafted)}")
+    if st.button("Lock this prior", type="primary", key=key):
         with hinting():
             saved = store().lock_prior(
                 question, chosen.inflation, chosen.vague_share, text.strip(), draft.token
             )
-            draft.finish(saved, "Locked.", section=PARAGRAPH)
+            draft.finish(saved, "Locked.", section=PARAGRAPH, lock=str(max(saved.locks)))
 
 
 def _edited(draft: Draft, drafted: str) -> str:

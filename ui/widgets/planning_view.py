@@ -23,6 +23,7 @@ from ui.widgets.inputs import IncompleteError, number_input
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 
+LOCK_IT = "Lock it"
 _LANGUAGES = {"PyMC": "python", "Stan": "cpp", "brms": "r", "JAGS": "r"}
 
 
@@ -48,11 +49,11 @@ def _locked(question: Question, lock: Lock) -> Chosen:
 
 
 def _pick_lock(question: Question) -> Lock | None:
-    """A lock that is still waiting for its study comes first."""
+    """A lock that is still waiting for its study comes first, unless the user is making one."""
     if not question.locks:
         return None
     names = {0: "Today's"} | lock_names(question)
-    usual = question.waiting_lock or 0
+    usual = 0 if st.query_params.get("section") == LOCK_IT else question.waiting_lock or 0
     current = next((each for each in names if str(each) == st.query_params.get("lock")), usual)
     picked = st.selectbox(
         "Which prior?",
@@ -95,7 +96,8 @@ def choose_prior(question: Question) -> Chosen:
         lock = _pick_lock(question)
         chosen = _locked(question, lock) if lock else _dials(question)
         if lock:
-            st.caption("A locked prior cannot change. To adjust one, choose today's.")
+            author = question.events[lock.id - 1].author
+            st.caption(md(f"Locked by {author}. It cannot change; to adjust it, choose today's."))
     value, lower, upper = prior_shown(chosen.passed, model).parts()
     with picture:
         said = (
