@@ -31,7 +31,8 @@ class LockAudit(NamedTuple):
     """`then` is the question at the lock, `users` were read against it, and `changes` came later.
 
     `known_before` lists the users whose data look like an entry made before the lock. The last
-    three are studies that were excluded or corrected by then, or entered before the first user.
+    four are studies that by then were excluded, given less weight or corrected, and those entered
+    before the first user.
     """
 
     lock: Lock
@@ -40,6 +41,7 @@ class LockAudit(NamedTuple):
     changes: list[Event]
     known_before: list[Duplicate]
     excluded: Otherwise
+    discounted: Otherwise
     corrected: Otherwise
     entered_since: Otherwise
 
@@ -61,6 +63,10 @@ def audit_lock(question: Question, lock: Lock) -> LockAudit:
         _changes_after(question, lock, entered),
         find_same_data([study.entry for study in users], earlier),
         Otherwise(excluded, then.all_evidence or ()),
+        Otherwise(
+            [study for study in then.included if study.entry.weight < 1],
+            [replace(study, weight=1.0) for study in then.evidence],
+        ),
         Otherwise(corrected, as_first),
         Otherwise(since, [*then.evidence, *(study.study for study in since)]),
     )
@@ -107,27 +113,6 @@ def _changes_after(question: Question, lock: Lock, entered: dict[int, StoredStud
             latest[study] = entry
         if counts and event.sequence > lock.id:
             found.append(event)
-    return found
-
-
-def tuned_after_data(question: Question) -> list[Event]:
-    """Return changes to the model, the inclusion rule, weights or inflation, made after a study."""
-    found = []
-    dials: dict[int | None, object] = {}
-    for event in question.events:
-        body = json.loads(event.body)
-        if "entry" in body:
-            subject, now = (
-                body.get("study", event.sequence),
-                (body["entry"]["weight"], body["entry"]["inflation"]),
-            )
-        elif "model" in body:
-            subject, now = None, (body["model"], body["inclusion"])
-        else:
-            continue
-        if dials.get(subject, now) != now and len(dials) > 1:
-            found.append(event)
-        dials[subject] = now
     return found
 
 

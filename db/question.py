@@ -115,6 +115,11 @@ class Question:
         return tuple(study for study in self.studies.values() if not study.excluded)
 
     @property
+    def counted(self) -> list[StoredStudy]:
+        """The included studies that carry evidence, which one with weight 0 does not."""
+        return [each for each in self.included if each.study.counts]
+
+    @property
     def entries(self) -> list[Entry]:
         return [study.entry for study in self.included]
 

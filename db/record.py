@@ -63,7 +63,7 @@ def append(
         _completed(steps, before), before.events[-1] if before else None, author, now, reason
     )
     after = advanced(question_id, before, events)
-    check_replayable(after.model, len(after.included), lambda: after.evidence)
+    check_replayable(after.model, tuple(each.study for each in after.included))
     insert_events(connection, question_id, events, token)
     listed = sa.update(QuestionRow).where(QuestionRow.id == question_id)
     connection.execute(listed.values(changed_at=now, title=after.settings.title))

@@ -34,8 +34,12 @@ def scrub(database: Database, question_id: str, studies: Sequence[int]) -> None:
         cause = str(error).partition("\n")[0]
     if cause:
         raise InputError(
-            f"The rows are erased, but the database's files may still hold a copy: {cause}. See "
-            "“What is stored” in the manual for how to clear it."
+            f"The rows are erased, but the database's files may still hold a copy: {cause}. "
+            + (
+                "Closing every program that uses the database clears it."
+                if database.file
+                else "Have its administrator run VACUUM FULL participant_rows."
+            )
         )
 
 

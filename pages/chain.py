@@ -39,7 +39,7 @@ with st.container():
     st.container(key="answer").markdown(badge + md(wording.answer(chain, question.settings)))
     if is_latest:
         read_again.notice(question)
-        findings_beside_headline(question, saved)
+        findings_beside_headline(question, chain_of(question, None if chain is saved else what_if))
 
 if not question.included:
     st.markdown(md(wording.starting_point(chain)))
@@ -82,7 +82,7 @@ st.header("Download this view", anchor=False)
 view = (
     "" if chain is saved and chain.level == 0.95 else f"-{sha256(repr((what_if, chain.level)))[:8]}"
 )
-chain_view.downloads(question, chain, question.fingerprint[:12] + view)
+chain_view.downloads(question, chain, question.fingerprint[:12] + view, chain is not saved)
 if question.settings.inclusion:
     st.caption(md(f"Studies included: {question.settings.inclusion}"))
 st.caption(

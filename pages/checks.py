@@ -4,8 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from ui import wording
-from ui.what_if import WhatIf, chain_of, is_what_if
+from ui.what_if import WhatIf, chain_of
 from ui.widgets import (
     bias_view,
     choices_view,
@@ -15,9 +14,8 @@ from ui.widgets import (
     predictions_view,
 )
 from ui.widgets.address import sections
-from ui.widgets.messages import md
 from ui.widgets.session import add_study_button, current_question, page_heading
-from ui.widgets.sliders import rule_picker
+from ui.widgets.sliders import rule_picker, save_or_reset
 
 SECTIONS = {
     findings.PREDICTIONS: predictions_view.predictions,
@@ -43,9 +41,9 @@ if not (found := findings.findings_of(question, chain)):
     listing.info("Under this rule, the chain has no answer to check.")
     st.stop()
 with listing.container(gap="xsmall"):
-    address = {name: text for name, text in st.query_params.items() if is_what_if(name)}
-    findings.show_findings(question, found, address)
-if not chain.is_normal:
-    options.caption(md(wording.APPROXIMATED))
+    findings.show_findings(question, found)
+if what_if.differs_from(question):
+    with options:
+        save_or_reset(question, what_if, can_save=False)
 
 sections({name: partial(view, question) for name, view in SECTIONS.items()}, chain)

@@ -1,28 +1,30 @@
 """`replay`: pass a prior along a sequence of studies."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.engines import Handover, Readings, Run, normal_terms
-from ppcore.engines.closed_form import ClosedForm, Predictions
+from ppcore.engines import Handover, Predictions, Readings, Run, normal_terms
+from ppcore.engines.closed_form import ClosedForm
 from ppcore.engines.common_effect import CommonEffect
 from ppcore.engines.joint_grid import CommonOnGrid, RandomOnGrid
 from ppcore.engines.link_by_link import LinkByLink
 from ppcore.engines.numerical import belief_in
 from ppcore.engines.random_effects import RandomEffects
-from ppcore.errors import InputError
+from ppcore.errors import InputError, TooExtremeError
 from ppcore.families import Flat, Normal, StudentT
-from ppcore.likelihoods import Curve, Estimate
+from ppcore.likelihoods import Curve
 from ppcore.model import Model, Study, check_inflation
-from ppcore.numerics import Array
+from ppcore.numerics import Array, Indices
 from ppcore.passed import PassedPrior, core_of
+from ppcore.prediction import position, prediction
 from ppcore.reml import Reml, reml
-from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS, RULES
+from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS
 from ppcore.scales import IDENTITY
 from ppcore.summaries import Distribution, Summaries, Summary, summarise, summary_of
 
@@ -71,12 +73,20 @@ def replay(model: Model, studies: Iterable[Study], level: float = 0.95) -> "Chai
     return Chain(model, tuple(studies), level)
 
 
-def check_replayable(model: Model, count: int, studies: Callable[[], tuple[Study, ...]]) -> None:
+def check_replayable(model: Model, studies: tuple[Study, ...]) -> None:
     """Raise whatever `replay` would, without the work of one that cannot be refused."""
-    if model.rule.scale is not IDENTITY or model.prior.scale is not IDENTITY:
-        replay(model, studies())
-    elif count > MAX_STUDIES_ON_GRID:
-        _check_size(model, studies())
+    _check_size(model, studies)
+    usual = isinstance(model.prior, Normal | Flat) and model.rule.scale is IDENTITY
+    if not (usual and _could_be_one_literature(model, studies)):
+        replay(model, studies)
+
+
+def _could_be_one_literature(model: Model, studies: tuple[Study, ...]) -> bool:
+    """Say whether the estimates and the prior lie within what a float resolves with ease."""
+    centres, spreads = model.prior.landmarks()
+    estimates, variances = normal_terms([study for study in studies if study.counts])
+    values, widths = np.r_[0, centres, estimates], np.r_[spreads, np.sqrt(variances)]
+    return bool(np.ptp(values) < 1e3 * widths.min(initial=np.inf))
 
 
 def _check_size(model: Model, studies: tuple[Study, ...]) -> None:
@@ -115,6 +125,8 @@ class Chain:
         self._counted = [link for link in self._links if link.study.counts]
         self._counts = np.array([study.counts for study in studies], dtype=bool)
         self._after = np.cumsum(self._counts)
+        self._predicted = np.full((len(studies), 4), np.nan)
+        self._is_predicted = np.zeros(len(studies), dtype=bool)
         self._run = self._engine()
         self.next_inflation = model.inflation if state else 1.0
         # Computed now, so that an inflation that the rule cannot apply is refused by `replay`.
@@ -141,22 +153,6 @@ class Chain:
         if model.rule is RANDOM_EFFECTS:
             return RandomEffects(model, [link.study for link in self._counted])
         return CommonEffect(model, self._counted)
-
-    @cached_property
-    def as_normal(self) -> "Chain":
-        """This chain with every curve and prior replaced by a normal, on the analysis scale.
-
-        Only the studies that count are kept. It is the chain itself if nothing needs replacing.
-        """
-        if self.is_normal and self._counts.all():
-            return self
-        model = self.closed_form.model
-        rule = RULES["normal"] if model.rule.family else model.rule
-        studies = (link.study for link in self._counted)
-        plain = [
-            replace(s, likelihood=Estimate(s.likelihood.estimate, s.likelihood.se)) for s in studies
-        ]
-        return replay(replace(model, rule=rule), plain, self.level)
 
     @property
     def is_normal(self) -> bool:
@@ -197,21 +193,22 @@ class Chain:
 
     @cached_property
     def bayes_factors(self) -> BayesFactors:
-        """Ratios of marginal likelihoods. They need proper priors."""
-        model = self.model
-        random = model.rule is RANDOM_EFFECTS
-        if isinstance(model.prior, Flat) or (random and model.tau_prior.size is None):
-            return BayesFactors(None, None)
-        evidence, no_effect = self._run.log_evidence()
-        if not random:
-            return BayesFactors(no_effect - evidence, None)
-        counted = [link.study for link in self._counted]
-        shared: Run
-        if isinstance(self._run, ClosedForm):
-            shared = CommonEffect(model, [link._replace(inflation=1) for link in self._counted])
-        else:
-            shared = CommonOnGrid(model, counted)
-        return BayesFactors(no_effect - evidence, shared.log_evidence()[0] - evidence)
+        """Ratios of marginal likelihoods. None with improper priors or an absurd conflict."""
+        factors = BayesFactors(None, None)
+        if not self.model.is_proper:
+            return factors
+        with suppress(TooExtremeError):
+            evidence, no_effect = self._run.log_evidence()
+            factors = BayesFactors(no_effect - evidence, None)
+            if self.model.rule is RANDOM_EFFECTS:
+                factors = BayesFactors(no_effect - evidence, self._shared_evidence() - evidence)
+        return factors
+
+    def _shared_evidence(self) -> float:
+        if self.is_normal:
+            links = [link._replace(inflation=1) for link in self._counted]
+            return CommonEffect(self.model, links).log_evidence()[0]
+        return CommonOnGrid(self.model, [link.study for link in self._counted]).log_evidence()[0]
 
     @cached_property
     def effects(self) -> Summaries:
@@ -261,9 +258,34 @@ class Chain:
         return self._read(slice(None))
 
     @cached_property
-    def predictions(self) -> Predictions:
-        """How each estimate was predicted, with every likelihood taken as normal."""
-        return self.closed_form.predictions(self._links, self.level)
+    def counted(self) -> Indices:
+        """The places of the studies that carry evidence."""
+        return np.flatnonzero(self._counts)
+
+    def predictions(self, places: Indices) -> Predictions:
+        """Return how some studies were predicted, each by its locked prior if it names one."""
+        new = places[~self._is_predicted[places]]
+        links = [self._links[place] for place in new]
+        self._predicted[new] = np.transpose(self._run.predictions(links, self.level))
+        for place, (study, *_) in zip(new, links, strict=True):
+            if study.locked:
+                effects, masses = study.locked.on_nodes(study.likelihood)
+                self._predicted[place] = prediction(effects, masses, study.likelihood, self.level)
+        self._is_predicted[new] = True
+        return Predictions(*self._predicted[places].T)
+
+    @cached_property
+    def left_out(self) -> Summaries | None:
+        """The average effect without each counted study, if that needs no replay for most."""
+        with suppress(TooExtremeError):
+            if (table := self._run.left_out(self.level)) is not None:
+                return Summaries(table)
+        return None
+
+    @cached_property
+    def log_bayes_factors(self) -> Array:
+        """The log evidence for no effect after each counted study. It needs proper priors."""
+        return self._run.log_bayes_factors()
 
     def link(self, index: int) -> Link:
         """Return one link without computing the others."""
@@ -272,7 +294,8 @@ class Chain:
 
     def passed_on(self, inflation: float, vague_share: float = 0.0) -> PassedPrior:
         """Return the prior for a new study, at an inflation of its own and with a vague share."""
-        check_inflation(inflation)
+        if inflation != self.next_inflation:
+            check_inflation(inflation)
         if not 0 <= vague_share <= MOST_VAGUE:
             raise InputError(f"The vague share must be from 0 to {MOST_VAGUE:g}.")
         passed, reporting = self.passed_distribution(inflation), self.model.reporting
@@ -289,8 +312,16 @@ class Chain:
         return passed
 
     def posterior_at(self, index: int, inflation: float) -> Summary | None:
-        """Return one study's own effect if only the prior passed to it were inflated otherwise."""
+        """Return one study's own effect if only the prior passed to it were inflated otherwise.
+
+        A locked prior has its own inflation in it, and is inflated further.
+        """
         link = self._links[index]
+        if locked := (study := link.study).locked:
+            read = locked.inflated(inflation).read(
+                study.likelihood, study.weight, self.model.reporting
+            )
+            return self._summary(read[1])
         return self._summary(
             self._run.posterior(link._replace(inflation=inflation if link.state else 1))
         )
@@ -299,7 +330,7 @@ class Chain:
         """Return the prior and the posterior of one study's own effect."""
         link = self._links[index]
         if locked := link.study.locked:
-            return locked.read(link.study.likelihood, link.study.weight, self.model.reporting)[:2]
+            return locked.read(link.study.likelihood, link.study.weight, self.model.reporting)
         return self._run.passed(link.state, link.inflation), self._run.posterior(link)
 
     def __len__(self) -> int:
@@ -317,7 +348,9 @@ class Chain:
         readings: Readings = self._run.read(links, self.level)
         for row, study in enumerate(link.study for link in links):
             if study.locked:
-                prior, posterior, readings.positions[row] = study.locked.read(
+                nodes = study.locked.on_nodes(study.likelihood)
+                readings.positions[row] = position(*nodes, study.likelihood)
+                prior, posterior = study.locked.read(
                     study.likelihood, study.weight, self.model.reporting
                 )
                 readings.priors[row], readings.posteriors[row] = (
@@ -336,9 +369,9 @@ class Chain:
                 link.study,
                 link.inflation,
                 *[summary_of(table[row]) for table in tables],  # type: ignore[call-arg,arg-type]
-                None if math.isnan(position) else position,
+                None if math.isnan(chance) else chance,
             )
-            for row, (link, position) in enumerate(
+            for row, (link, chance) in enumerate(
                 zip(links, readings.positions.tolist(), strict=True)
             )
         )

@@ -16,7 +16,6 @@ from ppcore.numerics import Array, log_sum
 from ppcore.scales import LOG
 
 _remembered = lru_cache(maxsize=8192)  # every change to a question reads all its studies again
-_TERMS = np.arange(-16.0, 17.0)[:, None]
 _STEPS = np.arange(-13, 14)[:, None] / 4
 
 
@@ -57,17 +56,30 @@ def classical_rate(events: float, exposure: float) -> Estimate:
 
 @_remembered
 def exact_odds_ratio(table: TwoByTwo, near: Estimate | None = None) -> Curve:
-    """Condition on the number of events, which leaves a noncentral hypergeometric likelihood.
-
-    Its denominator sums a bell-shaped series, so 33 terms spaced by the series' SD give the sum
-    to about six digits whatever the counts.
-    """
+    """Condition on the number of events, which leaves a noncentral hypergeometric likelihood."""
     a, b, c, d = table
     near = near or classical_odds_ratio(table)
+    if a + c == 0 or b + d == 0:
+        return uninformative(near)
+
+    def log_likelihood(effect: Array) -> Array:
+        _, terms, stride = hypergeometric_terms(table, effect)
+        return -log_sum(terms, axis=0) - np.log(stride)
+
+    return Curve.of(log_likelihood, near)
+
+
+def hypergeometric_terms(
+    table: TwoByTwo, effect: Array, fineness: int = 1
+) -> tuple[Array, Array, Array]:
+    """Return values of `a` given the margins, their log weights at each log odds ratio, and steps.
+
+    The series is bell-shaped, so 33 terms spaced by its SD give its sum to about six digits
+    whatever the counts. With more `fineness` they lie that many times closer.
+    """
+    a, b, c, d = table
     treated, controls, events = a + b, c + d, a + c
     fewest, most = max(0, events - controls), min(treated, events)
-    if fewest == most:
-        return uninformative(near)
 
     def cells(u: Array) -> Array:
         return np.stack([u, treated - u, events - u, controls - events + u])
@@ -79,25 +91,23 @@ def exact_odds_ratio(table: TwoByTwo, near: Estimate | None = None) -> Curve:
             ]
         return -gammaln(cells(u) + 1).sum(axis=0)
 
-    def log_likelihood(effect: Array) -> Array:
-        # The largest term is the root of a quadratic.
-        odds = np.exp(np.clip(effect, -60, 60))
-        linear = (treated + events + 2) * odds + controls - events
-        constant = odds * (treated + 1) * (events + 1)
-        root = np.sqrt(np.maximum(linear**2 - 4 * (odds - 1) * constant, 0))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            mode = np.where(
-                linear > 0, 2 * constant / (linear + root), (linear - root) / (2 * (odds - 1))
-            )
-        mode = np.clip(np.floor(mode), fewest, most)
-        sd = (1 / (cells(mode) + 0.5)).sum(axis=0) ** -0.5
-        stride = np.maximum(np.floor(0.8 * sd), 1)
-        u = mode + stride * _TERMS
-        possible = np.clip(u, fewest, most)
-        terms = np.where(u == possible, log_ways(possible) + (u - a) * effect, -np.inf)
-        return -log_sum(terms, axis=0) - np.log(stride)
-
-    return Curve.of(log_likelihood, near)
+    # The largest term is the root of a quadratic.
+    odds = np.exp(np.clip(effect, -60, 60))
+    linear = (treated + events + 2) * odds + controls - events
+    constant = odds * (treated + 1) * (events + 1)
+    root = np.sqrt(np.maximum(linear**2 - 4 * (odds - 1) * constant, 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mode = np.where(
+            linear > 0, 2 * constant / (linear + root), (linear - root) / (2 * (odds - 1))
+        )
+    mode = np.clip(np.floor(mode), fewest, most)
+    sd = (1 / (cells(mode) + 0.5)).sum(axis=0) ** -0.5
+    stride = np.maximum(np.floor(0.8 * sd / fineness), 1)
+    reach = min(16 * fineness, most - fewest)
+    u = mode + stride * np.arange(-reach, reach + 1)[:, None]
+    possible = np.clip(u, fewest, most)
+    terms = np.where(u == possible, log_ways(possible) + (u - a) * effect, -np.inf)
+    return possible, terms, stride
 
 
 @_remembered

@@ -33,3 +33,13 @@ class TableError(InputError):
     def __init__(self, faults: Sequence[Fault], option: str | None = None) -> None:
         super().__init__("\n".join(map(str, faults)), option)
         self.faults = tuple(faults)
+
+
+class TooExtremeError(InputError):
+    """A float has too few digits for this calculation."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "These results lie so far from each other, or from what the priors allow, that this "
+            "model cannot be computed. Check their scale and look for a typing error."
+        )

@@ -66,7 +66,7 @@ class Family(Named, ABC):
         possible = (value > self.scale.low) & (value < self.scale.high)
         x = self.scale.from_display(value[possible])
         density = np.zeros(len(value))
-        density[possible] = np.exp(self.log_density(x) - self.scale.log_slope(x))
+        density[possible] = np.exp(np.minimum(self.log_density(x) - self.scale.log_slope(x), 700))
         return density
 
     def summaries(self, level: float) -> Array:

@@ -45,6 +45,9 @@ class Estimate:
         """Return the log likelihood, which is 0 at its peak."""
         return -0.5 * ((effect - self.estimate) / self.se) ** 2
 
+    def as_normal(self) -> "Estimate":
+        return Estimate(self.estimate, self.se)
+
     def mirrored(self) -> "Estimate":
         """Return the likelihood of minus the effect."""
         return Estimate(-self.estimate, self.se)
@@ -129,7 +132,8 @@ def _height(values: Array) -> float:
     if not 0 < best < len(values) - 1:
         return float(values[best])
     before, top, after = values[best - 1 : best + 2].tolist()
-    return top + (after - before) ** 2 / (8 * (2 * top - before - after))
+    gain = (after - before) ** 2 / (8 * (2 * top - before - after))
+    return top + gain if gain < 0.05 else top  # beside a cliff, a parabola overshoots
 
 
 def uninformative(near: Estimate) -> Curve:

@@ -10,6 +10,7 @@ from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure, measure_named
 from ppcore.notation import parse
 from ppcore.passed import PassedPrior
+from ppcore.reported.formulas import Formula
 from ppcore.rules import RANDOM_EFFECTS, Rule, fits_measure, rule_named
 from ppcore.scales import IDENTITY, LOG, LOGIT, Scale
 from ppcore.tau_priors import TAU_PRIORS, Jeffreys, TauPrior
@@ -40,6 +41,7 @@ class Study:
 
     With a `locked` prior, its own effect is read against that. It accumulates like any other study.
     `size` is given where the SE depends on the result. It is n₁n₂/(n₁ + n₂), or what matches that.
+    `formula` names the counts behind a curve, so that checks can simulate the study.
     """
 
     label: str
@@ -48,6 +50,7 @@ class Study:
     inflation: float | None = None
     locked: PassedPrior | None = None
     size: float | None = None
+    formula: Formula | None = None
 
     def __post_init__(self) -> None:
         check_weight(self.weight)
@@ -136,6 +139,12 @@ class Model:
             "tau_prior": str(self.tau_prior),
             "inflation": self.inflation,
         }
+
+    @property
+    def is_proper(self) -> bool:
+        """Whether every prior that the rule uses is proper."""
+        vague_tau = self.rule is RANDOM_EFFECTS and self.tau_prior.size is None
+        return not (isinstance(self.prior, Flat) or vague_tau)
 
     @property
     def display(self) -> Scale:

@@ -4,10 +4,11 @@ import numpy as np
 
 from ppcore.chain import Chain, replay
 from ppcore.engines import normal_terms
+from ppcore.errors import InputError
 
 
 def range_over_orders(chain: Chain) -> tuple[float, float] | None:
-    """Return the lowest and highest final mean found by reordering the studies.
+    """Return the lowest and highest final median found by reordering the studies.
 
     Later studies are discounted less, so the mean is highest when the studies that pull hardest
     above it come last. Re-sorting by that pull until nothing moves (Dinkelbach's method) is exact
@@ -17,7 +18,7 @@ def range_over_orders(chain: Chain) -> tuple[float, float] | None:
         return None
     studies = [study for study in chain.studies if study.counts]
     estimates, variances = normal_terms(studies)
-    model, means = chain.model, [chain.effect.mean]
+    model, medians = chain.model, [chain.effect.median]
     for sign in (-1, 1):
         mean, order = chain.effect.mean, None
         for _ in range(8):
@@ -25,10 +26,14 @@ def range_over_orders(chain: Chain) -> tuple[float, float] | None:
             order, previous = np.argsort(pull).tolist(), order
             if order == previous:
                 break
-            effect = replay(model, [studies[index] for index in order]).effect
+            try:
+                effect = replay(model, [studies[index] for index in order]).effect
+            except InputError:  # a family rule cannot take every order
+                break
             assert effect is not None
             settled = abs(effect.mean - mean) < 1e-9 * effect.sd and previous is not None
-            means.append(mean := effect.mean)
+            mean = effect.mean
+            medians.append(effect.median)
             if settled:
                 break
-    return min(means), max(means)
+    return min(medians), max(medians)

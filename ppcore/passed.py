@@ -83,10 +83,11 @@ class PassedPrior:
 
     def thinned(self) -> Self:
         """Return the same prior, to a millionth, in few enough numbers to store."""
+        masses = self._on(self.effects).masses
         for step in (12, 6, 3, 2):
             table = self.effects[::step], self.log_density[::step].round(8)
             miss = Spline(*table)(self.effects) - self.log_density
-            if self.prior.masses @ np.minimum(np.abs(miss), 1) < 1e-6:
+            if masses @ np.minimum(np.abs(miss), 1) < 1e-6:
                 return type(self)(*table, self.vague)
         return self
 
@@ -118,19 +119,28 @@ class PassedPrior:
     def _on(self, nodes: Array) -> Gridded:
         return Gridded(nodes, np.exp(self.log_density_at(nodes) - self.log_density.max()))
 
-    def read(
-        self, likelihood: Estimate, weight: float, scale: Scale
-    ) -> tuple[Gridded, Gridded, float]:
-        """Return the prior and a study's posterior, and the predictive position of its estimate."""
+    def inflated(self, factor: float) -> "PassedPrior":
+        """Multiply the SD by `factor`, keeping the mean and the shape."""
+        if factor == 1:
+            return self
+        mean, possible = self.prior.masses @ self.prior.nodes, np.isfinite(self.log_density)
+        effects = mean + factor * (self.effects[possible] - mean)
+        return PassedPrior(effects, self.log_density[possible] - math.log(factor), self.vague)
+
+    def on_nodes(self, likelihood: Estimate) -> tuple[Array, Array]:
+        """Return effects that resolve both this prior and a likelihood, and their masses."""
         prior = self._on(np.union1d(self.prior.nodes, likelihood.estimate + likelihood.se * fan()))
-        heights = self.log_density_at(prior.nodes) + weight * likelihood.log(prior.nodes)
-        posterior = Gridded(prior.nodes, np.exp(heights - heights.max()), scale)
-        position = (
-            prior.masses @ likelihood.chance_below(prior.nodes)
-            if any(likelihood.closed)
-            else np.nan
+        return prior.nodes, prior.masses
+
+    def read(self, likelihood: Estimate, weight: float, scale: Scale) -> tuple[Gridded, Gridded]:
+        """Return this prior and a study's posterior, both reported through `scale`."""
+        nodes, _ = self.on_nodes(likelihood)
+        log_prior = self.log_density_at(nodes)
+        prior, posterior = (
+            Gridded(nodes, np.exp(each - each.max()), scale)
+            for each in (log_prior, log_prior + weight * likelihood.log(nodes))
         )
-        return Gridded(prior.nodes, prior.density, scale), posterior, float(position)
+        return prior, posterior
 
 
 def mixed_density(

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from ppcore.chain import Chain
+from ppcore.planning.sample_size import NEEDS, Plan, worth
 from ppcore.summaries import Summary
 
 
@@ -17,6 +18,7 @@ def results(chain: Chain) -> dict[str, Any]:
         "effect": _summary(chain.effect),
         "tau": _summary(chain.tau),
         "next_prior": _summary(chain.next_prior),
+        "worth": _worth(chain),
         "prob_below_zero": chain.prob_below_zero,
         "bf01": {"effect": _exp(no_effect), "tau": _exp(no_heterogeneity)},
         "log_bf01": {"effect": no_effect, "tau": no_heterogeneity},
@@ -40,6 +42,14 @@ def results(chain: Chain) -> dict[str, Any]:
             for index, link in enumerate(chain.links)
         ],
     }
+
+
+def _worth(chain: Chain) -> float | None:
+    """Return None where a participant's worth needs a design. A rate's is in units of exposure."""
+    measure = chain.model.measure
+    if chain.next_prior is None or (measure.name in NEEDS and measure.name != "rate"):
+        return None
+    return _finite(worth(chain.passed_on(chain.next_inflation).prior, Plan(measure)))
 
 
 def _finite(value: float) -> float | None:

@@ -10,6 +10,8 @@ from scipy import special
 
 from ppcore.numerics import Array
 
+LARGEST_LOG = 150.0  # the fourth power of such a value still fits in a float
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -38,7 +40,7 @@ def _same(x: ArrayLike) -> Array:
 
 
 def _exp(x: ArrayLike) -> Array:
-    return np.exp(np.minimum(x, 150.0))  # a fourth power still fits in a float
+    return np.exp(np.minimum(x, LARGEST_LOG))
 
 
 IDENTITY = Scale("identity", -math.inf, math.inf, _same, _same, np.zeros_like)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ppcore.errors import TooExtremeError
 from ppcore.numerics import Array, Flags, grids, running_total
 from ppcore.numerics.splines import Spline
 from ppcore.scales import IDENTITY, Scale
@@ -12,6 +13,9 @@ from ppcore.summaries import probabilities
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 _POINTS, _WEIGHTS = (_POINTS + 1) / 2, _WEIGHTS / 2
+
+
+_OVERSHOOT = 20.0  # in log units: a spline that misses its peak by this much is not resolved
 
 
 class Tabulated:
@@ -30,7 +34,10 @@ class Tabulated:
         self._spline = Spline(nodes, log_density - top[:, None])
         step = np.diff(nodes)
         self._points = (nodes[:-1] + _POINTS[:, None] * step)[:, None]
-        masses = np.exp(self._spline.inside_cells(_POINTS)) * (_WEIGHTS[:, None] * step)[:, None]
+        inside = self._spline.inside_cells(_POINTS)
+        if not (np.abs(inside.max(axis=(0, 2))) < _OVERSHOOT).all():
+            raise TooExtremeError
+        masses = np.exp(inside) * (_WEIGHTS[:, None] * step)[:, None]
         self._total = masses.sum(axis=(0, 2))
         self._masses = masses / self._total[:, None]
         self.log_mass = np.log(self._total) + top
@@ -77,6 +84,13 @@ class Tabulated:
     def log_density(self, x: Array) -> Array:
         """Evaluate a single row's normalised log density of x."""
         return self._spline(x) - np.log(self._total[0])
+
+    def log_densities(self, value: float) -> Array:
+        """Evaluate every row's normalised log density of x, where the quantity has this value."""
+        x = np.full(
+            (len(self._total), 1), max(float(self._unbounded(np.array(value))), self.nodes[0])
+        )
+        return self._spline(x)[:, 0] - np.log(self._total)
 
     def landmarks(self) -> tuple[Array, Array]:
         lower, upper = self._quantiles(np.array([0.16, 0.84]))[0]

@@ -9,7 +9,7 @@ import numpy as np
 from ppcore.errors import InputError
 from ppcore.families import LogNormal, Normal, StudentT
 from ppcore.notation import Named
-from ppcore.numerics import Array, running_total
+from ppcore.numerics import Array, running_total, sum_of_others
 
 
 class TauPrior(Named):
@@ -36,6 +36,10 @@ class TauPrior(Named):
     def log_density(self, tau: Array, variances: Array) -> Array:
         """Return the log density at `tau`: one row, or one before and after each study."""
         raise NotImplementedError
+
+    def log_density_without(self, tau: Array, variances: Array) -> Array:
+        """Return the log density at `tau`: one row, or one without each study."""
+        return self.log_density(tau, variances)
 
 
 class _Scaled(TauPrior):
@@ -150,6 +154,10 @@ class Jeffreys(TauPrior):
         information = running_total((tau / (variances[:, None] + tau**2)) ** 2)
         information[0] = tau**-2.0
         return 0.5 * np.log(information)
+
+    def log_density_without(self, tau: Array, variances: Array) -> Array:
+        information = sum_of_others((tau / (variances[:, None] + tau**2)) ** 2)
+        return 0.5 * np.log(information if len(variances) > 1 else tau**-2.0)
 
 
 TAU_PRIORS: tuple[type[TauPrior], ...] = (

@@ -53,7 +53,7 @@ def test_a_serious_finding_is_beside_the_headline_and_leads_to_its_picture(store
     assert "assumes one shared effect" in app.text
     app.widget("See why", 1).click()
     assert "Q = 152.2" in app.run().text
-    assert "normal approximations" in app.text
+    assert "The chain itself does not" in app.text
 
 
 def test_the_p_value_widgets(store):
@@ -76,6 +76,6 @@ def test_subsets_and_exclusions(store):
     question = store.register(Settings("T", Model.of("odds-ratio")), entries)
     store.change(question, [changes.exclude(3)], "why")
     text = App("checks", q=question.id, section="Other choices", choice="Subsets").text
-    assert "Restoring the excluded studies keeps the conclusion" in text
+    assert "Restoring the excluded studies moves the average" in text
     assert "The conclusion does not change" in text
     assert "no verdict" in App("checks", q=question.id, section="Publication bias").text

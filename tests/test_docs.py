@@ -131,3 +131,9 @@ def test_bold_names_are_on_a_screen_and_links_lead_somewhere(name):
 
 def test_the_terms_mean_the_same_in_the_manual():
     assert [t for t, m in MEANINGS.items() if f"| {t} | {m} |" not in page("terms")] == []
+
+
+def test_every_reference_file_is_named_by_a_script_beside_it():
+    folder = ROOT / "tests" / "reference"
+    scripts = "".join(file.read_text(encoding="utf-8") for file in folder.glob("*.R"))
+    assert [f.name for f in folder.iterdir() if f.suffix != ".R" and f.name not in scripts] == []

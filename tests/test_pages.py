@@ -62,7 +62,7 @@ def test_many_questions_can_be_searched(store):
 
 def test_registering(store):
     app = App("new_question").click("Register, then add a study")
-    assert "Choose the measure" in app.text
+    assert "Nothing is saved until the measure" in app.text
     app.set({"How is the effect measured?": "mean-difference"})
     assert "has units" in app.text
     app.set({"How large a mean difference would surprise you?": "200"})
@@ -328,4 +328,4 @@ def test_a_wild_row_is_pointed_out_before_a_table_is_saved(store):
         {"What do you have?": "A table of studies"}
     )
     app.upload("a.csv", b"study,t,n1,n2\nA,1.5,40,40\nB,2,50,50\nC,1,45,45\nD,21.0,50,50\n")
-    assert "The studies before did not predict: D." in app.text
+    assert "These are far from what the chain predicted: D." in app.text

@@ -293,8 +293,8 @@ def test_the_code_is_that_of_the_lock_that_waits_for_its_study(store):
     app = App("next_study", q=question.id, section="Use it in your analysis").set(
         {"Form": "Simple"}
     )
-    assert "mean: 0.3\n" in app.test.code[0].value
-    assert "mean: 0.4\n" in app.set({"Which prior?": 0}).test.code[0].value
+    assert "mean: 0.300\n" in app.test.code[0].value
+    assert "mean: 0.400\n" in app.set({"Which prior?": 0}).test.code[0].value
 
 
 def test_a_waiting_lock_is_asked_about_and_can_be_named_later(store):

@@ -1,26 +1,30 @@
 """What a reviewer is told about a lock and a record, in plain text that can hold users' text."""
 
+import math
 from typing import NamedTuple
 
 from db import audit
+from db.alterations import Alteration, alterations, distance
 from db.audit import LockAudit, Otherwise
 from db.events import Event
 from db.question import Lock, Question, StoredStudy
-from ppcore.chain import replay
+from ppcore.chain import Chain, replay
 from ppcore.checks import sensitivity
 from ppcore.errors import InputError
+from ppcore.model import Study
 from ppcore.reported.duplicates import find_duplicates
 from ppcore.summaries import Summary
-from ui import wording
+from ui import terms, wording
 from ui.history import described, exclusions, names, when
 from ui.numbers import cell, counted, first_few, inflation_text, prior_shown
 from ui.what_if import chain_of
 
+WITHOUT_IT = "Without it (the study alone)"
 _MOST = 30  # in one list
 
 
 class Reading(NamedTuple):
-    """A study's own effect with the locked prior, and with only the starting prior."""
+    """A study's own effect with the locked prior, and by its own data with no prior."""
 
     label: str
     with_prior: Summary | None
@@ -40,12 +44,14 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
     event = question.events[lock.id - 1]
     prior = prior_shown(question.locked_prior(lock.id), question.model)
     vague = f", {lock.vague_share:.0%} vague" if lock.vague_share else ""
+    inflation = inflation_text(lock.inflation if then.counted else 1)
     facts = {
-        "The prior": Fact(f"{prior} ({inflation_text(lock.inflation)}{vague})"),
+        "The prior": Fact(f"{prior} ({inflation}{vague})"),
         "From": _from(then),
     }
     for name, other, how in (
         ("Left out of it", found.excluded, "With them"),
+        ("Given less weight", found.discounted, "At full weight"),
         ("Corrected before it", found.corrected, "As first entered"),
         ("Entered since", found.entered_since, "With them"),
     ):
@@ -74,9 +80,9 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
 
 
 def _from(then: Question) -> Fact:
-    if not then.included:
+    if not then.counted:
         return Fact("the starting prior alone")
-    sources = f"{counted(len(then.included))}: {names(then.included, 6)}"
+    sources = f"{counted(len(then.counted))}: {names(then.counted, 6)}"
     own = 1 - chain_of(then).shares.sum()
     return (
         Fact(f"{sources}. The starting prior supplies {own:.0%} of it.", True)
@@ -101,16 +107,41 @@ def _change(event: Event, lines: list[str]) -> str:
 def readings(question: Question, studies: list[StoredStudy]) -> list[Reading]:
     chain, places = chain_of(question), {study.id: i for i, study in enumerate(question.included)}
     links = (chain.link(places[study.id]) for study in studies if study.id in places)
-    return [Reading(link.study.label, link.posterior, link.alone) for link in links]
+    return [Reading(link.study.label, link.posterior, _alone(link.study, chain)) for link in links]
+
+
+def _alone(study: Study, chain: Chain) -> Summary | None:
+    if not any(study.likelihood.closed):
+        return None
+    interval = study.likelihood.interval(chain.level)
+    peak, lower, upper = chain.model.reporting.to_display(interval).tolist()
+    return Summary(peak, math.nan, peak, lower, upper)
+
+
+def _but_for(alteration: Alteration, chain: Chain) -> str:
+    """Say what the chain would give without a change, if that shows in the figures."""
+    if (undone := alteration.undone) is None:
+        return ""
+    moved = {name: distance(chain, undone, name) for name in ("effect", "next_prior")}
+    name = "effect" if 2 * moved["effect"] >= moved["next_prior"] else "next_prior"
+    now, then = (cell(getattr(each, name), each.model) for each in (chain, undone))
+    what = (terms.AVERAGE if name == "effect" else terms.NEXT_PRIOR).lower()
+    return "" if now == then else f" Without this change, the {what} would be {then}, not {now}."
 
 
 def cautions(question: Question) -> list[str]:
     """Point out whatever in the record's history could have shaped its answer."""
     lines = described(question)
-    tuned = [_change(event, lines) for event in audit.tuned_after_data(question)[::-1]]
-    said = [f"After data came in, on {each}." for each in tuned[:10]]
-    if tuned[10:]:
-        said.append(f"There were {len(tuned) - 10:,} earlier such changes; see the history.")
+    weighty, others = alterations(question)
+    said = [
+        f"After data came in, on {_change(each.event, lines)}.{_but_for(each, chain_of(question))}"
+        for each in weighty
+    ]
+    if others:
+        said.append(
+            f"The history has {counted(others, 'further change', 'further changes')}, none "
+            "weightier than these."
+        )
     if discounted := [study for study in question.included if study.entry.weight < 1]:
         weights = [f"{study.entry.label} ({study.entry.weight:g})" for study in discounted]
         said.append(f"Given less than full weight: {'; '.join(first_few(weights, _MOST))}.")

@@ -1,10 +1,11 @@
 """A chain as a table of readable text, and as the command prints it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from db.changes import Settings
 from ppcore.chain import Chain
+from ppcore.checks.findings import Finding
 from ppcore.errors import InputError
 from ppcore.model import Model
 from ppcore.orders import range_over_orders
@@ -73,13 +74,18 @@ def aligned(rows: list[dict[str, str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
 
 
-def printed(chain: Chain, settings: Settings | None = None) -> str:
+def finding_lines(found: Sequence[Finding]) -> list[str]:
+    return [f"{each.severity.name.capitalize()}: {each.text}" for each in found]
+
+
+def printed(chain: Chain, found: Sequence[Finding], settings: Settings | None = None) -> str:
     lines = [settings.title] if settings else []
     lines += [wording.answer(chain, settings), model_line(chain.model), ""]
     if rows := link_table(chain):
         lines += [*aligned(rows), ""]
     lines += [f"{name}: {figure}" for name, figure in key_figures(chain).items()]
     lines += [*filter(None, [order_note(chain)]), *(wording.bayes_factors(chain) if rows else [])]
+    lines += ["", *(" ".join(line.split()) for line in finding_lines(found))] if found else []
     return printable("\n".join(lines))
 
 

@@ -1,6 +1,8 @@
 """The paragraph that goes with a locked prior. The text is plain, and can hold users' text."""
 
-from db import audit
+import math
+
+from db.alterations import alterations
 from db.question import Question
 from ppcore.chain import Chain
 from ppcore.checks import sensitivity
@@ -9,9 +11,11 @@ from ppcore.passed import PassedPrior
 from ppcore.planning.stand_ins import stand_ins
 from ppcore.rules import RANDOM_EFFECTS
 from ui.chain_text import priors_in_words
-from ui.history import described, exclusions, names, when
-from ui.numbers import counted, inflation_text, prior_shown, shown
+from ui.history import cited, described, exclusions, names, when
+from ui.numbers import counted, first_few, inflation_text, prior_shown, shown
 from ui.what_if import chain_of
+
+_CLOSE = 0.05  # a stand-in that is off by more, in some probability, is not named
 
 
 def paragraph(question: Question, inflation: float, vague_share: float) -> str:
@@ -23,7 +27,7 @@ def paragraph(question: Question, inflation: float, vague_share: float) -> str:
         said.append(
             f"For robustness, {vague_share:.0%} of its weight went to the vague {prior.vague:.3g}."
         )
-    if len(chain) and chain.effect:
+    if question.counted and chain.effect:
         said.append(_sensitivity(chain))
     serious = [
         f.text for f in findings(chain, question.all_evidence) if f.severity is Severity.SERIOUS
@@ -36,19 +40,26 @@ def paragraph(question: Question, inflation: float, vague_share: float) -> str:
 def _the_prior(prior: PassedPrior, chain: Chain) -> str:
     measure = chain.model.measure
     value, lower, upper = prior_shown(prior, chain.model).parts()
-    return (
+    said = (
         f"Our prior for the {measure.noun} has median {value} and a 95% interval from {lower} to "
-        f"{upper}; on the scale of the {measure.analysis_noun} it is close to "
-        f"{stand_ins(prior.prior).student_t.family:.3g}."
+        f"{upper}."
+    )
+    if (stand_in := stand_ins(prior.prior).student_t).gap > _CLOSE:
+        return said
+    return (
+        f"{said} On the scale of the {measure.analysis_noun}, {stand_in.family} has that interval, "
+        f"and is within {math.ceil(100 * stand_in.gap)}% of it in every cumulative probability."
     )
 
 
 def _its_sources(question: Question) -> list[str]:
-    studies = f": {names(question.included)}" if question.included else ""
-    count = counted(len(question.included))
+    studies = f": {names(question.counted)}" if question.counted else ""
+    count = counted(len(question.counted))
     said = [f"It was obtained by posterior passing (Brand et al. 2019) through {count}{studies}."]
     if inclusion := question.settings.inclusion:
         said.append(f"The inclusion rule was: {inclusion.rstrip('.')}.")
+    if discounted := [f"{cited(e)} ({e.weight:g})" for e in question.entries if e.weight < 1]:
+        said.append(f"We gave less than full weight to {'; '.join(first_few(discounted, 30))}.")
     excluded = exclusions(question)
     return [*said, f"We excluded {excluded}." if excluded else "No study was excluded."]
 
@@ -56,9 +67,12 @@ def _its_sources(question: Question) -> list[str]:
 def _its_model(question: Question, inflation: float) -> list[str]:
     model, lines = question.model, described(question)
     said = [f"The model was: {', '.join(priors_in_words(model))}."]
-    for event in audit.tuned_after_data(question)[-10:]:
+    weighty, others = alterations(question)
+    for event in sorted((each.event for each in weighty), key=lambda event: event.sequence):
         said.append(f"{lines[event.sequence - 1]}, because: {event.reason.rstrip('.')}.")
-    if not question.included:
+    if others:
+        said.append(f"The record has {counted(others, 'further change', 'further changes')}.")
+    if not question.counted:
         return said
     if model.inflation > 1:
         said.append(f"Each link was inflated ({inflation_text(model.inflation)}).")
@@ -67,16 +81,15 @@ def _its_model(question: Question, inflation: float) -> list[str]:
 
 
 def _sensitivity(chain: Chain) -> str:
-    working = sensitivity.workable(chain)
-    others = sensitivity.other_priors(working, sensitivity.notable_effect(working)).values()
+    others = sensitivity.other_priors(chain, sensitivity.notable_effect(chain)).values()
     ranked = sorted(filter(None, others), key=lambda each: each.median)
     low, high = ranked[0], ranked[-1]
     varied = (
         "starting priors and τ priors" if chain.model.rule is RANDOM_EFFECTS else "starting priors"
     )
     return (
-        f"Under other {varied}, the average effect ranged from {shown(low, working.model)} to "
-        f"{shown(high, working.model)}."
+        f"Under other {varied}, the average effect ranged from {shown(low, chain.model)} to "
+        f"{shown(high, chain.model)}."
     )
 
 

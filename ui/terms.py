@@ -28,7 +28,7 @@ MEANINGS = {
     OWN_EFFECT: "This study's true effect, from its result and the prior passed to it.",
     GIVEN_ALL: "This study's true effect, in the light of the later studies too.",
     POSITION: "The chance, before the study, of an estimate at or below the one it found.",
-    SHARE: "How much of today's average comes from this study.",
+    SHARE: "How much of the average comes from this study.",
     RULE: "What travels from one study to the next, and whether true effects may differ.",
     INFLATION: "Widens a prior before it is passed on, so that it counts for less.",
     WEIGHT: "Discounts one doubtful study: 1 counts it in full, and 0 not at all.",

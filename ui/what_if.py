@@ -93,6 +93,15 @@ def chain_of(question: Question, what_if: WhatIf | None = None, level: float = 0
     return _replayed(question, what_if or WhatIf(question.model), level)
 
 
+def with_excluded(question: Question, chain: Chain) -> tuple[Study, ...] | None:
+    """Return the studies of a question's chain, saved or not, with any excluded ones put back."""
+    if question.all_evidence is None:
+        return None
+    shown = iter(chain.studies)
+    pairs = zip(question.studies.values(), question.all_evidence, strict=True)
+    return tuple(study if stored.excluded else next(shown) for stored, study in pairs)
+
+
 def chain_with(question: Question, entries: Iterable[Entry]) -> Chain:
     """Replay a question as it would be with these studies added."""
     new = (question.against_its_lock(e.study(question.model.measure), e) for e in entries)

@@ -53,15 +53,15 @@ def meaning(term: str, chain: Chain) -> str:
     return terms.MEANINGS[term] + details.get(term, "")
 
 
-def surprise(link: Link, level: float = 0.95) -> str:
+def surprise(link: Link) -> str:
     """Say how well the studies before a link predicted it."""
     if not any(link.study.likelihood.closed):
         return "This study says nothing about the effect, so there was nothing to predict."
     if (position := link.predictive_cdf) is None:
         return "The prior was too vague to predict this study."
     side, tail = ("low", position) if position < 0.5 else ("high", 1 - position)
-    verdict = "This result was to be expected"
-    if tail < (1 - level) / 2:
+    verdict = "This result is within what was predicted"
+    if tail < 0.025:
         verdict = f"This result is surprisingly {side}"
     return f"{verdict}: beforehand, the chance of one at least this {side} was {percent(tail)}."
 
@@ -80,12 +80,14 @@ def bayes_factor(log_for_null: float, null: str, alternative: str) -> str:
 
 def bayes_factors(chain: Chain) -> list[str]:
     no_effect, no_heterogeneity = chain.bayes_factors
-    if no_effect is None:
+    if not chain.model.is_proper:
         return ["Bayes factors need proper priors, and this chain has an improper one."]
+    if no_effect is None or not len(chain.counted):
+        return ["There is no Bayes factor for these results."]
     said = []
     if chain.model.measure.compares:
         said.append(bayes_factor(no_effect, "no average effect", "an effect"))
-    if no_heterogeneity is not None and len(chain) > 1:
+    if no_heterogeneity is not None and len(chain.counted) > 1:
         said.append(bayes_factor(no_heterogeneity, "one shared effect", "effects that differ"))
     return said
 
@@ -96,6 +98,16 @@ def p_value(test: PValue) -> str:
         f"The {sides} p-value is {test.p_value:.3g} "
         f"(Monte Carlo interval {test.lower:.2g} to {test.upper:.2g}, from "
         f"{len(test.replicated):,} replicates), for a statistic of {test.observed:.5g}."
+    )
+
+
+def tested_model(chain: Chain) -> str | None:
+    """Name the model that literatures are simulated from and refitted by, if it is another."""
+    if chain.is_normal or not (chain.model.rule.family or chain.order_matters):
+        return None
+    return (
+        "This tests the model behind the rule: one shared effect, passed on exactly, with no "
+        "refitting or inflation. Its figures are those of the common-effect rule."
     )
 
 
@@ -113,12 +125,12 @@ def starting_point(chain: Chain) -> str:
 def what_inflation_does(model: Model) -> str:
     if model.rule is RANDOM_EFFECTS:
         return (
-            "Widens the prior passed to each study, the next one included. The average effect "
-            "stays as it is."
+            "Widens the prior that earlier studies pass on, to the next one too. The average "
+            "effect stays as it is."
         )
     return (
-        "Widens each posterior before it is passed on. That compounds, so early studies fade and "
-        "the order matters."
+        "Widens each posterior before it is passed on. Above 1 that compounds, so early studies "
+        "fade and the order matters."
     )
 
 
@@ -150,10 +162,6 @@ WHAT_A_RECORD_CANNOT_PROVE = (
     "A fingerprint dates a prior only once it is lodged elsewhere, such as in a preregistration: "
     "the times here come from the lab's own machine. No record can show a study that nobody "
     "entered, or when its data were first seen."
-)
-APPROXIMATED = (
-    "Exact likelihoods and priors that are not normal are replaced here by their normal "
-    "approximations, so figures can differ a little from the chain's."
 )
 WHAT_TAU_SCALE_DOES = (
     "How much true effects are expected to differ between studies. A larger scale evens out the "

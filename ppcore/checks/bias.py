@@ -53,7 +53,8 @@ class Funnel:
     def __init__(self, chain: Chain, classical: bool = False) -> None:
         rows = [
             (s.likelihood.estimate, s.likelihood.se, s.size or np.nan)
-            for s in chain.as_normal.studies
+            for s in chain.studies
+            if s.counts
         ]
         self.estimates, self.ses, sizes = np.reshape(rows, (-1, 3)).T
         depends = chain.model.measure.name in SE_DEPENDS_ON_RESULT

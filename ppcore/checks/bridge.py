@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from ppcore.chain import Chain, replay
 from ppcore.checks.refitting import Literature
+from ppcore.comparison import under_rule
 from ppcore.errors import InputError
 from ppcore.families import Flat
 from ppcore.numerics import Array, log_normal
@@ -16,7 +17,9 @@ from ppcore.rules import RANDOM_EFFECTS
 
 
 class Bridge(NamedTuple):
-    """`chain` is the random-effects chain of the studies' normal approximations."""
+    """`exact` is the chain under random effects; `chain` takes its likelihoods as normal."""
+
+    exact: Chain
 
     chain: Chain
     reml: Reml
@@ -61,9 +64,17 @@ class Bridge(NamedTuple):
 
 
 def bridge(chain: Chain) -> Bridge:
-    normal = chain.as_normal
-    if normal.model.rule is not RANDOM_EFFECTS:
-        normal = replay(replace(normal.model, rule=RANDOM_EFFECTS), normal.studies, normal.level)
+    exact = under_rule(chain, RANDOM_EFFECTS)
+    if isinstance(exact, InputError):
+        raise exact
+    normal = exact
+    if not exact.is_normal:
+        plain = [
+            replace(study, likelihood=study.likelihood.as_normal())
+            for study in exact.studies
+            if study.counts
+        ]
+        normal = replay(exact.closed_form.model, plain, exact.level)
     if normal.reml is None or normal.tau is None:
         raise InputError("There are too few studies to estimate how much they differ.")
-    return Bridge(normal, normal.reml)
+    return Bridge(exact, normal, normal.reml)

@@ -3,13 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, ndtri
 
 from ppcore.chain import Chain
 from ppcore.checks import ALARM_RATE
 from ppcore.comparison import under_rule
+from ppcore.families import Flat, Normal
 from ppcore.numerics import Array, Indices
 from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS, Rule
+
+_EARLY = 8  # links whose prior can be far from normal
+_SCORES = ndtri((np.arange(15) + 0.5) / 15)
 
 
 class TrackRecord(NamedTuple):
@@ -19,10 +23,44 @@ class TrackRecord(NamedTuple):
     coverage: Array
     log_score: Array
 
-    def undercovers(self, level: float) -> bool:
-        """Whether so few fell inside their intervals that chance is an unlikely reason."""
-        count = len(self.places)
-        return bool(count and bdtr(round(self.coverage[-1] * count), count, level) < ALARM_RATE)
+
+class Misses(NamedTuple):
+    """The studies outside their 95% predictions, the most surprising first, of so many `made`."""
+
+    places: Indices
+    p_values: Array
+    made: int
+
+
+def misses(chain: Chain) -> Misses:
+    places = _could_miss(chain)
+    positions = chain.predictions(places).position
+    p_values = 2 * np.minimum(positions, 1 - positions)
+    order = np.argsort(p_values)[: (p_values < ALARM_RATE).sum()]
+    return Misses(places[order], p_values[order], len(chain.counted) - np.isnan(p_values).sum())
+
+
+def _could_miss(chain: Chain) -> Indices:
+    """Spare an exact prediction where a rough one puts the estimate well within its middle 80%."""
+    model, counted = chain.model, chain.counted
+    if chain.is_normal or model.rule.family or not isinstance(model.prior, Normal | Flat):
+        return counted
+    spreads = np.hypot(chain.effects.column("sd"), np.nan_to_num(chain.taus.column("median")))
+    means, kept = chain.effects.column("median"), counted[:_EARLY].tolist()
+    for place in counted[_EARLY:].tolist():
+        study = chain.studies[place]
+        spread = spreads[place - 1] * (study.inflation or model.inflation)
+        if (
+            study.locked
+            or not np.isfinite(spread)
+            or (
+                not 0.1
+                < study.likelihood.chance_below(means[place - 1] + spread * _SCORES).mean()
+                < 0.9
+            )
+        ):
+            kept.append(place)
+    return np.array(kept, dtype=np.intp)
 
 
 def conflicts(chain: Chain) -> Indices:
@@ -30,28 +68,35 @@ def conflicts(chain: Chain) -> Indices:
 
     Holm's method holds the chance of any false alarm in the whole chain to `ALARM_RATE`.
     """
-    positions = chain.as_normal.predictions.position
-    p_values = 2 * np.minimum(positions, 1 - positions)
-    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
-    passes = p_values[order] < ALARM_RATE / np.arange(len(order), 0, -1)
-    return order[np.logical_and.accumulate(passes)]
+    places, p_values, made = misses(chain)
+    passes = p_values < ALARM_RATE / (made - np.arange(len(places)))
+    return places[np.logical_and.accumulate(passes)]
+
+
+def too_low_coverage(chain: Chain) -> float | None:
+    """Return the share of later studies inside their 95% predictions, if too low for chance."""
+    places, _, made = misses(chain)
+    made -= np.isfinite(chain.predictions(chain.counted[:1]).position).sum()
+    inside = made - (places != chain.counted[0]).sum()
+    return float(inside / made) if made and bdtr(inside, made, 0.95) < ALARM_RATE else None
 
 
 def track_records(chain: Chain) -> dict[Rule, TrackRecord]:
     """Score random effects and a shared effect on the studies that both could predict.
 
-    With normal likelihoods, every rule but random effects makes the same predictions.
+    The chain's own rule is one of the two.
     """
-    chains = {rule: under_rule(chain.as_normal, rule) for rule in (RANDOM_EFFECTS, COMMON_EFFECT)}
-    made = {rule: each.predictions for rule, each in chains.items() if isinstance(each, Chain)}
-    places = np.flatnonzero(np.all([np.isfinite(each.position) for each in made.values()], axis=0))
-    places, tail = places[places > 0], (1 - chain.level) / 2
-    so_far = np.arange(1, len(places) + 1)
+    shared = COMMON_EFFECT if chain.model.rule is RANDOM_EFFECTS else chain.model.rule
+    chains = {rule: under_rule(chain, rule) for rule in (RANDOM_EFFECTS, shared)}
+    later = chain.counted[1:]
+    made = {rule: c.predictions(later) for rule, c in chains.items() if isinstance(c, Chain)}
+    kept = np.all([np.isfinite(each.position) for each in made.values()], axis=0)
+    so_far = np.arange(1, kept.sum() + 1)
     return {
         rule: TrackRecord(
-            places,
-            np.cumsum(np.abs(each.position[places] - 0.5) < 0.5 - tail) / so_far,
-            np.cumsum(each.log_score[places]) / so_far,
+            later[kept],
+            np.cumsum(np.abs(each.position[kept] - 0.5) <= 0.475) / so_far,
+            np.cumsum(each.log_score[kept]) / so_far,
         )
         for rule, each in made.items()
     }

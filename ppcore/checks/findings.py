@@ -1,6 +1,7 @@
 """The few things that a reader should know about a chain, worst first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -9,15 +10,24 @@ import numpy as np
 from ppcore.chain import Chain
 from ppcore.checks import ALARM_RATE, calibration, sensitivity
 from ppcore.checks.bias import Funnel
+from ppcore.checks.sensitivity import conclusion
+from ppcore.engines.random_effects import RandomEffects
 from ppcore.model import Study
 from ppcore.reml import i_squared
-from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS
+from ppcore.rules import RANDOM_EFFECTS
+from ppcore.summaries import summarise
+
+_WIDER = 1.6  # how much a fourfold τ scale must widen the interval for that prior to be named
+_SHIFT = 0.25  # of the interval's width: a move of the average that is worth a note
 
 
 class Severity(IntEnum):
+    """`FINE` is for what was shown. A test that finds nothing shows nothing, and is `UNCLEAR`."""
+
     SERIOUS = 0
     NOTE = 1
     FINE = 2
+    UNCLEAR = 3
 
 
 class Finding(NamedTuple):
@@ -30,38 +40,64 @@ class Finding(NamedTuple):
 
 def findings(chain: Chain, with_excluded: Sequence[Study] | None = None) -> list[Finding]:
     """`with_excluded` is every study on the record, if some are left out of the chain."""
-    normal = chain.as_normal
-    if not len(normal) or normal.effect is None or chain.effect is None:
+    if not _has_answer(chain):
         return []
-    found = [
-        _conflicts(normal),
-        _heterogeneity(normal),
-        _coverage(normal),
-        _bias(normal),
-        _one_study(chain),
-        _scepticism(chain),
+    return _ranked([_one_study(chain), _scepticism(chain), *_of_the_evidence(chain, with_excluded)])
+
+
+def headline_findings(chain: Chain, with_excluded: Sequence[Study] | None = None) -> list[Finding]:
+    """Return those of the findings without which the answer would mislead."""
+    found = _ranked(_of_the_evidence(chain, with_excluded)) if _has_answer(chain) else []
+    return [each for each in found if each.severity is Severity.SERIOUS or each.kind == "tau-prior"]
+
+
+def _has_answer(chain: Chain) -> bool:
+    return bool(len(chain.counted) and chain.effect)
+
+
+def _ranked(found: Iterable[Finding | None]) -> list[Finding]:
+    order = Severity.SERIOUS, Severity.NOTE, Severity.UNCLEAR, Severity.FINE
+    return sorted(filter(None, found), key=lambda finding: order.index(finding.severity))
+
+
+def _of_the_evidence(chain: Chain, with_excluded: Sequence[Study] | None) -> list[Finding | None]:
+    order = "Inflation compounds under this rule, so the answer depends on the studies' order."
+    return [
+        _conflicts(chain),
+        _heterogeneity(chain),
+        _coverage(chain),
+        _bias(chain),
+        _tau_prior(chain),
         _exclusions(chain, with_excluded) if with_excluded else None,
+        Finding(Severity.NOTE, "order", order) if chain.order_matters else None,
     ]
-    if chain.order_matters:
-        text = "Inflation compounds under this rule, so the answer depends on the studies' order."
-        found.append(Finding(Severity.NOTE, "order", text))
-    return sorted(filter(None, found), key=lambda finding: finding.severity)
 
 
 def _conflicts(chain: Chain) -> Finding:
-    places = calibration.conflicts(chain)
-    if not len(places) and len(chain) == 1:
-        return Finding(Severity.NOTE, "conflict", "With one study, there is little to check yet.")
-    if not len(places):
-        return Finding(Severity.FINE, "conflict", "No study conflicts with those before it.")
-    names = ", ".join(chain.studies[place].label for place in places[:3])
-    more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
-    verb = (
-        "conflicts with the prior passed to it"
-        if len(places) == 1
-        else "conflict with the priors passed to them"
-    )
-    return Finding(Severity.SERIOUS, "conflict", f"{names}{more} {verb}.")
+    if len(places := calibration.conflicts(chain)):
+        verb = "conflict with the priors passed to them"
+        verb = verb if len(places) > 1 else "conflicts with the prior passed to it"
+        return Finding(Severity.SERIOUS, "conflict", f"{_named(chain, places)} {verb}.")
+    if len(chain.counted) == 1:
+        return Finding(
+            Severity.UNCLEAR, "conflict", "With one study, there is little to check yet."
+        )
+    missed, _, made = calibration.misses(chain)
+    if not made:
+        text = "The priors were too vague to predict any study, so no conflict could show."
+    elif len(missed):
+        text = (
+            f"Of {made:,} predictions, {len(missed):,} missed ({_named(chain, missed)}), though "
+            "none by enough to count as a conflict."
+        )
+    else:
+        text = "No study fell outside its prediction, though a wide prediction is easily met."
+    return Finding(Severity.UNCLEAR, "conflict", text)
+
+
+def _named(chain: Chain, places: Iterable[int]) -> str:
+    labels = [chain.studies[place].label for place in places]
+    return ", ".join(labels[:3]) + (f" and {len(labels) - 3:,} more" if labels[3:] else "")
 
 
 def _heterogeneity(chain: Chain) -> Finding | None:
@@ -78,29 +114,30 @@ def _heterogeneity(chain: Chain) -> Finding | None:
 
 
 def _coverage(chain: Chain) -> Finding | None:
-    rule = RANDOM_EFFECTS if chain.model.rule is RANDOM_EFFECTS else COMMON_EFFECT
-    record = calibration.track_records(chain)[rule]
-    if not record.undercovers(chain.level):
+    if (share := calibration.too_low_coverage(chain)) is None:
         return None
     text = (
-        f"Only {record.coverage[-1]:.0%} of studies fell inside their "
-        f"{chain.level:.0%} predictions, so the chain is too sure."
+        f"Of the studies after the first, {share:.0%} fell inside their 95% predictions, so the "
+        "chain is too sure."
     )
     return Finding(Severity.SERIOUS, "coverage", text)
 
 
 def _bias(chain: Chain) -> Finding | None:
-    funnel = Funnel(chain)
-    if funnel.why_not() or not chain.model.measure.compares:
+    if not chain.model.measure.compares:
         return None
+    if reason := (funnel := Funnel(chain)).why_not():
+        return Finding(Severity.UNCLEAR, "bias", reason)
     egger = funnel.egger()
+    larger = egger.z * funnel.side > 0
     if egger.p_value >= ALARM_RATE:
-        return Finding(
-            Severity.FINE,
-            "bias",
-            "Small studies find about what large ones do, though this test often misses bias.",
+        text = (
+            f"Small studies lean to {'larger' if larger else 'weaker'} effects than large ones, "
+            f"which could be chance (p = {egger.p_value:.2g}). This test often misses publication "
+            "bias, and cannot rule it out."
         )
-    if egger.z * funnel.side > 0:
+        return Finding(Severity.UNCLEAR, "bias", text)
+    if larger:
         text = "Small studies find larger effects than large ones, as under publication bias."
         if funnel.lacks_sizes:
             text += " Without their sample sizes, though, this is often a false alarm."
@@ -108,37 +145,64 @@ def _bias(chain: Chain) -> Finding | None:
     return Finding(Severity.NOTE, "bias", "Small studies find weaker effects than large ones.")
 
 
-def _one_study(chain: Chain) -> Finding | None:
-    """The normal approximation picks the likeliest study, and an exact replay confirms it."""
-    side = sensitivity.conclusion(chain.effect, chain.model)
-    if not side or len(chain.as_normal) < 2:
+def _tau_prior(chain: Chain) -> Finding | None:
+    """Judged in closed form, since only the verdict is shown."""
+    pilot, count = chain.closed_form, len(chain.counted)
+    if not isinstance(pilot, RandomEffects) or count > 100:
         return None
-    ends = sensitivity.left_out(chain.as_normal).column("lower" if side > 0 else "upper")
-    weakest = int(np.nan_to_num(side * ends, nan=-np.inf).argmin())
-    place = [i for i, study in enumerate(chain.studies) if study.counts][weakest]
-    if sensitivity.conclusion(sensitivity.without(chain, place), chain.model) == side:
-        return Finding(Severity.FINE, "one-study", "The conclusion holds without any one study.")
-    text = f"Without {chain.studies[place].label}, the interval would include no effect."
+    if chain.model.tau_prior.size is None:  # it has no scale to vary, and its tail sets the width
+        matters = count <= 3
+    else:
+        studies, widths = [chain.studies[place] for place in chain.counted], []
+        for factor in (0.5, 2):
+            model = replace(pilot.model, tau_prior=chain.model.tau_prior.scaled(factor))
+            lower, upper = summarise(RandomEffects(model, studies).effect(count), 0.95)[3:]
+            widths.append(upper - lower)
+        matters = widths[1] > _WIDER * widths[0]
+    text = (
+        "The width of the interval is set largely by the prior on how much studies differ (τ), "
+        f"since {'one study says' if count == 1 else 'these studies say'} little about that."
+    )
+    return Finding(Severity.NOTE, "tau-prior", text) if matters else None
+
+
+def _one_study(chain: Chain) -> Finding | None:
+    side = conclusion(chain.effect, chain.model)
+    if not side or len(chain.counted) < 2:
+        return None
+    places, results = sensitivity.left_out(chain)
+    ends = side * results.column("lower" if side > 0 else "upper")
+    weakest = int(np.nan_to_num(ends, nan=-np.inf).argmin())
+    if (rest := conclusion(results[weakest], chain.model)) == side:
+        which = (
+            "study"
+            if len(places) == len(chain.counted)
+            else f"of the {len(places)} weightiest studies"
+        )
+        return Finding(Severity.FINE, "one-study", f"The conclusion holds without any one {which}.")
+    outcome = f"the interval would {'lie on the other side of' if rest else 'include'} no effect"
+    outcome = outcome if results[weakest] else "there would be no answer"
+    text = f"Without {chain.studies[places[weakest]].label}, {outcome}."
     return Finding(Severity.NOTE, "one-study", text)
 
 
 def _scepticism(chain: Chain) -> Finding | None:
-    if not (side := sensitivity.conclusion(chain.effect, chain.model)):
+    if not (side := conclusion(chain.effect, chain.model)):
         return None
-    sceptic = sensitivity.sceptical(chain, sensitivity.notable_effect(chain))
-    if sensitivity.conclusion(sceptic, chain.model) == side:
+    if (sceptic := sensitivity.sceptical(chain, sensitivity.notable_effect(chain))) is None:
+        return None
+    if conclusion(sceptic, chain.model) == side:
         return Finding(Severity.FINE, "priors", "The conclusion holds under a sceptical prior.")
     return Finding(Severity.NOTE, "priors", "A sceptical starting prior would not be convinced.")
 
 
-def _exclusions(chain: Chain, everything: Sequence[Study]) -> Finding:
-    (restored,) = sensitivity.with_studies(chain, {"": everything}).values()
-    if sensitivity.conclusion(restored, chain.model) == sensitivity.conclusion(
-        chain.effect, chain.model
-    ):
-        return Finding(
-            Severity.FINE, "subsets", "Restoring the excluded studies keeps the conclusion."
-        )
-    return Finding(
-        Severity.SERIOUS, "subsets", "Restoring the excluded studies changes the conclusion."
-    )
+def _exclusions(chain: Chain, everything: Sequence[Study]) -> Finding | None:
+    (restored,), now = sensitivity.with_studies(chain, {"": everything}).values(), chain.effect
+    if restored is None or now is None:
+        return None
+    severity, outcome = Severity.FINE, "moves the average little"
+    if conclusion(restored, chain.model) != conclusion(now, chain.model):
+        severity, outcome = Severity.SERIOUS, "changes the conclusion"
+    elif np.abs(np.subtract(restored[2:], now[2:])).max() > _SHIFT * (now.upper - now.lower):
+        severity, outcome = Severity.NOTE, "moves the average or its interval a good deal"
+    return Finding(severity, "subsets", f"Restoring the excluded studies {outcome}.")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.chain import Chain
+from ppcore.checks.exact_refitting import ExactLiterature
 from ppcore.checks.refitting import Literature
 from ppcore.numerics import Z_95, Array
 
@@ -29,17 +30,22 @@ STATISTICS: dict[str, Callable[[Array, Array], Array]] = {
 
 
 class Literatures(NamedTuple):
-    observed: Array
-    replicated: Array
+    """Classical estimates and their SEs, a literature a row. The first is the observed one."""
+
+    estimates: Array
     ses: Array
 
     def statistic(self, name: str) -> tuple[float, Array]:
-        compute = STATISTICS[name]
-        return float(compute(self.observed, self.ses)), compute(self.replicated, self.ses)
+        values = STATISTICS[name](self.estimates, self.ses)
+        return float(values[0]), values[1:]
 
 
 def replicated_literatures(chain: Chain, rng: np.random.Generator) -> Literatures:
+    count = int(np.clip(1_000_000 // max(len(chain.counted), 1), 200, 1000))
+    if not chain.is_normal:
+        exact = ExactLiterature(chain)
+        _, estimates, ses = exact.replicate(exact.draw(count, rng), rng)
+        return Literatures(estimates, ses / np.sqrt(exact.weights))
     literature = Literature(chain)
-    draws = literature.draw(int(np.clip(1_000_000 // len(literature.noise), 200, 1000)), rng)
-    replicated = literature.replicate(draws, slice(None), rng)
-    return Literatures(literature.estimates, replicated, np.sqrt(literature.noise))
+    replicated = literature.replicate(literature.draw(count, rng), slice(None), rng)
+    return Literatures(np.vstack([literature.estimates, replicated]), np.sqrt(literature.noise))

@@ -45,10 +45,10 @@ class Given(NamedTuple):
 
 
 class Literature:
-    """A chain's studies as a design that can be refitted to any estimates."""
+    """A chain's studies as a design that can be refitted to any estimates, in closed form."""
 
     def __init__(self, chain: Chain) -> None:
-        self.run = run = chain.as_normal.closed_form
+        self.run = run = chain.closed_form
         if not len(run.noise) or run.orders[-1] <= 0:
             raise InputError("There is no posterior to check yet. Add more studies.")
         self.random = isinstance(run, RandomEffects)
@@ -57,7 +57,6 @@ class Literature:
         self._surviving = (
             run.surviving if isinstance(run, CommonEffect) else np.ones(len(run.noise) + 1)
         )
-        self.proper_prior = bool(run.orders[0] > 0)
 
     def log_prior(self, log_tau: Array) -> Array:
         """Return the prior density of log τ."""
@@ -125,12 +124,13 @@ class Literature:
             return height
 
         log_tau = self.nodes(log_density)
-        on_tau = null if null and not on_effect else None
-        tau = (
-            _draw_tau(log_tau, log_density(log_tau), on_tau, count, rng)
-            if self.random
-            else np.zeros(count)
-        )
+        if null and not on_effect and (null.relation == "=" or null.value == 0):
+            tau = np.full(count, null.value)
+        elif self.random:
+            limit = Null(TAU, null.relation, np.log(null.value)) if null and not on_effect else None
+            tau = np.exp(draw_within(log_tau, log_density(log_tau), limit, count, rng))
+        else:
+            tau = np.zeros(count)
         mean, variance = self._at(data, tau)
         if null is None or not on_effect:
             return Draws(rng.normal(mean, np.sqrt(variance)), tau)
@@ -187,16 +187,18 @@ def _restricted_normal(null: Null, mean: Array, variance: Array, rng: np.random.
     return mean + (1 if null.relation == "<=" else -1) * np.sqrt(variance) * depth
 
 
-def _draw_tau(
-    log_tau: Array, log_density: Array, null: Null | None, count: int, rng: np.random.Generator
+def draw_within(
+    nodes: Array, log_density: Array, null: Null | None, count: int, rng: np.random.Generator
 ) -> Array:
-    if null and (null.relation == "=" or null.value == 0):
+    """Draw from a density on nodes, restricted to a null that is on the nodes' own scale."""
+    if null and null.relation == "=":
         return np.full(count, null.value)
-    edges = np.interp(np.arange(0, len(log_tau) - 1, 1 / 40), np.arange(len(log_tau)), log_tau)
+    edges = np.interp(np.arange(0, len(nodes) - 1, 1 / 40), np.arange(len(nodes)), nodes)
     if null:  # the restricted mass can crowd against the limit
         side = 1 if null.relation == ">=" else -1
-        near = np.log(null.value) + side * np.append(0, np.geomspace(1e-6, 1, 400))
-        edges = np.unique(np.append(edges[side * (edges - near[0]) > 0], near))
-    heights = Spline(log_tau, log_density)((edges[1:] + edges[:-1]) / 2)
+        step = np.interp(null.value, nodes, np.gradient(nodes))
+        near = null.value + side * step * np.append(0, np.geomspace(1e-6, 3, 400))
+        edges = np.unique(np.append(edges[side * (edges - null.value) > 0], near))
+    heights = Spline(nodes, log_density)((edges[1:] + edges[:-1]) / 2)
     cumulative = np.append(0, np.cumsum(np.exp(heights - heights.max()) * np.diff(edges)))
-    return np.exp(np.interp(rng.random(count) * cumulative[-1], cumulative, edges))
+    return np.interp(rng.random(count) * cumulative[-1], cumulative, edges)

@@ -1,11 +1,11 @@
 """Would another choice change the conclusion?
 
 The *conclusion* is which side of the null a credible interval lies on: -1, 1, or 0 if it spans it.
-These replay the chain exactly, unless it is a long one of curves: see `workable`.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,15 +15,15 @@ from ppcore.chain import Chain, replay
 from ppcore.errors import InputError
 from ppcore.families import Flat, Normal
 from ppcore.model import Model, Study
-from ppcore.numerics import Array
+from ppcore.numerics import Array, Indices
 from ppcore.rules import RANDOM_EFFECTS
 from ppcore.summaries import Summaries, Summary
 from ppcore.tau_priors import HalfCauchy, HalfNormal, Jeffreys
 
-MOST_EXACT = 15
+MOST_REPLAYED = 12  # studies left out one by one, where each needs its own replay
 INFLATIONS = (1, 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, 100)
 WEIGHTS = (1, 0.8, 0.6, 0.4, 0.25, 0.1, 0.03, 0)
-WIDTHS = (0.25, 0.5, 1, 2)
+WIDTHS = (0.25, 0.5, 2)
 _FIVE_PERCENT = 1.645
 
 type Results = dict[str, Summary | None]
@@ -35,14 +35,6 @@ class Sweep(NamedTuple):
     settings: list[float]
     results: list[Summary]
     tipping_point: float | None
-
-
-def workable(chain: Chain) -> Chain:
-    """Return a chain of the studies that count, quick enough to replay many times."""
-    counted = [study for study in chain.studies if study.counts]
-    if chain.is_normal or len(counted) > MOST_EXACT:
-        return chain.as_normal
-    return chain if len(counted) == len(chain) else replay(chain.model, counted, chain.level)
 
 
 def conclusion(summary: Summary | None, model: Model) -> int:
@@ -85,7 +77,7 @@ def inflation_sweep(chain: Chain) -> Sweep:
     def result(factor: float) -> Summary | None:
         if chain.model.rule is not RANDOM_EFFECTS:
             return _effect(chain, inflation=factor)
-        return chain.posterior_at(-1, factor)
+        return chain.posterior_at(chain.counted[-1], factor)
 
     return _swept(result, INFLATIONS, chain.model)
 
@@ -110,9 +102,9 @@ def sceptical(chain: Chain, notable: float) -> Summary | None:
     return _effect(chain, prior=Normal(0, notable / _FIVE_PERCENT))
 
 
-def other_priors(chain: Chain, notable: float) -> Results:
+def other_priors(chain: Chain, notable: float, name: str = "As saved") -> Results:
     """A sceptic gives 5% to an effect beyond `notable`. An optimist gives 5% to none."""
-    results: Results = {"As saved": chain.effect}
+    results: Results = {name: chain.effect}
     if chain.model.measure.compares:
         toward, sd = -1 if (chain.prob_below_zero or 0) > 0.5 else 1, notable / _FIVE_PERCENT
         results["Sceptical"] = sceptical(chain, notable)
@@ -125,12 +117,25 @@ def other_priors(chain: Chain, notable: float) -> Results:
     return results
 
 
-def left_out(chain: Chain) -> Summaries:
-    """Return the average effect without each study of a `workable` chain in turn."""
-    if chain.is_normal:
-        return Summaries(chain.closed_form.left_out(chain.level))
-    rows = [without(chain, place) or [np.nan] * 5 for place in range(len(chain))]
-    return Summaries(np.array(rows))
+class LeftOut(NamedTuple):
+    """The average effect without the study at each of `places`. NaN means no answer is left."""
+
+    places: Indices
+    results: Summaries
+
+
+def left_out(chain: Chain) -> LeftOut:
+    """Leave out each study that counts or, if each needs a replay, the most influential ones."""
+    counted, quick = chain.counted, chain.left_out
+    table = quick.table.copy() if quick else np.full((len(counted), 5), np.nan)
+    lacking = np.flatnonzero(np.isnan(table[:, 2]))
+    pilot = chain.closed_form
+    pulls = np.abs(pilot.estimates - pilot.means[-1, 0]) + np.sqrt(pilot.noise)
+    lacking = lacking[np.argsort(-(pulls * chain.shares[counted])[lacking])]
+    for row in lacking[:MOST_REPLAYED].tolist():
+        table[row] = without(chain, counted[row]) or np.nan
+    kept = np.setdiff1d(np.arange(len(counted)), lacking[MOST_REPLAYED:])
+    return LeftOut(counted[kept], Summaries(table[kept]))
 
 
 def without(chain: Chain, place: int) -> Summary | None:
@@ -146,12 +151,11 @@ def with_studies(chain: Chain, selections: Mapping[str, Sequence[Study]]) -> Res
 
 def bayes_factor_paths(chain: Chain) -> dict[float, Array]:
     """Return log₁₀ of the evidence for an effect after each study, for several prior widths."""
-    normal = chain.as_normal
-    prior = normal.model.prior
-    if not isinstance(prior, Normal) or normal.bayes_factors.log_no_effect is None:
+    if not chain.model.is_proper or isinstance(prior := chain.model.prior, Flat):
         raise InputError("Bayes factors need proper priors, and this chain has an improper one.")
-    models = {k: replace(normal.model, prior=Normal(prior.mean, prior.sd * k)) for k in WIDTHS}
-    return {
-        width: -replay(model, normal.studies).closed_form.log_bayes_factors() / math.log(10)
-        for width, model in models.items()
-    }
+    paths = {1.0: chain.log_bayes_factors}
+    for width in WIDTHS:
+        with suppress(InputError):  # a bounded prior cannot take every width
+            model = replace(chain.model, prior=prior.inflated(width))
+            paths[width] = replay(model, chain.studies).log_bayes_factors
+    return {width: -path / math.log(10) for width, path in paths.items()}

@@ -35,6 +35,18 @@ class Readings(NamedTuple):
         return cls(np.full((links, 5), np.nan), np.full((links, 5), np.nan), np.full(links, np.nan))
 
 
+class Predictions(NamedTuple):
+    """For each link, the central interval that its estimate was expected in, and how it did.
+
+    `log_score` is the log density of the estimate. NaN stands for an improper prediction.
+    """
+
+    lower: Array
+    upper: Array
+    position: Array
+    log_score: Array
+
+
 class Run(ABC):
     """A chain's states. Whatever is improper is None, or a row of NaN."""
 
@@ -62,6 +74,9 @@ class Run(ABC):
     def read(self, links: Sequence[Handover], level: float) -> Readings: ...
 
     @abstractmethod
+    def predictions(self, links: Sequence[Handover], level: float) -> Predictions: ...
+
+    @abstractmethod
     def alone(self, studies: Sequence[Study], level: float) -> Array:
         """Summarise each study's own effect under the starting prior, with nothing passed."""
 
@@ -69,9 +84,20 @@ class Run(ABC):
         """Summarise each study's own effect given all studies, if they have their own."""
         return None
 
+    def left_out(self, level: float) -> Array | None:
+        """Summarise the final effect without each study, if that is quicker than replaying.
+
+        A row that it cannot give is NaN.
+        """
+        return None
+
     @abstractmethod
     def log_evidence(self) -> tuple[float, float]:
         """Return the log marginal likelihood of the model, and of it with the effect at 0."""
+
+    @abstractmethod
+    def log_bayes_factors(self) -> Array:
+        """Return the log evidence for no effect after each study, given proper priors."""
 
 
 def normal_terms(studies: Sequence[Study]) -> tuple[Array, Array]:

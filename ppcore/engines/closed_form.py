@@ -6,11 +6,10 @@ Given Ï„ the model is conjugate. A common effect is the case of a single node, Ï
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.engines import Handover, Readings, Run, normal_terms
+from ppcore.engines import Handover, Predictions, Readings, Run, normal_terms
 from ppcore.families import Flat, Normal
 from ppcore.mixtures import Mixtures
 from ppcore.model import Model, Study
@@ -18,16 +17,6 @@ from ppcore.numerics import Array, Flags, Indices, blocks, log_normal, log_sum
 
 # A flat prior's stand-in variance, relative to the studies': too wide to show in any float.
 _VAGUE = 1e60
-
-
-class Predictions(NamedTuple):
-    """For each link, the predictive distribution of its estimate. NaN while that is improper."""
-
-    median: Array
-    lower: Array
-    upper: Array
-    position: Array
-    log_score: Array
 
 
 class ClosedForm(Run):
@@ -52,16 +41,8 @@ class ClosedForm(Run):
     def shares(self) -> Array:
         """Return each study's share of the final mean, then the starting prior's."""
 
-    @abstractmethod
-    def log_bayes_factors(self) -> Array:
-        """Return the log evidence for no effect after each study, given proper priors."""
-
-    @abstractmethod
-    def left_out(self, level: float) -> Array:
-        """Summarise the final average effect without each study in turn."""
-
     def predictions(self, links: Sequence[Handover], level: float) -> Predictions:
-        table = np.full((len(links), 5), np.nan)
+        table = np.full((len(links), 4), np.nan)
         for block in blocks(len(links)):
             states = np.array([link.state for link in links[block]])
             prior = self._passed_prior(states, np.array([link.inflation for link in links[block]]))
@@ -73,7 +54,7 @@ class ClosedForm(Run):
                 estimates[:, None] - noisy.means, noisy.variances
             )
             columns = (
-                noisy.summaries(level)[:, 2:],
+                noisy.summaries(level)[:, 3:],
                 prior.position(estimates, noise),
                 log_sum(heights) - log_sum(noisy.log_weights),
             )

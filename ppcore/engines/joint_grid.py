@@ -16,6 +16,7 @@ from ppcore.engines.new_study import FarTail, as_mixture
 from ppcore.engines.numerical import Belief, Numerical, belief_in
 from ppcore.engines.random_effects import RandomEffects
 from ppcore.engines.study_block import StudyBlock
+from ppcore.errors import TooExtremeError
 from ppcore.families import Flat, Normal, StudentT
 from ppcore.mixtures import Mixtures
 from ppcore.model import Model, Study
@@ -73,6 +74,22 @@ class _OnGrid(Numerical):
         table[0] = summarise(self.effect(0), level)
         return table
 
+    def _summaries_if_resolved(self, log_effects: Array, level: float) -> Array:
+        """Summarise other posteriors than the chain's own, or give NaN if they need other nodes."""
+        table = np.full((len(log_effects), 5), np.nan)
+        at_ends = log_effects[:, [0, -1]].max(axis=1) > log_effects.max(axis=1) - grids.NEGLIGIBLE
+        fine = grids.resolves(self.nodes, log_effects) & ~at_ends
+        if fine.any():
+            resolved = Tabulated(self.nodes, log_effects[fine], self.start.to_report)
+            table[fine] = resolved.summaries(level)
+        return table
+
+    @property
+    def _stays_proper(self) -> bool:
+        """Whether the posterior is proper and light-tailed without any one study."""
+        two_sided = sum(all(study.likelihood.closed) for study in self.studies)
+        return two_sided > 5 or isinstance(self.model.prior, Normal)
+
 
 class CommonOnGrid(_OnGrid):
     """One shared effect, with no inflation between the studies."""
@@ -104,6 +121,18 @@ class CommonOnGrid(_OnGrid):
     def log_evidence(self) -> tuple[float, float]:
         return float(self._tabulated(-1).log_mass[0]), float(self._terms(np.zeros(1)).sum())
 
+    def log_bayes_factors(self) -> Array:
+        states = np.arange(1, len(self.proper))
+        model = [self._tabulated(states[block]).log_mass for block in blocks(len(states))]
+        return np.cumsum(self._terms(np.zeros(1))) - np.concatenate(model)
+
+    def left_out(self, level: float) -> Array | None:
+        if not self._stays_proper:
+            return None
+        effect = self.start.to_effect.to_display(self.nodes)
+        rest = (self.log_effect[-1] - block.at(effect) for block in self._blocks)
+        return np.concatenate([self._summaries_if_resolved(each, level) for each in rest])
+
 
 class RandomOnGrid(_OnGrid):
     """Each study has its own effect. `pilot` is the chain of their normal approximations."""
@@ -117,11 +146,14 @@ class RandomOnGrid(_OnGrid):
         self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies), _BLOCK)]
         self._joints = lru_cache(maxsize=1)(self._joints_from)
         self._finest = 0.5 * math.log(pilot.variances[-1, 0]) - 1
+        self._pilot_log_tau = pilot.log_tau
         self.log_tau, self.nodes = self._taus_from(pilot), self._nodes_from(pilot)
         for _ in range(grids.MAX_PASSES):
             nodes = grids.refined(self.nodes, self._sweep())
             rows = heterogeneity.rows_to_resolve(self.log_tau, self.log_posterior, self.orders)
             sharp = grids.sharpness(self.log_tau, np.vstack([rows, self.log_null]))
+            if self._extend_tau() or self._mark_tails():
+                continue
             # Until μ is resolved, the density of τ is too rough to judge its nodes by.
             if nodes is not None:
                 self.nodes = nodes
@@ -131,7 +163,28 @@ class RandomOnGrid(_OnGrid):
                 self.log_tau = log_tau
             else:
                 return
-        raise ArithmeticError("The grid of μ and τ did not settle.")
+        raise TooExtremeError
+
+    def _extend_tau(self) -> bool:
+        """An exact curve can ask for a larger τ than the pilot allowed. Say whether one did."""
+        rows = self.log_posterior[self.orders == np.inf]
+        if not (rows[:, -1] > rows.max(axis=1) - 2 * grids.NEGLIGIBLE).any():
+            return False
+        further = self.log_tau[-1] + heterogeneity.WIDEST * np.arange(1, 6)
+        nodes = np.append(self.log_tau, further)
+        self.log_tau = grids.respace(nodes, np.gradient(nodes))
+        return True
+
+    def _mark_tails(self) -> bool:
+        """Find the curves that are read far from their peak, at their own link or at the end."""
+        final = self._checkpoints[-1] + self.log_prior[-1][:, None]
+        row, column = np.unravel_index(final.argmax(), final.shape)
+        mu, tau = self.mu[[column]], self.tau[[row]]
+        marked = [
+            block.mark_tails(np.minimum(own, block.averaged(mu, tau)[:, 0, 0]))
+            for block, own in zip(self._blocks, self._own_terms, strict=True)
+        ]
+        return any(marked)
 
     def _widest(self, log_tau: Array) -> Array:
         """A τ far below the narrowest posterior SD acts like 0, so it needs few nodes."""
@@ -177,16 +230,21 @@ class RandomOnGrid(_OnGrid):
         self._log_dmu = np.log(grids.widths(self.nodes))
         self._log_dtau = np.log(grids.widths(self.log_tau))
         start = np.tile(self.start.density.log_density(self.nodes), (len(self.tau), 1))
-        self._checkpoints = [start]
+        self._checkpoints, self._own_terms = [start], []
         self.log_posterior = np.empty(self.log_prior.shape)
         self.log_effect = np.empty((len(self.proper), len(self.nodes)))
         self.log_null = self.log_prior[-1].copy()
         sharp = self._keep_marginals(start[None], slice(0, 1))
         for index in range(len(self._blocks)):
             joints, at_null = self._joints(index)
-            self._checkpoints.append(joints[-1].copy())
             states = slice(index * _BLOCK + 1, index * _BLOCK + 1 + len(joints))
             sharp = np.maximum(sharp, self._keep_marginals(joints, states))
+            own = np.arange(len(joints))
+            row, column = self.log_posterior[states].argmax(1), self.log_effect[states].argmax(1)
+            before = joints[own - 1, row, column]
+            before[0] = self._checkpoints[-1][row[0], column[0]]
+            self._own_terms.append(joints[own, row, column] - before)
+            self._checkpoints.append(joints[-1].copy())
             self.log_null += at_null
         return sharp
 
@@ -281,6 +339,33 @@ class RandomOnGrid(_OnGrid):
                 others = self.belief(0, 1)
             table[row] = summarise(self._read_against(others, study, joint, log_prior, 1), level)
         return table
+
+    def left_out(self, level: float) -> Array | None:
+        if not self._stays_proper:
+            return None
+        log_priors = self.model.tau_prior.log_density_without(
+            self.tau, normal_terms(self.studies)[1]
+        )
+        log_priors = np.broadcast_to(log_priors + self.log_tau, (len(self.studies), len(self.tau)))
+        tables = []
+        for block, rows in zip(self._blocks, blocks(len(self.studies), _BLOCK), strict=True):
+            joints = self._checkpoints[-1] - block.averaged(self.mu, self.tau)
+            joints += log_priors[rows, :, None]
+            table = self._summaries_if_resolved(log_sum(joints + self._log_dtau[:, None], 1), level)
+            table[~grids.resolves(self.log_tau, log_sum(joints + self._log_dmu))] = np.nan
+            tables.append(table)
+        return np.concatenate(tables)
+
+    def log_bayes_factors(self) -> Array:
+        def no_effect(log_tau: Array) -> Array:
+            tau = np.exp(log_tau)
+            terms = np.concatenate([each.averaged(np.zeros(1), tau) for each in self._blocks])
+            log_prior = self.model.tau_prior.log_density(tau, np.empty(0)) + log_tau
+            return log_prior + np.cumsum(terms[..., 0], axis=0)
+
+        log_tau, rows = grids.adapt(no_effect, self._pilot_log_tau, heterogeneity.WIDEST)
+        null = log_sum(rows + np.log(grids.widths(log_tau)))
+        return null - log_sum(self.log_posterior[1:] + self._log_dtau)
 
     def log_evidence(self) -> tuple[float, float]:
         return (

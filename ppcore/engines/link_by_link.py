@@ -10,11 +10,11 @@ import numpy as np
 
 from ppcore.engines import Handover
 from ppcore.engines.numerical import Belief, Density, Numerical, belief_in
-from ppcore.errors import InputError
+from ppcore.errors import InputError, TooExtremeError
 from ppcore.families import Family
 from ppcore.model import Model, Study
 from ppcore.numerics import Array
-from ppcore.scales import IDENTITY, LOGIT, Scale
+from ppcore.scales import IDENTITY, LARGEST_LOG, LOGIT, Scale
 from ppcore.summaries import Distribution, summarise
 from ppcore.tabulated import Tabulated
 
@@ -23,10 +23,12 @@ class LinkByLink(Numerical):
     def __init__(self, model: Model, links: Sequence[Handover]) -> None:
         self.model = model
         self.states = [_start(model)]
-        self._log_evidence = np.zeros(2)
+        self._terms = np.zeros((len(links), 2))
         for link in links:
             prior, study = self.belief(link.state, link.inflation), link.study
             posterior = prior.updated(study, fine=model.rule.scale is not IDENTITY)
+            if posterior is None and all(prior.closed_after(study)):
+                raise TooExtremeError
             if posterior is None:
                 waiting = _Product(prior, study)
                 self.states.append(
@@ -34,7 +36,7 @@ class LinkByLink(Numerical):
                 )
                 continue
             at_null = study.weight * study.likelihood.log(np.zeros(1))[0]
-            self._log_evidence += posterior.log_mass[0], at_null
+            self._terms[link.state] = posterior.log_mass[0], at_null
             self.states.append(self._passed(posterior, prior))
 
     def _passed(self, posterior: Tabulated, prior: Belief) -> Belief:
@@ -42,6 +44,8 @@ class LinkByLink(Numerical):
         if family is None:
             return prior._replace(density=posterior, closed=(True, True), exact=posterior)
         variance, fourth = (float(posterior.central_moment(order)[0]) for order in (2, 4))
+        if not variance**2 > 0:
+            raise TooExtremeError
         try:
             fitted = family.from_moments(
                 float(posterior.mean[0]), variance**0.5, fourth / variance**2 - 3
@@ -71,7 +75,11 @@ class LinkByLink(Numerical):
         return np.array([summarise(belief.shown(), level) for belief in self.states])
 
     def log_evidence(self) -> tuple[float, float]:
-        return float(self._log_evidence[0]), float(self._log_evidence[1])
+        model, null = self._terms.sum(axis=0).tolist()
+        return model, null
+
+    def log_bayes_factors(self) -> Array:
+        return np.cumsum(self._terms[:, 1] - self._terms[:, 0])
 
 
 def _start(model: Model) -> Belief:
@@ -98,7 +106,8 @@ class _Restricted:
 
     def log_density(self, x: Array) -> Array:
         inside = self.prior.log_density(self.support.to_display(x)) - np.log(self.kept)
-        return inside + self.support.log_slope(x)
+        # `to_display` stops growing at `LARGEST_LOG`, and past it a heavy tail must go on falling.
+        return inside + self.support.log_slope(x) - 2 * np.maximum(x - LARGEST_LOG, 0)
 
     def landmarks(self) -> tuple[Array, Array]:
         centres, spreads = self.prior.landmarks()

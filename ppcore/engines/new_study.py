@@ -26,7 +26,7 @@ def as_mixture(log_mass: Array, mu: Array, taus: Array) -> Mixtures:
     variance = np.maximum(tau, 0.55 * np.gradient(mu)) ** 2
     added = (chance * (variance - tau**2)).sum(axis=1)
     spread = (chance * gap**2).sum(axis=1) + 1e-300
-    gap *= np.sqrt(np.maximum(1 - added / spread, 0))[:, None]
+    gap *= np.sqrt(1 - np.minimum(added, spread) / spread)[:, None]
 
     row, node = np.nonzero(mass > 1e-20)
     mass, gap, variance = mass[row, node], gap[row, node], variance[row, node]

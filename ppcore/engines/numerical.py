@@ -6,13 +6,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ppcore.engines import Handover, Readings, Run
-from ppcore.errors import InputError
+from ppcore.engines import Handover, Predictions, Readings, Run
+from ppcore.errors import InputError, TooExtremeError
 from ppcore.families import Family, Flat
 from ppcore.likelihoods import Estimate
 from ppcore.mixtures import Mixtures
 from ppcore.model import Model, Study
 from ppcore.numerics import Array, grids
+from ppcore.prediction import position, prediction
 from ppcore.scales import IDENTITY, LOGIT, Scale
 from ppcore.summaries import Distribution, summarise
 from ppcore.tabulated import Tabulated
@@ -63,7 +64,10 @@ class Belief(NamedTuple):
         return self.closed[0] or low, self.closed[1] or high
 
     def updated(self, study: Study, fine: bool = False) -> Tabulated | None:
-        """Return the posterior, whose `log_mass` is the study's marginal likelihood."""
+        """Return the posterior, whose `log_mass` is the study's marginal likelihood.
+
+        It is None if it is improper, or too far out in the prior's tail to be computed.
+        """
         if not all(self.closed_after(study)):
             return None
         likelihood, to_effect = study.likelihood, self.to_effect.to_display
@@ -71,7 +75,10 @@ class Belief(NamedTuple):
         def log_posterior(x: Array) -> Array:
             return self.density.log_density(x) + study.weight * likelihood.log(to_effect(x))
 
-        return Tabulated.of(log_posterior, self.landmarks_after(study), self.to_report, fine)
+        try:
+            return Tabulated.of(log_posterior, self.landmarks_after(study), self.to_report, fine)
+        except TooExtremeError:
+            return None
 
     def landmarks_after(self, study: Study) -> tuple[Array, Array]:
         centres, spreads = self.density.landmarks()
@@ -84,16 +91,14 @@ class Belief(NamedTuple):
             return (centres / spreads**2 + centre / spread**2) * variance, np.sqrt(variance)
         return np.append(centres, centre), np.append(spreads, spread)
 
-    def position(self, likelihood: Estimate) -> float:
-        """Return the chance, under this prior, of an estimate at or below the observed one."""
-        if not all(self.closed) or not any(likelihood.closed):
-            return np.nan
+    def on_nodes(self, likelihood: Estimate) -> tuple[Array, Array]:
+        """Return effects that resolve both this proper prior and a likelihood, and their masses."""
         centres, spreads = self.density.landmarks()
         centre, spread = _landmark(likelihood, self.to_effect)
         nodes = grids.around(np.append(centres, centre), np.append(spreads, spread))
         nodes, log_density = grids.adapt(self.density.log_density, nodes)
-        mass = np.exp(log_density - log_density.max()) * grids.widths(nodes)
-        return float(mass @ likelihood.chance_below(self.to_effect.to_display(nodes)) / mass.sum())
+        masses = np.exp(log_density - log_density.max()) * grids.widths(nodes)
+        return self.to_effect.to_display(nodes), masses / masses.sum()
 
 
 def _landmark(likelihood: Estimate, to_effect: Scale) -> tuple[float, float]:
@@ -136,8 +141,17 @@ class Numerical(Run):
             prior = self.belief(link.state, link.inflation)
             readings.priors[row] = summarise(prior.shown(), level)
             readings.posteriors[row] = summarise(self._posterior(prior, link), level)
-            readings.positions[row] = prior.position(link.study.likelihood)
+            if all(prior.closed):
+                likelihood = link.study.likelihood
+                readings.positions[row] = position(*prior.on_nodes(likelihood), likelihood)
         return readings
+
+    def predictions(self, links: Sequence[Handover], level: float) -> Predictions:
+        table = np.full((len(links), 4), np.nan)
+        for row, (study, state, inflation) in enumerate(links):
+            if all((prior := self.belief(state, inflation)).closed):
+                table[row] = prediction(*prior.on_nodes(study.likelihood), study.likelihood, level)
+        return Predictions(*table.T)
 
     def alone(self, studies: Sequence[Study], level: float) -> Array:
         start = self.belief(0, 1)

@@ -8,7 +8,16 @@ from ppcore.engines import heterogeneity
 from ppcore.engines.closed_form import ClosedForm
 from ppcore.mixtures import Mixtures
 from ppcore.model import Model, Study
-from ppcore.numerics import Array, Indices, blocks, grids, log_normal, log_sum, running_total
+from ppcore.numerics import (
+    Array,
+    Indices,
+    blocks,
+    grids,
+    log_normal,
+    log_sum,
+    running_total,
+    sum_of_others,
+)
 
 
 class RandomEffects(ClosedForm):
@@ -90,7 +99,6 @@ class RandomEffects(ClosedForm):
         return log_sum(self._resolved(no_effect)[1]) - log_sum(self.log_weights[1:])
 
     def left_out(self, level: float) -> Array:
-        """Jeffreys' prior is kept as it is for all the studies."""
         if self.orders[-2] <= 0:
             return np.full((len(self.noise), 5), np.nan)
         centre = float(self.means[-1, 0])
@@ -99,13 +107,15 @@ class RandomEffects(ClosedForm):
         def given(tau: Array) -> tuple[Array, Array, Array]:
             weights = 1 / (self.noise[:, None] + tau**2)
 
-            def others(terms: Array) -> Array:  # summed from both ends: no cancellation
-                return running_total(terms)[:-1] + running_total(terms[::-1])[::-1][1:]
-
+            others = sum_of_others
             precision = others(weights) + self.prior_precision
             mean = (others(weights * gaps) + self.prior_precision * prior_gap) / precision
             fit = others(np.log(weights) - weights * gaps**2) + precision * mean**2
             return 0.5 * (fit - np.log(precision)), mean + centre, 1 / precision
 
-        tau, log_weights = self._resolved(lambda x: given(np.exp(x))[0] + self.log_prior_at(x))
+        def log_posteriors(log_tau: Array) -> Array:
+            log_prior = self.model.tau_prior.log_density_without(np.exp(log_tau), self.noise)
+            return given(np.exp(log_tau))[0] + log_prior + log_tau
+
+        tau, log_weights = self._resolved(log_posteriors)
         return Mixtures(log_weights, *given(tau)[1:]).summaries(level)

@@ -31,6 +31,11 @@ def running_total(terms: Array) -> Array:
     return totals
 
 
+def sum_of_others(terms: Array) -> Array:
+    """Return for each row the sum of all other rows, from both ends so that nothing cancels."""
+    return running_total(terms)[:-1] + running_total(terms[::-1])[::-1][1:]
+
+
 def two_sided_p(observed: float, replicated: Array) -> float:
     """Return twice the smaller tail of the replicates. Ties count in it, and it is never 0."""
     slack = 1e-9 * abs(observed)

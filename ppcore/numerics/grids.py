@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ppcore.numerics import Array
+from ppcore.errors import TooExtremeError
+from ppcore.numerics import Array, Flags
 from ppcore.numerics.splines import LOG_FLOOR
 
 SPACING = 0.5  # between nodes, in local SDs
@@ -16,6 +17,8 @@ SLACK = 1.4  # how much wider than that a spacing may be before it is refined
 GROWTH = 0.2  # most that the spacing grows from one node to the next
 NEGLIGIBLE = 14.0  # a density this far below its peak, in log units, needs no nodes
 MAX_PASSES = 30
+_MOST_NODES = 100_000
+_ROUGHEST = 0.01  # rounding error of a log density that is still usable
 REACH = 1e4  # in spreads: far enough for the variance of a Student-t with 3 degrees of freedom
 
 
@@ -42,13 +45,22 @@ def sharpness(nodes: Array, log_density: Array, handicap: Array | float = 0.0) -
     """
     values = np.maximum(np.atleast_2d(log_density), LOG_FLOOR)
     secant = (values[:, 1:] - values[:, :-1]) / (nodes[1:] - nodes[:-1])
-    curvature = np.abs(secant[:, 1:] - secant[:, :-1]) * (2 / (nodes[2:] - nodes[:-2]))
+    span = nodes[2:] - nodes[:-2]
+    # Curvature that rounding could explain is left out, or the nodes would chase it for ever.
+    turn = np.abs(secant[:, 1:] - secant[:, :-1]) - 16 * rounding(values) / span
+    curvature = np.maximum(turn, 0) * (2 / span)
     # A peak can hide between nodes, so a node counts as high if a neighbour is.
     height = np.maximum(np.maximum(values[:, :-2], values[:, 2:]), values[:, 1:-1])
     drop = (values.max(axis=1) + handicap)[:, None] - height
     sharpest = np.full(len(nodes), -np.inf)
     sharpest[1:-1] = np.where(drop < NEGLIGIBLE, curvature / (1 + drop / 2), -np.inf).max(axis=0)
     return sharpest
+
+
+def resolves(nodes: Array, log_density: Array) -> Flags:
+    """Say for each row whether the nodes are close enough for it."""
+    steps = np.gradient(nodes) ** 2
+    return np.array([(sharpness(nodes, row) * steps).max() < 1 for row in log_density])
 
 
 def refined(nodes: Array, sharp: Array, widest: Array | float = np.inf) -> Array | None:
@@ -73,12 +85,21 @@ def adapt(
 ) -> tuple[Array, Array]:
     """Refine `nodes` until they resolve every row of `log_density`. Return both."""
     for _ in range(MAX_PASSES):
+        if not (np.diff(nodes) > 0).all():
+            break
         values = log_density(nodes)
         better = refined(nodes, sharpness(nodes, values), widest)
-        if better is None:
+        if better is None and (rounding(values) < _ROUGHEST).all():
             return nodes, values
+        if better is None or len(better) > _MOST_NODES:
+            break
         nodes = better
-    raise ArithmeticError("The quadrature nodes did not settle.")
+    raise TooExtremeError
+
+
+def rounding(log_density: Array) -> Array:
+    """Return the rounding error of each row near its peak, in log units."""
+    return np.spacing(np.abs(log_density.max(axis=-1, keepdims=True)))
 
 
 def respace(nodes: Array, needed: Array) -> Array:

@@ -8,12 +8,14 @@ Gauss-Hermite rule accurate for skewed, flat-sided and many-peaked curves alike.
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import erfcx, ndtr
 
 from ppcore.numerics import Array, log_sum
 from ppcore.numerics.splines import Spline
 
 POSITIONS = 2 * np.sinh(np.arange(-32, 33) / 8)  # μ / √(1 + τ²)
 _CEILING = 5.0
+_FAR = 1e12
 _STEP = 0.25  # in asinh τ
 _WIDTHS = np.sinh(_STEP * np.arange(30))
 _POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
@@ -57,6 +59,53 @@ def look_up(table: Array, open_ended: Array, mu: Array, tau: Array) -> Array:
     return spline(positions.reshape(-1, mu.shape[1])).reshape(positions.shape)
 
 
+def in_one_step(curve: Spline, mu: Array, tau: Array) -> Array:
+    """Return log m from a single curve itself, with shape (taus, mus).
+
+    The table drifts far out in a tail. There the integrand is nearly normal, so one step is exact.
+    """
+    variance = tau[:, None] ** 2
+    shifted = np.maximum.accumulate(curve.nodes - variance * curve.slopes, axis=1)
+    peak = np.array([np.interp(mu, row, curve.nodes) for row in shifted])
+    return _about_peak(curve, peak, mu, variance, steps=3)
+
+
+def has_cliff(log_curve: Array) -> bool:
+    """Say whether a curve steepens too suddenly for a cubic, or for Gauss-Hermite quadrature."""
+    drops = np.abs(np.diff(log_curve))
+    steeper, gentler = np.maximum(drops[1:], drops[:-1]), np.minimum(drops[1:], drops[:-1])
+    return bool(((steeper > 4 * gentler + 1) & (log_curve[1:-1] > -1000)).any())
+
+
+def by_segments(nodes: Array, log_curve: Array, mu: Array, tau: Array) -> Array:
+    """Return log m for a curve of any shape, with shape (taus, mus). It is slow.
+
+    The log curve is taken as straight between nodes, where the integral has a closed form. That is
+    written with erfcx, and from the segment's higher end, so that nothing large cancels.
+    """
+    slopes = np.diff(log_curve) / np.diff(nodes)
+    slopes = np.r_[max(slopes[0], 0), slopes, min(slopes[-1], 0)]
+    log_curve = np.r_[log_curve[0] - _FAR * slopes[0], log_curve, log_curve[-1] + _FAR * slopes[-1]]
+    gaps = np.r_[nodes[0] - _FAR, nodes, nodes[-1] + _FAR] - mu[:, None]
+    rows = []
+    for sd in tau:
+        z = gaps / sd
+        heights = log_curve - z**2 / 2
+        start, stop = z[:, :-1] - slopes * sd, z[:, 1:] - slopes * sd  # from the integrand's peak
+        first, last = (
+            height + np.log(erfcx(np.abs(end) / np.sqrt(2)) / 2)
+            for height, end in ((heights[:, :-1], start), (heights[:, 1:], stop))
+        )
+        terms = np.maximum(first, last) + np.log(1e-300 - np.expm1(-np.abs(first - last)))
+        row, inside = np.nonzero((start < 0) & (stop > 0))
+        near = inside + (np.abs(gaps[row, inside + 1]) < np.abs(gaps[row, inside]))
+        peak = log_curve[near] + slopes[inside] * (slopes[inside] * sd**2 / 2 - gaps[row, near])
+        mass = ndtr(stop[row, inside]) - ndtr(start[row, inside])
+        terms[row, inside] = peak + np.log(mass + 1e-300)
+        rows.append(log_sum(terms))
+    return np.array(rows)
+
+
 def _smooth(values: Array, targets: Array, variance: float) -> Array:
     """One step of adaptive Gauss-Hermite quadrature, centred on each integrand's peak."""
     spline = Spline(POSITIONS, values)
@@ -69,9 +118,18 @@ def _smooth(values: Array, targets: Array, variance: float) -> Array:
     apart = 200.0 * np.arange(len(values))[:, None]  # lets one call interpolate every row
     peak = np.interp(inside + apart, (pull + apart).ravel(), np.tile(POSITIONS, len(values)))
 
-    slope, bend = spline.derivatives(peak)
-    precision = 1 / variance + np.maximum(-bend, 0)
-    peak += (slope + (targets - peak) / variance) / precision
+    return _about_peak(spline, peak, targets, variance, steps=1)
+
+
+def _about_peak(
+    spline: Spline, peak: Array, targets: Array, variance: Array | float, steps: int
+) -> Array:
+    """Close in on each integrand's peak by Newton's method, then integrate around it."""
+    for _ in range(steps):
+        slope, bend = spline.derivatives(peak)
+        precision = 1 / variance + np.maximum(-bend, 0)
+        peak = peak + (slope + (targets - peak) / variance) / precision
     theta = peak[:, None] + _POINTS[:, None] / np.sqrt(precision)[:, None]
-    terms = spline(theta) - (theta - targets) ** 2 / (2 * variance) + _LOG_WEIGHTS[:, None]
+    spread = 2 * np.asarray(variance)[..., None]
+    terms = spline(theta) - (theta - targets) ** 2 / spread + _LOG_WEIGHTS[:, None]
     return log_sum(terms, axis=1) - 0.5 * np.log(precision * variance)

@@ -71,6 +71,19 @@ class Plan:
         return np.sqrt(variance / (n - 3 * (self.measure.name == "correlation")))
 
 
+def worth(prior: Gridded, plan: Plan) -> float:
+    """Return a prior's mean information over one participant's, both averaged over the prior.
+
+    The prior's is the mean squared slope of its log density. That gives a + b for beta(a, b).
+    """
+    slope = np.gradient(np.log(prior.density + 1e-300), prior.nodes)
+    information = prior.masses @ np.where(prior.masses > 1e-12, slope**2, 0)
+    many = 1e9  # in a large sample, the information is proportional to its size
+    return float(
+        information / (prior.masses @ plan.se(many, prior.nodes) ** -2 / many) * plan.groups
+    )
+
+
 class Outlook(NamedTuple):
     """Widths are of 95% intervals on the analysis scale."""
 
@@ -111,13 +124,8 @@ class Planner:
 
     @property
     def worth(self) -> float:
-        """The prior's information in participants: its expected local information ratio."""
-        nodes = self.prior.nodes
-        slope = np.gradient(np.log(self.prior.density + 1e-300), nodes)
-        one_person = self.plan.se(1e6, nodes) ** 2 * 1e6 * self.plan.groups
-        return float(
-            self.prior.masses @ np.where(self.prior.masses > 1e-12, slope**2 * one_person, 0)
-        )
+        """The number of participants, in total, that the prior is worth."""
+        return worth(self.prior, self.plan)
 
     def outlook(self, n: int) -> Outlook:
         size, se = np.array([float(n)]), self.plan.se(n, self._effects)

@@ -1,6 +1,6 @@
 """A prior as code for other programs."""
 
-from ppcore.families import Family, Normal, NormalMixture, StudentT
+from ppcore.families import Family, Normal, NormalMixture
 
 
 def snippets(prior: Family, comment: str) -> dict[str, str]:
@@ -39,14 +39,3 @@ def snippets(prior: Family, comment: str) -> dict[str, str]:
         "brms": f"# {comment}\n{brms}",
         "JAGS": f"# {comment}\n# dnorm takes a precision, 1 / SD^2.\n{jags}",
     }
-
-
-def jasp_settings(prior: Family) -> str:
-    """JASP has no mixtures, but its informed priors include a normal and a t."""
-    if isinstance(prior, StudentT):
-        return (
-            f"Prior > Informed > t\nlocation: {prior.centre!r}\nscale: {prior.width!r}\ndf: "
-            f"{prior.df:g}"
-        )
-    mean, sd = prior.moments()
-    return f"Prior > Informed > Normal\nmean: {mean!r}\nstd: {sd!r}"

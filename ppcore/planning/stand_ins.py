@@ -29,18 +29,16 @@ class StandIns(NamedTuple):
 
 @lru_cache(maxsize=32)
 def stand_ins(prior: Gridded) -> StandIns:
-    """The normal has the prior's 95% interval, so that it never claims to know more."""
+    """The normal and the Student-t keep the prior's 95% interval, so neither says more."""
     sample = prior.quantile(_CHANCES)
 
     def scored(family: Family) -> StandIn:
         family = rounded(family)
         return StandIn(family, float(np.abs(family.cdf(sample) - _CHANCES).max()))
 
-    lower, first, median, third, upper = prior.quantile(
-        np.array([0.025, 0.25, 0.5, 0.75, 0.975])
-    ).tolist()
+    lower, upper = prior.quantile(np.array([0.025, 0.975])).tolist()
     heavy = (
-        StudentT(df, median, (third - first) / 2 / stdtrit(df, 0.75))
+        StudentT(df, (lower + upper) / 2, (upper - lower) / 2 / stdtrit(df, 0.975))
         for df in (2.5, 3, 4, 5, 7, 10, 15, 30, 100)
     )
     return StandIns(

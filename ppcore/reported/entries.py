@@ -121,7 +121,14 @@ class Entry:
 
     def study_with(self, result: Conversion) -> Study:
         """Return the study, given what its results were reduced to."""
-        return Study(self.label, result.likelihood, self.weight, self.inflation, size=result.size)
+        return Study(
+            self.label,
+            result.likelihood,
+            self.weight,
+            self.inflation,
+            size=result.size,
+            formula=result.curve,
+        )
 
     def has_results_of(self, other: "Entry") -> bool:
         """Say whether both have the same in every part that a conversion reads."""

@@ -64,6 +64,36 @@ def test_a_point_null_under_a_common_effect_is_the_z_test(statistic):
     assert test.lower < 2 * stats.norm.sf((0.26 - 0.1) / 0.008**0.5) < test.upper
 
 
+def on_a_plain_grid(chain, null):
+    """The statistics that a chain does not report, by sums over (μ, τ) under the default priors."""
+    y, v = np.array([(s.likelihood.estimate, s.likelihood.se**2) for s in chain.studies]).T
+    mu, tau = np.arange(-20, 20, 0.01)[:, None] + 0.005, np.arange(0, 3, 0.005) + 0.0025
+
+    def chance_below(value, with_data):
+        masses, mean, variance = stats.norm.pdf(mu, 0, 4) * stats.norm.pdf(tau, 0, 0.5), mu, tau**2
+        if with_data:
+            masses = masses * np.prod(
+                [stats.norm.pdf(a, mu, np.sqrt(b + tau**2)) for a, b in zip(y, v, strict=True)], 0
+            )
+            variance = 1 / (1 / v[0] + 1 / tau**2)
+            mean = variance * (y[0] / v[0] + mu / tau**2)
+        below = {"effect": mu < value, "tau": tau < value}.get(null.parameter)
+        below = stats.norm.cdf(value, mean, np.sqrt(variance)) if below is None else below
+        return (masses * below).sum() / masses.sum()
+
+    def support(with_data):
+        if null.relation == "=":
+            return np.ptp([chance_below(null.value + step, with_data) for step in (-0.01, 0.01)])
+        odds = 1 / (1 / chance_below(null.value, with_data) - 1)
+        return odds if null.relation == "<=" else 1 / odds
+
+    return {
+        "cdf": chance_below(null.value, True),
+        "bayes-factor": support(True) / support(False),
+        "q": (y - np.average(y, weights=1 / v)) ** 2 @ (1 / v),
+    }
+
+
 @pytest.mark.parametrize("prior", [False, True])
 @pytest.mark.parametrize(
     "null", ["effect=0", "effect<=-1", "tau=0.3", "tau<=0.2", "tau>=1", "Study 1=0"]
@@ -72,15 +102,15 @@ def test_every_test_on_offer_runs_within_its_null_and_matches_the_chain(null, pr
     chain = published("transplant")
     parsed = parse_null(null, chain)
     target = {"effect": chain.effect, "tau": chain.tau, 0: chain.shrinkage[0]}[parsed.parameter]
-    expected = {
+    expected = on_a_plain_grid(chain, parsed) | {
         "mean": target.mean,
         "median": target.median,
         "t": (target.mean - parsed.value) / target.sd,
     }
-    for statistic in (name for name in STATISTICS if not why_not(Literature(chain), parsed, name)):
+    for statistic in (name for name in STATISTICS if not why_not(chain, parsed, name)):
         test = run_test(chain, null, statistic, 300, prior)
         assert 0 < test.p_value <= 1
-        assert test.observed == pytest.approx(expected.get(statistic, test.observed), abs=2e-3)
+        assert test.observed == pytest.approx(expected[statistic], abs=2e-3, rel=2e-3)
         drawn = {"effect": test.draws.effect, "tau": test.draws.tau, 0: test.draws.own}[
             parsed.parameter
         ]
@@ -144,7 +174,9 @@ def alarms(name, **model):
     model = Model.of("smd", **model)
     entries = read_studies(shared_data(name).read_bytes(), model.measure)
     chain = replay(model, [entry.study(model.measure) for entry in entries])
-    return chain, {each.kind for each in findings(chain) if each.severity < Severity.FINE}
+    return chain, {each.kind for each in findings(chain) if each.severity < Severity.FINE} - {
+        "tau-prior"
+    }
 
 
 def test_real_trouble_is_flagged():
@@ -180,14 +212,15 @@ MODELS = [ODDS, replace(ODDS, inflation=2), Model.of("odds-ratio", rule="normal"
 @pytest.mark.parametrize("model", MODELS, ids=["random", "inflated", "compounding"])
 def test_shortcuts_equal_replaying(model):
     chain = published("magnesium", model)
-    left_out, path = sensitivity.left_out(chain), sensitivity.bayes_factor_paths(chain)[1]
+    left_out, path = sensitivity.left_out(chain).results, sensitivity.bayes_factor_paths(chain)[1]
+    predictions = chain.predictions(chain.counted)
     for place, link in enumerate(chain.links):
         assert_within(left_out[place], sensitivity.without(chain, place), 0.001)
         so_far = replay(model, chain.studies[: place + 1]).bayes_factors.log_no_effect
         assert -path[place] * np.log(10) == pytest.approx(so_far, abs=0.002)
-        assert chain.predictions.position[place] == pytest.approx(link.predictive_cdf)
+        assert predictions.position[place] == pytest.approx(link.predictive_cdf)
     if model.inflation == 1 or chain.order_matters:
-        assert chain.predictions.log_score.sum() == pytest.approx(
+        assert predictions.log_score.sum() == pytest.approx(
             chain.closed_form.log_evidence()[0], abs=1e-3
         )
 

@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ppcore import Model, replay
+from ppcore import InputError, Model, replay
 from ppcore.examples import TRANSPLANT
+from ppcore.families import Normal, StudentT
 from ppcore.measures import MEASURES
-from ppcore.planning.sample_size import Plan, Planner
+from ppcore.planning import jasp
+from ppcore.planning.sample_size import Plan, Planner, worth
 from ppcore.planning.snippets import snippets
 from ppcore.planning.stand_ins import stand_ins
+from ppcore.results import results
 from tests.support import assert_within, need, studies_of
 
 ODDS = Model.of("odds-ratio")
@@ -120,3 +123,42 @@ def test_snippets_draw_from_the_stated_prior(program, form, tmp_path):
     assert (
         stats.kstest(draws, family.cdf).statistic < 0.04
     )  # 4,000 true draws pass this all but surely
+
+
+@pytest.mark.parametrize(
+    ("measure", "rule", "prior", "expected"),
+    [
+        ("smd", "normal", "normal(0.3, 0.2)", 100),
+        ("correlation", "normal", "normal(0.3, 0.1)", 100),
+        ("proportion", "beta", "beta(2, 8)", 10),
+        ("proportion", "common-effect", "beta(1, 19)", 20),
+        ("proportion", "beta", "beta(0.5, 0.5)", 1),
+        ("rate", "gamma", "gamma(3, 40)", 40),
+        ("odds-ratio", "normal", "normal(0, 1)", None),
+        ("mean-difference", "normal", "normal(0, 1)", None),
+    ],
+)
+def test_worth_has_its_closed_forms(measure, rule, prior, expected):
+    stated = results(replay(Model.of(measure, rule=rule, prior=prior), []))["worth"]
+    assert stated == (expected and pytest.approx(expected, rel=0.001))
+
+
+@pytest.mark.parametrize("measure", ["odds-ratio", "risk-ratio", "proportion", "rate"])
+def test_worth_falls_as_the_prior_widens(measure):
+    chains = [
+        replay(Model.of(measure, rule="normal", prior=f"normal(-1, {sd})"), [])
+        for sd in (0.2, 0.5, 1, 2, 4)
+    ]
+    worths = [worth(c.passed_on(1).prior, Plan(c.model.measure, 0.2)) for c in chains]
+    assert worths == sorted(worths, reverse=True)
+
+
+def test_jasp_gets_its_own_sign_and_scale_or_nothing():
+    prior = StudentT(4, 0.3, 0.2)
+    assert jasp.settings(prior, True).endswith("location: 0.300\nscale: 0.200\ndf: 4")
+    assert "location: -0.300" in jasp.settings(prior, False)
+    assert jasp.settings(Normal(0.3, 0.2), True, 0.875).endswith("mean: 0.600\nstd: 0.400")
+    for beyond in (Normal(3.1, 1), Normal(0, 2.1), Normal(0, 0.001)):
+        with pytest.raises(InputError, match="JASP cannot take"):
+            jasp.settings(beyond, True)
+    assert [name for name, measure in MEASURES.items() if jasp.suits(measure)] == ["smd"]

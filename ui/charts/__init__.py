@@ -23,6 +23,7 @@ class Figure(NamedTuple):
     """A Vega-Lite layout, its named tables, and a description for those who cannot see it.
 
     `numbers` gives what is drawn as a table. It is None if they are printed on or beside the chart.
+    `footnote` goes under a downloaded figure, to say what the page around it would have.
     """
 
     layout: Spec
@@ -31,6 +32,7 @@ class Figure(NamedTuple):
     height: int
     ticks: object = None
     numbers: Callable[[], pd.DataFrame] | None = None
+    footnote: str = ""
 
     def for_a_hall(self, height: int = 480) -> "Figure":
         """Return the figure with text that reads from the back of a room."""

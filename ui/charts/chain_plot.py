@@ -12,7 +12,7 @@ from ppcore.measures import Measure
 from ppcore.numerics import Array, evenly
 from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, Spec, Window, encoding
 from ui.charts.encoding import effect_axis, table
-from ui.numbers import Shown, counted
+from ui.numbers import Shown, counted, level_text
 from ui.terms import ALONE, AVERAGE, NEXT_PRIOR
 
 MOST_NAMED = 25  # longer chains run left to right, by number
@@ -81,6 +81,8 @@ def chain_plot(
         170 + (count + 1) * (46 if count <= 8 else 28) if named else 460,
         window.ticks(),
         partial(_numbers, tables),
+        f"Medians with {level_text(chain.level)} credible intervals. Each study alone has its "
+        f"{level_text(chain.level)} confidence interval.",
     )
 
 

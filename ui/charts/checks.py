@@ -10,11 +10,10 @@ from ppcore.checks.bridge import Bridge
 from ppcore.checks.calibration import TrackRecord
 from ppcore.checks.literatures import Literatures
 from ppcore.checks.p_values import PValue
-from ppcore.checks.sensitivity import Sweep
+from ppcore.checks.sensitivity import LeftOut, Sweep
 from ppcore.measures import Measure
 from ppcore.numerics import Z_95, Array, Indices, evenly
 from ppcore.rules import Rule
-from ppcore.summaries import Summaries
 from ui import terms
 from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure
 from ui.charts.xy import Axis, XYPlot
@@ -24,8 +23,8 @@ TAU = Axis(terms.TAU)
 _MOST_SHOWN = 300
 
 
-def _some(count: int, also: Indices) -> Indices:
-    return np.union1d(evenly(count, _MOST_SHOWN), also[:_MOST_SHOWN])
+def _some(places: Indices, also: Indices) -> Indices:
+    return np.union1d(places[evenly(len(places), _MOST_SHOWN)], also[:_MOST_SHOWN])
 
 
 def _labels(chain: Chain, places: Indices) -> list[str]:
@@ -33,18 +32,22 @@ def _labels(chain: Chain, places: Indices) -> list[str]:
 
 
 def prediction_plot(chain: Chain, conflicts: Indices) -> Figure:
-    measure, made, places = chain.model.measure, chain.predictions, _some(len(chain), conflicts)
-    estimates = chain.closed_form.estimates
+    measure, places = chain.model.measure, _some(chain.counted, conflicts)
+    made, estimates = (
+        chain.predictions(places),
+        np.array([s.likelihood.estimate for s in chain.studies]),
+    )
     # The first prediction is the starting prior's, which can dwarf the rest, so it is cut off.
-    first = min(2, len(chain) - 1)
-    reach = np.r_[estimates, made.lower[first:], made.upper[first:]]
-    lower, upper = measure.scale.to_display([made.lower[places], made.upper[places]])
+    first = min(2, len(places) - 1)
+    reach = np.r_[estimates[places], made.lower[first:], made.upper[first:]]
+    reach = reach[np.isfinite(reach)]
+    lower, upper = measure.scale.to_display([made.lower, made.upper])
     shown = measure.scale.to_display(estimates)
     plot = XYPlot(
         STUDY_NUMBER, Axis.of(measure), "Each estimate against its predicted interval.", 360
     )
     plot.segments(f"Predicted ({chain.level:.0%})", places + 1, lower, upper, BLUE)
-    plot.cut_off(*measure.scale.to_display([np.nanmin(reach), np.nanmax(reach)]))
+    plot.cut_off(*measure.scale.to_display([reach.min(), reach.max()]))
     plot.points("Observed", places + 1, shown[places], _labels(chain, places), GREY)
     if len(marked := conflicts[:_MOST_SHOWN]):
         plot.points(
@@ -61,11 +64,11 @@ def track_plot(records: Mapping[Rule, TrackRecord], field: str, axis: Axis) -> F
 
 
 def literatures_plot(literatures: Literatures, measure: Measure) -> Figure:
-    count = len(literatures.observed)
+    count = literatures.estimates.shape[1]
     ranks = evenly(count, 60)
     axis = Axis("Share of studies with a lower estimate", format=".0%")
     plot = XYPlot(axis, Axis.of(measure), "Sorted estimates, observed and replicated.")
-    for each in literatures.replicated[:25]:
+    for each in literatures.estimates[1:26]:
         plot.line(
             "Replicated",
             (ranks + 0.5) / count,
@@ -73,7 +76,7 @@ def literatures_plot(literatures: Literatures, measure: Measure) -> Figure:
             BLUE,
             faint=True,
         )
-    observed = measure.scale.to_display(np.sort(literatures.observed)[ranks])
+    observed = measure.scale.to_display(np.sort(literatures.estimates[0])[ranks])
     return plot.line("Observed", (ranks + 0.5) / count, observed, ORANGE).figure()
 
 
@@ -101,7 +104,9 @@ def conditional_plot(bridge: Bridge, tau: float, flat: bool) -> Figure:
     mean, lower, upper = measure.scale.to_display(bridge.given(taus, flat)).T
     _, low, high = measure.scale.to_display(bridge.given(np.array([tau]), flat)).T
     plot = XYPlot(TAU, Axis.of(measure), "The average effect, given each value of τ.")
-    plot.band("Given τ", taus, lower, upper, BLUE).line("Given τ", taus, mean)
+    plot.band(f"Given τ ({bridge.chain.level:.0%} interval)", taus, lower, upper, BLUE).line(
+        "Given τ", taus, mean, BLUE
+    )
     plot.segments("Your τ", tau, low, high, GREEN)
     reml = measure.scale.to_display(bridge.reml.estimate)
     return plot.points("REML", bridge.reml.tau, reml, "REML", ORANGE, large=True).figure()
@@ -115,12 +120,14 @@ def sweep_plot(sweep: Sweep, chain: Chain, dial: Axis, what: str) -> Figure:
         effect,
         f"{what} as the dial moves.",
     )
-    return plot.band(what, sweep.settings, lower, upper).line(what, sweep.settings, value).figure()
+    plot.band(f"{chain.level:.0%} interval", sweep.settings, lower, upper, BLUE)
+    return plot.line(what, sweep.settings, value, BLUE).figure()
 
 
-def left_out_plot(chain: Chain, results: Summaries, changed: Indices) -> Figure:
-    places = _some(len(chain), changed)
-    value, lower, upper = chain.model.display.to_display(results.table[:, 2:]).T
+def left_out_plot(chain: Chain, left_out: LeftOut, changed: Indices) -> Figure:
+    places, table = _some(left_out.places, changed), np.full((len(chain), 3), np.nan)
+    table[left_out.places] = left_out.results.table[:, 2:]
+    value, lower, upper = chain.model.display.to_display(table).T
     plot = XYPlot(
         STUDY_NUMBER._replace(title="Study left out"),
         Axis.of(chain.model.measure),
@@ -140,12 +147,12 @@ def left_out_plot(chain: Chain, results: Summaries, changed: Indices) -> Figure:
     return plot.figure()
 
 
-def bayes_factor_plot(paths: Mapping[float, Array]) -> Figure:
+def bayes_factor_plot(paths: Mapping[float, Array], places: Indices, own: str) -> Figure:
     axis = Axis("Evidence for an effect (powers of 10)", mark=0)
     plot = XYPlot(STUDY_NUMBER, axis, "The Bayes factor after each study, for several priors.")
     for width, path in sorted(paths.items(), key=lambda item: item[0] != 1):
-        name = "As saved" if width == 1 else f"Prior SD × {width:g}"
-        plot.line(name, np.arange(1, len(path) + 1), path).points(name, len(path), path[-1], name)
+        name = own if width == 1 else f"Prior SD × {width:g}"
+        plot.line(name, places + 1, path).points(name, places[-1] + 1, path[-1], name)
     return plot.figure()
 
 
@@ -155,8 +162,8 @@ def funnel_plot(chain: Chain, funnel: Funnel) -> Figure:
     for name, z, colour in (("Inside: p > .05", Z_95, BLUE), ("Inside: p > .01", 2.576, GREY)):
         sides = np.concatenate([np.linspace(-1, 0, 30), np.linspace(0, 1, 30)])
         plot.line(name, measure.scale.to_display(sides * z * reach), np.abs(sides) * reach, colour)
-    places = evenly(len(chain), 1500)
+    places = evenly(len(funnel.ses), 1500)
     estimates = measure.scale.to_display(funnel.estimates[places])
     return plot.points(
-        "Studies", estimates, funnel.ses[places], _labels(chain, places), ORANGE
+        "Studies", estimates, funnel.ses[places], _labels(chain, chain.counted[places]), ORANGE
     ).figure()

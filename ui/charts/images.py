@@ -1,6 +1,7 @@
 """A chart as an SVG or PNG file. Nothing is fetched from anywhere."""
 
 import json
+import textwrap
 from typing import Any
 
 import vl_convert
@@ -28,6 +29,9 @@ def _standalone(figure: Figure) -> str:
         name: json.loads(table.to_json(orient="records", double_precision=15))
         for name, table in figure.tables.items()
     }
+    if figure.footnote:
+        style = {"orient": "bottom", "anchor": "start", "fontSize": 11, "fontWeight": "normal"}
+        spec["title"] = style | {"text": textwrap.wrap(figure.footnote, 120), "offset": 10}
     spec["autosize"] = {"type": "fit", "contains": "padding"}
     spec["layer"] = json.loads(json.dumps(spec["layer"]).replace("containerSize()[0]", str(_WIDTH)))
     return json.dumps(spec)

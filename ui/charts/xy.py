@@ -119,11 +119,16 @@ class XYPlot:
         return Figure(layout, tables, self._description, self._height, ticks, self._numbers)
 
     def _numbers(self) -> pd.DataFrame:
-        """A band or a segment runs from one value up to another."""
-        drawn = [part for kind in _LISTED for part in self._parts.get(kind, [])]
-        names = {"series": "What", "label": "Which", "x": self._x.title, "y": self._y.title}
-        columns = pd.concat(drawn).filter([*names, "y2"])
-        return as_numbers(columns.rename(columns=names | {"y2": "Up to"}))
+        """A band or a segment has two ends, and neither is the value of the line within it."""
+        y, ends = self._y.title, {"y": "low", "y2": "high"}
+        drawn = [
+            part.rename(columns=ends) if "y2" in part else part
+            for kind in _LISTED
+            for part in self._parts.get(kind, [])
+        ]
+        names = {"series": "What", "label": "Which", "x": self._x.title, "y": y}
+        names |= {"low": f"{y}, lower end", "high": f"{y}, upper end"}
+        return as_numbers(pd.concat(drawn).filter(list(names)).rename(columns=names))
 
 
 def _channel(channel: Any, field: str, axis: Axis) -> Any:

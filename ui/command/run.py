@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
@@ -13,13 +14,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ppcore.chain import Chain, replay
+from ppcore.checks.findings import findings
 from ppcore.checks.p_values import parse_null, predictive_p_value
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES
-from ppcore.model import Model
+from ppcore.model import Model, Study
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.results import results
+from ppcore.rules import RANDOM_EFFECTS
 from ppcore.tables import export
 from ppcore.whole_files import written_whole
 from ui import wording
@@ -27,6 +30,7 @@ from ui.chain_text import printable, printed
 from ui.command import note
 from ui.command.files import contents_of
 from ui.command.reading import check_duplicates, read
+from ui.numbers import counted
 
 if TYPE_CHECKING:
     from db.changes import Settings
@@ -57,8 +61,8 @@ def check(options: argparse.Namespace) -> None:
     test = predictive_p_value(
         replayed, null, options.statistic, options.replicates, rng, options.prior_predictive
     )
-    if not replayed.is_normal:
-        note(wording.APPROXIMATED)
+    if model := wording.tested_model(replayed):
+        note(model)
     numbers = {name: getattr(test, name) for name in ("observed", "p_value", "lower", "upper")}
     print(
         json.dumps(numbers | {"replicates": options.replicates})
@@ -79,6 +83,8 @@ def _replayed(options: argparse.Namespace) -> tuple[Chain, list[tuple[Entry, Con
             + "--surprising or --prior sets one."
         )
     model = _model(options)
+    if options.tau_prior and model.rule is not RANDOM_EFFECTS:
+        note(f"--tau-prior changes nothing here, since the {model.rule.name} rule has no τ.")
     entries = read(options, model.measure).entries
     check_duplicates(options, entries, [])
     converted = [(entry, entry.convert(model.measure)) for entry in entries]
@@ -114,6 +120,7 @@ def show(options: argparse.Namespace) -> None:
         chain,
         question.as_converted,
         question.settings,
+        question.all_evidence,
         version=question.version,
         fingerprint=question.fingerprint,
     )
@@ -128,7 +135,8 @@ def restore(options: argparse.Namespace) -> None:
     from db.restoring import restore
 
     added, present = restore(options.file, _database(options))
-    print(f"Restored {added} questions. {present} were already there, and were left as they are.")
+    restored = counted(added, "question", "questions")
+    print(f"Restored {restored}. Already there, and left unchanged: {present:,}.")
 
 
 def reset_password(options: argparse.Namespace) -> None:
@@ -216,6 +224,8 @@ def list_questions(options: argparse.Namespace) -> None:
 
 
 def _model(options: argparse.Namespace) -> Model:
+    if options.surprising is not None and MEASURES[options.measure].defaults:
+        note(f"--surprising changes nothing here, since {options.measure} has no units.")
     names = ("rule", "prior", "tau_prior", "inflation", "surprising")
     return Model.of(options.measure, **{name: getattr(options, name) for name in names})
 
@@ -238,12 +248,15 @@ def _print(
     chain: Chain,
     converted: list[tuple[Entry, Conversion]],
     settings: "Settings | None" = None,
+    everything: Sequence[Study] | None = None,
     **record: object,
 ) -> None:
+    found = findings(chain, everything)
     if options.table:
         write = export.as_excel if options.table.suffix.lower() == ".xlsx" else export.as_csv
         _write_new(options.table, write(export.chain_rows(converted, chain)))
     if options.json:
-        print(json.dumps(results(chain) | record, allow_nan=False))
+        listed = [each._asdict() | {"severity": each.severity.name.lower()} for each in found]
+        print(json.dumps(results(chain) | {"findings": listed} | record, allow_nan=False))
     else:
-        print(printed(chain, settings))
+        print(printed(chain, found, settings))

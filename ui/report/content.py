@@ -12,7 +12,7 @@ from ppcore.checks.bias import Funnel
 from ppcore.checks.findings import findings
 from ppcore.rules import RANDOM_EFFECTS
 from ui import audit_text, wording
-from ui.chain_text import averages, key_figures, link_table, model_line, order_note
+from ui.chain_text import averages, finding_lines, key_figures, link_table, model_line, order_note
 from ui.charts import Figure, checks
 from ui.charts.chain_plot import chain_plot
 from ui.charts.densities import link_plot
@@ -43,26 +43,26 @@ def figures(chain: Chain) -> dict[str, Figure]:
     if not len(chain):
         return {}
     found = {"The chain": chain_plot(chain), "The last link": link_plot(chain, len(chain) - 1)}
-    if chain.effect is None or not len(normal := chain.as_normal):
+    if chain.effect is None or not len(chain.counted):
         return found
     others = {
         rule: comparison.under_rule(chain, rule)
         for rule in (chain.model.rule, *comparison.MAIN_RULES)
     }
-    measure, working = chain.model.measure, sensitivity.workable(chain)
+    measure, intervals = chain.model.measure, "Medians with 95% credible intervals."
     found["The average under each rule"] = interval_plot(
         averages(others), measure, "Each rule.", chain.model.rule.label
-    )
+    )._replace(footnote=intervals)
     found["Each study against its prediction"] = checks.prediction_plot(
-        normal, calibration.conflicts(normal)
+        chain, calibration.conflicts(chain)
     )
-    priors = sensitivity.other_priors(working, sensitivity.notable_effect(working))
-    rows = all_shown(priors, working.model)
+    priors = sensitivity.other_priors(chain, sensitivity.notable_effect(chain))
+    rows = all_shown(priors, chain.model)
     found["The average under other priors"] = interval_plot(
         rows, measure, "Other priors.", "As saved"
-    )
-    if measure.compares and not (funnel := Funnel(normal)).why_not():
-        found["Funnel plot"] = checks.funnel_plot(normal, funnel)
+    )._replace(footnote=intervals)
+    if measure.compares and not (funnel := Funnel(chain)).why_not():
+        found["Funnel plot"] = checks.funnel_plot(chain, funnel)
     return found
 
 
@@ -90,15 +90,10 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     section("Methods", *_methods(question, chain))
     section("Links")
     table(link_table(chain))
-    found = [
-        f"{each.severity.name.capitalize()}: {each.text}"
-        for each in findings(chain, question.all_evidence)
-    ]
     section(
         "Checks",
-        *found,
+        *finding_lines(findings(chain, question.all_evidence)),
         *(wording.bayes_factors(chain) if len(chain) else ()),
-        None if chain.is_normal else wording.APPROXIMATED,
     )
     blocks += charts[3:]
     for lock in question.locks.values():
@@ -113,7 +108,7 @@ def report(question: Question, blind: bool = False) -> list[Block]:
                 {
                     "Study": label,
                     "With the locked prior": cell(locked, chain.model),
-                    "Without it": cell(alone, chain.model),
+                    audit_text.WITHOUT_IT: cell(alone, chain.model),
                 }
                 for label, locked, alone in audit_text.readings(question, audited.users)
             ]
@@ -155,6 +150,6 @@ def _methods(question: Question, chain: Chain) -> list[str | None]:
         + model.rule.meaning
         + (" The model is that of Röver (2020)." if model.rule is RANDOM_EFFECTS else ""),
         f"{model_line(chain.model)}. {settings.prior_source}",
-        "Results are posterior medians with central 95% credible intervals, computed by quadrature "
-        "with no sampling.",
+        "Results are posterior medians with central 95% credible intervals. The chain is computed "
+        "from the likelihoods by quadrature, with no sampling.",
     ]

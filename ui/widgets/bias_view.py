@@ -15,18 +15,18 @@ from ui.widgets.pictures import draw
 
 
 def publication_bias(question: Question, chain: Chain) -> None:
-    normal, measure = chain.as_normal, chain.model.measure
+    measure = chain.model.measure
     if not measure.compares:
         raise InputError(
             f"These checks concern tests against no effect, which a {measure.noun} lacks."
         )
-    funnel = Funnel(normal)
+    funnel = Funnel(chain)
     left, right = st.columns(2, gap="large")
     with left:
-        draw(checks.funnel_plot(normal, funnel))
+        draw(checks.funnel_plot(chain, funnel))
         st.caption(
-            "Large studies are at the top. If small ones crowd just outside the lines on one side, "
-            "non-significant results may be missing."
+            "Precise studies are at the top. If the others crowd just outside the lines on one "
+            "side, non-significant results may be missing."
         )
     with right:
         if reason := funnel.why_not():
@@ -37,7 +37,7 @@ def publication_bias(question: Question, chain: Chain) -> None:
             help="By default they are compared by their size. A large result has a large SE, so "
             "the classical tests can find bias where there is none.",
         ):
-            funnel = Funnel(normal, classical=True)
+            funnel = Funnel(chain, classical=True)
         egger, regression = funnel.egger(), funnel.pet_peese()
         adjusted: dict[str, Estimate] = {"PET": regression.pet, "PEESE": regression.peese}
         said = [
@@ -45,9 +45,9 @@ def publication_bias(question: Question, chain: Chain) -> None:
             f"({p_text(egger.p_value)}).",
             "PET and PEESE project to an endlessly large study, along a line and along a curve. "
             + (
-                "PET finds an effect, so PEESE"
+                "PET is significant, so PEESE"
                 if regression.chosen == "PEESE"
-                else "PET finds no effect, so it"
+                else "PET is not significant, so it"
             )
             + " is the one to read.",
         ]
@@ -66,7 +66,7 @@ def publication_bias(question: Question, chain: Chain) -> None:
         with chart:
             draw(
                 interval_plot(
-                    rows, measure, "The average effect under three corrections.", "This chain"
+                    rows, measure, "The average effect under corrections for bias.", "This chain"
                 )
             )
             st.markdown(md(" ".join(said)))

@@ -11,7 +11,7 @@ from ppcore.errors import InputError
 from ppcore.rules import RULES, Rule
 from ppcore.tables import export
 from ui import chain_text, terms, wording
-from ui.charts import images
+from ui.charts import Figure, images
 from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.densities import link_plot
 from ui.charts.intervals import interval_plot
@@ -67,12 +67,12 @@ def link_detail(question: Question, chain: Chain, index: int) -> None:
         alone = shown_alone(link.study.likelihood, model.measure, chain.level)
         judged = ", with a judged uncertainty" if conversion.judged else ""
         said.append(f"Alone, the study gives the {model.measure.noun} as {alone}{judged}.")
-    if link.posterior:
+    if link.posterior and link.study.counts:
         prior = "the locked prior that it names" if link.study.locked else "the prior passed to it"
         said.append(f"With {prior}, its own effect is {shown(link.posterior, model)}.")
-    said.append(wording.surprise(link, chain.level))
+    said.append(wording.surprise(link))
     if chain.effect:
-        said.append(f"Its share of today's average is {chain.shares[index]:.1%}.")
+        said.append(f"Its share of the average is {chain.shares[index]:.1%}.")
     st.markdown(md(" ".join(said)))
 
 
@@ -138,12 +138,19 @@ def shares(chain: Chain) -> None:
         )
 
 
-def downloads(question: Question, chain: Chain, name: str) -> None:
+def downloads(question: Question, chain: Chain, name: str, is_what_if: bool) -> None:
     """`name` tells this view's files apart."""
+
+    def figure() -> Figure:
+        plot = chain_plot(chain)
+        return plot._replace(
+            footnote=plot.footnote + (" A what-if, not saved." if is_what_if else "")
+        )
+
     rows = partial(export.chain_rows, question.as_converted, chain)
     files = {
-        "Figure (PNG)": ("png", lambda: images.as_png(chain_plot(chain))),
-        "Figure (SVG)": ("svg", lambda: images.as_svg(chain_plot(chain))),
+        "Figure (PNG)": ("png", lambda: images.as_png(figure())),
+        "Figure (SVG)": ("svg", lambda: images.as_svg(figure())),
         "Table (Excel)": (
             "xlsx",
             lambda: export.as_excel(rows()),
@@ -180,7 +187,4 @@ def picture(chain: Chain, saved: Chain, picked: int) -> None:
         meanings = {t: st.column_config.TextColumn(help=m) for t, m in terms.MEANINGS.items()}
         st.dataframe(rows, hide_index=True, column_config=meanings, alt="Every link's numbers.")
         st.markdown("**Bayes factors.** " + md(" ".join(wording.bayes_factors(chain))))
-        st.caption(
-            "Bayes factors depend on the starting prior: the wider it is, the more they favour no "
-            "effect."
-        )
+        st.caption("Bayes factors depend on the starting prior: a very wide one favours no effect.")

@@ -18,11 +18,12 @@ from ui.charts import checks
 from ui.charts.intervals import interval_plot
 from ui.charts.xy import Axis
 from ui.numbers import all_shown, counted, first_few, inflation_text, numbered
+from ui.what_if import chain_of, with_excluded
 from ui.widgets.address import addressed
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 
-_workable = lru_cache(maxsize=4)(sensitivity.workable)
+_other_priors = lru_cache(maxsize=8)(sensitivity.other_priors)
 _left_out = lru_cache(maxsize=4)(sensitivity.left_out)
 _inflation_sweep = lru_cache(maxsize=4)(sensitivity.inflation_sweep)
 _MOST_TAGS = 12
@@ -65,6 +66,10 @@ def compare(chain: Chain, results: Results, description: str) -> None:
     draw(interval_plot(rows, chain.model.measure, description, first))
 
 
+def _own_name(question: Question, chain: Chain) -> str:
+    return "As saved" if chain is chain_of(question) else "This what-if"
+
+
 def _pick_study(chain: Chain, usual: int) -> int:
     names = numbered(study.label for study in chain.studies)
     return st.selectbox("Study", range(len(chain)), usual, names.__getitem__, width=420)
@@ -72,7 +77,8 @@ def _pick_study(chain: Chain, usual: int) -> int:
 
 def _passing(question: Question, chain: Chain) -> None:
     link = chain.link(_pick_study(chain, len(chain) - 1))
-    results = {"With the passed prior": link.posterior, "With only the starting prior": link.alone}
+    prior = "its locked prior" if link.study.locked else "the passed prior"
+    results = {f"With {prior}": link.posterior, "With only the starting prior": link.alone}
     compare(chain, results, "One study's own effect, with and without passing.")
 
 
@@ -93,32 +99,36 @@ def _tipping(sweep: Sweep, chain: Chain, text: Callable[[float], str], dial: str
 
 
 def _inflation(question: Question, chain: Chain) -> None:
-    sweep, random = _inflation_sweep(_workable(chain)), chain.model.rule is RANDOM_EFFECTS
+    sweep, random = _inflation_sweep(chain), chain.model.rule is RANDOM_EFFECTS
     if random:
+        last = chain.studies[chain.counted[-1]]
         st.write(
-            "Under random effects inflation leaves the average alone, so this follows the last "
-            "study's own effect."
+            "Under random effects inflation leaves the average alone, so this follows the own "
+            + md(f"effect of {last.label}.")
+            + (" It names a lock, so that prior is inflated further." if last.locked else "")
         )
     _tipping(sweep, chain, lambda factor: inflation_text(round(factor, 2)), "inflation")
     what = "The last study's own effect" if random else terms.AVERAGE
-    draw(checks.sweep_plot(sweep, _workable(chain), Axis("Inflation (SD ×)", log=True), what))
+    draw(checks.sweep_plot(sweep, chain, Axis("Inflation (SD ×)", log=True), what))
     st.markdown(
         md(
-            order_note(_workable(chain))
-            or "With the saved inflation, the order of the studies changes nothing."
+            order_note(chain)
+            or (
+                "Each posterior is refitted, so another order could change the average a little."
+                if chain.model.rule.family and not chain.is_normal
+                else "As the chain is set now, another order would give the same average."
+            )
         )
     )
 
 
 def _most_influential(chain: Chain) -> int:
-    medians = _left_out(chain).column("median")
-    return int(
-        np.nan_to_num(np.abs(medians - (chain.effect.median if chain.effect else 0))).argmax()
-    )
+    places, results = _left_out(chain)
+    moves = np.abs(results.column("median") - (chain.effect.median if chain.effect else 0))
+    return int(places[np.nan_to_num(moves).argmax()])
 
 
 def _weight(question: Question, chain: Chain) -> None:
-    chain = _workable(chain)
     sweep = sensitivity.weight_sweep(chain, _pick_study(chain, _most_influential(chain)))
     _tipping(sweep, chain, "a weight of {:.2g}".format, "weight")
     draw(checks.sweep_plot(sweep, chain, Axis("Weight of this study"), terms.AVERAGE))
@@ -126,7 +136,7 @@ def _weight(question: Question, chain: Chain) -> None:
 
 
 def _priors(question: Question, chain: Chain) -> None:
-    chain, measure = _workable(chain), chain.model.measure
+    measure = chain.model.measure
     notable = sensitivity.notable_effect(chain)
     if measure.compares:
         sizes = [notable * factor for factor in (0.2, 0.4, 0.6, 1, 1.5, 2, 4)]
@@ -141,27 +151,26 @@ def _priors(question: Question, chain: Chain) -> None:
             "A sceptic expects no effect, and gives 5% to one this large. An optimist expects one "
             "this large, and gives 5% to none."
         )
-    compare(
-        chain, sensitivity.other_priors(chain, notable), "The average effect under other priors."
-    )
+    results = _other_priors(chain, notable, _own_name(question, chain))
+    compare(chain, results, "The average effect under other priors.")
 
 
 def _leave_one_out(question: Question, chain: Chain) -> None:
-    chain = _workable(chain)
-    results, side = _left_out(chain), conclusion(chain.effect, chain.model)
-    changed = np.flatnonzero(
-        [conclusion(results[i], chain.model) != side for i in range(len(chain))]
-    )
+    places, results = left_out = _left_out(chain)
+    side = conclusion(chain.effect, chain.model)
+    changed = places[[conclusion(results[row], chain.model) != side for row in range(len(places))]]
+    if len(places) < len(chain.counted):
+        st.caption(f"Only {len(places):,} studies are tried, those with the most influence.")
     if chain.model.measure.compares:
         names = "; ".join(first_few([chain.studies[place].label for place in changed], 8))
         st.markdown(
             md(
                 f"The conclusion changes without: {names}."
                 if len(changed)
-                else "No single study changes the conclusion."
+                else "The conclusion is the same without any one of these studies."
             )
         )
-    draw(checks.left_out_plot(chain, results, changed))
+    draw(checks.left_out_plot(chain, left_out, changed))
 
 
 def _subsets(question: Question, chain: Chain) -> None:
@@ -169,7 +178,8 @@ def _subsets(question: Question, chain: Chain) -> None:
     if len(tags) > _MOST_TAGS:
         tags = st.multiselect("Tags", tags, tags[:3], max_selections=_MOST_TAGS)
     pairs = list(zip(question.entries, chain.studies, strict=True))
-    sets = {"Excluded studies restored": question.all_evidence} if question.all_evidence else {}
+    everything = with_excluded(question, chain)
+    sets = {"Excluded studies restored": everything} if everything else {}
     for tag in tags:
         for word, wanted in (("Only", True), ("Without", False)):
             chosen = tuple(study for entry, study in pairs if (tag in entry.tags) == wanted)
@@ -182,7 +192,7 @@ def _subsets(question: Question, chain: Chain) -> None:
         return
     compare(
         chain,
-        {"As saved": chain.effect} | sensitivity.with_studies(chain, sets),
+        {_own_name(question, chain): chain.effect} | sensitivity.with_studies(chain, sets),
         "The average effect in subsets.",
     )
 
@@ -190,10 +200,10 @@ def _subsets(question: Question, chain: Chain) -> None:
 def _bayes_factors(question: Question, chain: Chain) -> None:
     paths = sensitivity.bayes_factor_paths(chain)
     st.markdown(md(" ".join(wording.bayes_factors(chain))))
-    draw(checks.bayes_factor_plot(paths))
+    draw(checks.bayes_factor_plot(paths, chain.counted, _own_name(question, chain)))
     st.caption(
-        "Above 0 favours an effect: 1 means 10 times, 2 means 100 times. A wider prior favours no "
-        "effect."
+        "Above 0 favours an effect: 1 means 10 times, 2 means 100 times. A very wide prior favours "
+        "no effect."
     )
 
 

@@ -45,6 +45,11 @@ def classical(question: Question, chain: Chain) -> None:
     )
 
     st.subheader("The classical answer treats τ as known", anchor=False)
+    if not linked.exact.is_normal:
+        st.caption(
+            "Like the classical answer, these two pictures take every likelihood and the starting "
+            "prior as normal. The chain itself does not."
+        )
     left, right = st.columns(2, gap="large")
     with left:
         steps = sorted({*np.linspace(0, linked.widest_tau, 41).tolist(), fit.tau})
@@ -60,16 +65,15 @@ def classical(question: Question, chain: Chain) -> None:
         if averaged := linked.averaged(flat).effect:
             _, lower, upper = linked.given(np.array([tau]), flat)[0]
             ratio = (averaged.upper - averaged.lower) / (upper - lower)
-            said += (
-                f" Allowing for every plausible τ gives {shown(averaged, linked.chain.model)}, "
-                f"an interval {ratio:.2f} times as wide."
-            )
+            said += f" Allowing for every plausible τ gives an interval {ratio:.2f} times as wide."
         st.markdown(md(said))
     with right:
         draw(joint_plot(*linked.joint(), (fit.estimate, fit.tau), measure))
         st.caption("The joint posterior under random effects. Darker is more probable.")
 
     st.subheader("What each study learns from the others", anchor=False)
-    chart, places = st.container(), page_of(len(linked.chain), _PER_PAGE, "forest")
+    if linked.exact is not chain:
+        st.caption("This is under random effects, since with one shared effect all would coincide.")
+    chart, places = st.container(), page_of(len(chain), _PER_PAGE, "forest")
     with chart:
-        draw(forest_plot(linked.chain, places))
+        draw(forest_plot(linked.exact, places))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from typing import Any, Literal
 
 import streamlit as st
 
@@ -39,6 +40,27 @@ def number_input(label: str, key: str, value: str = "", help: str | None = None)
         return number_from(text) if text.strip() else None
     except InputError as error:
         raise InputError(f"{label}: {error}") from None
+
+
+def whole_input(
+    label: str,
+    low: int,
+    high: int,
+    value: int,
+    key: str | None = None,
+    step: int = 1,
+    kept: Literal["session"] | None = None,
+    **options: Any,
+) -> int:
+    """A whole number within limits.
+
+    The limits are checked here, never by the box: a box that refuses a number goes on showing it,
+    while the page goes on using the last one.
+    """
+    number = st.number_input(label, value=value, step=step, key=key, persist_state=kept, **options)
+    if not low <= number <= high:
+        raise InputError(f"{label} must be from {low:,} to {high:,}; got {number:,}.")
+    return int(number)
 
 
 def choice[T](label: str, options: Mapping[str, T], key: str, help: str | None = None) -> T:

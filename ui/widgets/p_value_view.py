@@ -1,18 +1,22 @@
 """The checks page: predictive p-values."""
 
+from functools import lru_cache
+
 import numpy as np
 import streamlit as st
 
 from db.question import Question
 from ppcore.chain import Chain
 from ppcore.checks import p_values
-from ppcore.checks.refitting import EFFECT, TAU, Literature, Null
+from ppcore.checks.p_values import PValue
+from ppcore.checks.refitting import EFFECT, TAU, Null
 from ppcore.errors import InputError
+from ppcore.rules import RANDOM_EFFECTS
 from ui import wording
 from ui.charts import checks
 from ui.charts.replicates import replicates_plot
 from ui.numbers import numbered
-from ui.widgets.inputs import IncompleteError, number_input
+from ui.widgets.inputs import IncompleteError, number_input, whole_input
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 
@@ -23,17 +27,25 @@ _SIDES = {
 }
 
 
+@lru_cache(maxsize=8)
+def _test(chain: Chain, null: Null, statistic: str, count: int, seed: int, prior: bool) -> PValue:
+    rng = np.random.default_rng(seed)
+    return p_values.predictive_p_value(chain, null, statistic, count, rng, prior)
+
+
 def p_value_test(question: Question, chain: Chain) -> None:
-    normal, measure = chain.as_normal, chain.model.measure
-    literature = Literature(normal)
+    measure = chain.model.measure
     st.write(
         "How often would results like these arise if the null were true? Literatures are simulated "
         "under the null, and each is analysed as the real one was."
     )
+    if note := wording.tested_model(chain):
+        st.caption(note)
     names: dict[str | int, str] = {EFFECT: f"The average {measure.noun}"}
-    if literature.random:
+    if chain.model.rule is RANDOM_EFFECTS:
+        labels = numbered(study.label for study in chain.studies)
         names |= {TAU: "The between-study SD (τ)"} | dict(
-            enumerate(numbered(study.label for study in normal.studies))
+            enumerate(labels[k] for k in chain.counted)
         )
     first, second, third = st.columns(3)
     parameter = first.selectbox("The null says that", list(names), format_func=names.__getitem__)
@@ -50,30 +62,30 @@ def p_value_test(question: Question, chain: Chain) -> None:
     )
 
     first, second, third = st.columns(3)
+    most = p_values.most_replicates(chain)
+    usual_count = 10_000 if chain.is_normal and len(chain) <= 300 else 2000
     replicates = second.select_slider(
         "Replicates",
-        (1000, 2000, 10_000, 50_000, 100_000),
-        10_000 if len(normal) <= 300 else 2000,
+        [count for count in (1000, 2000, 10_000, 50_000, 100_000) if count <= most],
+        usual_count,
         format_func="{:,}".format,
     )
-    seed = third.number_input("Seed", 0, 2**31, 1)
+    with third:
+        seed = whole_input("Seed", 0, 2**31, 1)
     prior = st.toggle(
         "Draw from the prior instead of the posterior",
-        disabled=not literature.proper_prior,
+        disabled=not chain.model.is_proper,
         help="A prior predictive p-value. It needs proper priors.",
     )
-    refused = {
-        name: p_values.why_not(literature, null, name, prior) for name in p_values.STATISTICS
-    }
+    refused = {name: p_values.why_not(chain, null, name, prior) for name in p_values.STATISTICS}
     if not (usable := [name for name, reason in refused.items() if reason is None]):
         raise InputError(refused["median"] or "")
     statistic = first.selectbox("Statistic", usable, format_func=p_values.STATISTICS.__getitem__)
     if reasons := dict.fromkeys(filter(None, refused.values())):
         st.caption(md("Not offered: " + " ".join(reasons)))
 
-    test = p_values.predictive_p_value(
-        normal, null, statistic, replicates, np.random.default_rng(seed), prior
-    )
+    with st.spinner("Simulating…"):
+        test = _test(chain, null, statistic, replicates, seed, prior)
     st.container(key="answer").markdown(md(wording.p_value(test)))
     left, middle, right = st.columns(3)
     with left:

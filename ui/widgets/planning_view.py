@@ -7,9 +7,11 @@ import numpy as np
 import streamlit as st
 
 from db.question import Lock, Question
+from ppcore.families import Family
 from ppcore.passed import PassedPrior
+from ppcore.planning import jasp
 from ppcore.planning.sample_size import MOST_PEOPLE, NEEDS, Plan, Planner
-from ppcore.planning.snippets import jasp_settings, snippets
+from ppcore.planning.snippets import snippets
 from ppcore.planning.stand_ins import stand_ins
 from ui import terms
 from ui.charts import BLUE, GREY, ORANGE
@@ -19,11 +21,12 @@ from ui.history import lock_names
 from ui.numbers import counted, inflation_text, percent, prior_shown
 from ui.what_if import INFLATIONS, chain_of
 from ui.widgets.address import addressed
-from ui.widgets.inputs import IncompleteError, number_input
+from ui.widgets.inputs import IncompleteError, number_input, whole_input
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 
 LOCK_IT = "Lock it"
+_T_TESTS = ("Independent samples", "Paired samples", "One sample")
 _LANGUAGES = {"PyMC": "python", "Stan": "cpp", "brms": "r", "JAGS": "r"}
 
 
@@ -73,7 +76,7 @@ def _dials(question: Question) -> Chosen:
         usual,
         inflation_text,
         f"inflation:{question.id}:{usual}",
-        disabled=not question.included,
+        disabled=not len(chain_of(question).counted),
         persist_state="session",
     )
     st.caption("Widen it if your study will differ from the earlier ones.")
@@ -119,19 +122,12 @@ def sample_size(chosen: Chosen) -> None:
             given = typed
         plan = Plan(measure, given)
         planner = Planner(chosen.passed.prior, plan)
-        n = st.number_input(
-            f"Participants {plan.unit}",
-            4,
-            MOST_PEOPLE,
-            100,
-            10,
-            key="plan:n",
-            persist_state="session",
-        )
+        n = whole_input(f"Participants {plan.unit}", 4, MOST_PEOPLE, 100, "plan:n", 10, "session")
         worth = counted(round(planner.worth), "participant", "participants")
+        worth = f"about **{worth}**" if planner.worth >= 1 else "**less than one participant**"
         st.markdown(
-            f"The prior is worth about **{worth}** in total.",
-            help="Its effective sample size, by the expected local information ratio.",
+            f"The prior is worth {worth} in total.",
+            help="How many participants would carry as much information as the prior does.",
         )
     outlook = planner.outlook(n)
     with picture:
@@ -149,7 +145,7 @@ def sample_size(chosen: Chosen) -> None:
             reach = (
                 f"80% assurance takes {needed:,} {plan.unit}."
                 if needed
-                else "No sample size gives 80%."
+                else "No practical sample size gives 80%."
             )
             st.markdown(
                 f"With {n:,} {plan.unit}, **assurance is {percent(outlook.assurance)}**: the "
@@ -170,9 +166,10 @@ def sample_size(chosen: Chosen) -> None:
 
 def code(chosen: Chosen) -> None:
     question, fits = chosen.question, stand_ins(chosen.passed.prior)
+    programs = [*(["JASP"] if jasp.suits(question.model.measure) else []), *_LANGUAGES]
     with st.container(horizontal=True):
         program = st.segmented_control(
-            "Program", ["JASP", *_LANGUAGES], default="JASP", required=True, wrap=True
+            "Program", programs, default=programs[0], required=True, wrap=True
         )
         closer = (
             st.segmented_control("Form", ["Simple", "Closer"], default="Closer", required=True)
@@ -184,16 +181,36 @@ def code(chosen: Chosen) -> None:
     comment = (
         f"Prior for the {question.model.measure.analysis_noun}, from record {fingerprint[:12]}"
     )
-    st.code(
-        jasp_settings(used.family)
-        if program == "JASP"
-        else snippets(used.family, comment)[program],
-        _LANGUAGES.get(program),
-        wrap_lines=True,
-    )
+    if program == "JASP":
+        _jasp(used.family)
+    else:
+        st.code(snippets(used.family, comment)[program], _LANGUAGES[program], wrap_lines=True)
     st.caption(
         f"This describes the {question.model.measure.analysis_noun}. “Simple” is a normal curve "
         "with the prior's 95% interval, and “Closer” also follows its tails. No probability is off "
-        "by "
-        f"more than {fits.normal.gap:.1%} with the first, or {close.gap:.1%} with the second."
+        f"by more than {fits.normal.gap:.1%} with the first, or {close.gap:.1%} with the second."
+        + (
+            ""
+            if "JASP" in programs
+            else " JASP's informed priors are for standardised differences."
+        )
     )
+
+
+def _jasp(prior: Family) -> None:
+    design = st.radio("Your Bayesian t-test in JASP", _T_TESTS, horizontal=True)
+    correlation = None
+    if design == _T_TESTS[1]:
+        correlation = number_input("Correlation between the two measurements", "plan:pairs")
+        if correlation is None:
+            raise IncompleteError(
+                "JASP's paired effect is in SDs of the change (dz), which depends on this."
+            )
+    if design == _T_TESTS[2]:
+        st.code(jasp.settings(prior, True), language=None)
+        return
+    st.write("JASP subtracts the second from the first, so check which one its results list first.")
+    for first, column in zip(("treatment", "control"), st.columns(2), strict=True):
+        text = jasp.settings(prior, first == "treatment", correlation)
+        column.markdown(f"If the **{first}** comes first:")
+        column.code(text, language=None)

@@ -10,6 +10,7 @@ from ppcore.chain import Chain
 from ppcore.checks import ALARM_RATE, calibration, literatures
 from ppcore.numerics import two_sided_p
 from ppcore.rules import RANDOM_EFFECTS
+from ui import wording
 from ui.charts import checks
 from ui.charts.replicates import replicates_plot
 from ui.charts.xy import Axis
@@ -18,6 +19,8 @@ from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 from ui.widgets.session import open_page
 
+_track_records = lru_cache(maxsize=4)(calibration.track_records)
+
 
 @lru_cache(maxsize=4)
 def _literatures(chain: Chain) -> literatures.Literatures:
@@ -25,36 +28,33 @@ def _literatures(chain: Chain) -> literatures.Literatures:
 
 
 def predictions(question: Question, chain: Chain) -> None:
-    normal = chain.as_normal
     st.subheader("Each study against its prediction", anchor=False)
-    draw(checks.prediction_plot(normal, conflicts := calibration.conflicts(normal)))
+    draw(checks.prediction_plot(chain, conflicts := calibration.conflicts(chain)))
     if len(conflicts):
-        counting = [
-            s for s, study in zip(question.included, chain.studies, strict=True) if study.counts
-        ]
-        worst = counting[conflicts[0]]
+        worst = question.included[conflicts[0]]
         if st.button(md(f"See what was entered for {worst.entry.label}"), icon=":material/search:"):
             open_page("record", question, study=str(worst.id))
     st.caption(
-        "Each bar is where the studies before it expected the estimate to fall. About 1 in 20 "
+        "Each bar is where the prior passed to a study, or the lock that it names, expected its "
+        "estimate to fall. About 1 in 20 "
         "should miss. "
-        "A conflict is a miss so large that a sound chain of this length shows one only "
+        "A conflict is a miss so large that a sound chain of this length shows one at most "
         f"{ALARM_RATE:.0%} of the time."
     )
-    records = calibration.track_records(normal)
-    if len(places := records[RANDOM_EFFECTS].places) > 1:
+    records = _track_records(chain)
+    if len(records) > 1 and len(places := records[RANDOM_EFFECTS].places) > 1:
         st.subheader("Which rule predicts this literature better?", anchor=False)
         best = max(records, key=lambda rule: records[rule].log_score[-1])
         lead = np.ptp([record.log_score[-1] for record in records.values()]) * len(places)
         verdict = (
             f"**{best.label}** predicts better."
             if lead > np.log(3)
-            else "The rules predict about equally well."
+            else "These studies are too few or too alike to tell the rules apart."
         )
         scores = " ".join(
             f"{rule.label} scores {number(record.log_score[-1], 2)}, with "
             f"{record.coverage[-1]:.0%} "
-            f"of studies inside its {normal.level:.0%} predictions."
+            f"of the studies after the first inside its 95% predictions."
             for rule, record in records.items()
         )
         st.markdown(f"{verdict} {scores}")
@@ -62,20 +62,19 @@ def predictions(question: Question, chain: Chain) -> None:
         with left:
             draw(
                 checks.track_plot(
-                    records, "coverage", Axis("Share inside", format=".0%", mark=normal.level)
+                    records, "coverage", Axis("Share inside", format=".0%", mark=0.95)
                 )
             )
         with right:
             draw(checks.track_plot(records, "log_score", Axis("Mean log score (higher is better)")))
-        st.caption(
-            "The log score rewards predictions that are both narrow and right. The other passing "
-            "rules predict as the common effect does."
-        )
+        st.caption("The log score rewards predictions that are both narrow and right.")
 
-    if len(normal) < 3:
+    if len(chain.counted) < 3:
         return
     st.subheader("Could the model have produced this literature?", anchor=False)
-    replicated = _literatures(normal)
+    if note := wording.tested_model(chain):
+        st.caption(note)
+    replicated = _literatures(chain)
     left, right = st.columns(2)
     with left:
         draw(checks.literatures_plot(replicated, chain.model.measure))

@@ -1,9 +1,12 @@
 """Cards for the stored questions and for the examples."""
 
+from itertools import count
+
 import streamlit as st
 
 from db.changes import Settings
-from ppcore.examples import EXAMPLES
+from db.question import Question
+from ppcore.examples import EXAMPLES, Example
 from ppcore.model import Model
 from ui import wording
 from ui.charts.thumbnail import thumbnail
@@ -23,12 +26,16 @@ def example_cards() -> None:
         if column.button(
             "Open this example", key=f"example:{example.name}", icon=":material/play_arrow:"
         ):
-            settings = Settings(
-                example.title, Model.of(example.measure), example.positive, example.inclusion
-            )
-            open_page(
-                "chain", store().register(settings, example.entries, f"example:{example.name}")
-            )
+            open_page("chain", _as_published(example))
+
+
+def _as_published(example: Example) -> Question:
+    """Return the visitor's copy of an example, or a new one if they have changed every copy."""
+    model = Model.of(example.measure)
+    settings = Settings(example.title, model, example.positive, example.inclusion)
+    tokens = (f"example:{example.name}{f':{copy}' if copy else ''}" for copy in count())
+    copies = (store().register(settings, example.entries, token) for token in tokens)
+    return next(each for each in copies if each.version == 1 + len(example.entries))
 
 
 def question_cards(ids: list[str]) -> None:

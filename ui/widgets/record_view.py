@@ -15,7 +15,7 @@ from ui.numbers import shown_alone
 from ui.widgets import read_again
 from ui.widgets.chain_view import data_button
 from ui.widgets.draft import Draft, save_with_reason
-from ui.widgets.inputs import hinting
+from ui.widgets.inputs import hinting, whole_input
 from ui.widgets.session import add_study_button, may, open_page
 from ui.widgets.settings_form import SettingsForm
 from ui.widgets.study_form import About, corrected_entry, planned_with, reported_entry
@@ -110,7 +110,7 @@ def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
     before = list(question.studies)
     by_year = st.toggle("Sort all the studies by year instead", key=draft.key("by-year"))
     included = [each.id for each in question.included]
-    place = st.number_input(
+    place = whole_input(
         "New place",
         1,
         len(included),
@@ -160,7 +160,7 @@ def history_table(question: Question) -> None:
 def history(question: Question) -> None:
     history_table(question)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        version = st.number_input("Version", 1, question.version, question.version, width=160)
+        version = whole_input("Version", 1, question.version, question.version, width=160)
         if st.button("See the chain as it was then", type="primary"):
             open_page("chain", question, version=str(version))
     st.markdown("Today's **fingerprint** changes if anything in this history does:")

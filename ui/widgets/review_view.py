@@ -11,7 +11,7 @@ from ppcore.reported.entries import Entry, typed_result
 from ui import audit_text, preregistration, terms, wording
 from ui.charts.chain_plot import chain_plot
 from ui.history import between
-from ui.numbers import cell, numbered
+from ui.numbers import cell, first_few, numbered
 from ui.what_if import WhatIf, chain_of
 from ui.widgets import chain_view, findings, sliders
 from ui.widgets.choices_view import compare
@@ -39,12 +39,12 @@ def summary(question: Question) -> None:
         st.subheader("What to look at", anchor=False)
         for caution in (cautions := audit_text.cautions(question)):
             st.markdown(f"{_FLAG} {md(caution)}")
-        if not cautions:
+        if not cautions and question.studies:
             st.markdown(
-                ":green-badge[:material/check: Fine] No setting was changed after data came in, "
-                "and no study is excluded."
+                ":green-badge[:material/check: Fine] No setting, weight or result was changed "
+                "after data came in, and no study is excluded."
             )
-        findings.show_findings(question, findings.findings_of(question, chain), {}, links=False)
+        findings.show_findings(question, findings.findings_of(question, chain), links=False)
         st.caption(wording.WHAT_A_RECORD_CANNOT_PROVE)
 
 
@@ -61,7 +61,7 @@ def _lock(question: Question) -> None:
         st.markdown(f"**{md(label)}**, with and without the locked prior")
         compare(
             chain_of(question),
-            {"With the locked prior": with_prior, "Without it": without},
+            {"With the locked prior": with_prior, audit_text.WITHOUT_IT: without},
             "With and without the locked prior.",
         )
     with st.expander("The paragraph that was locked with it"):
@@ -100,7 +100,11 @@ def try_it(question: Question) -> None:
     with picture:
         result, studies = st.container(), what_if.studies(question)
         names = numbered(study.label for study in studies)
-        dropped = st.multiselect("Leave out studies", range(len(names)), None, names.__getitem__)
+        key = f"{question.fingerprint}:{sliders.resets()}"
+        dropped = st.multiselect(
+            "Leave out studies", range(len(names)), None, names.__getitem__, f"out:{key}"
+        )
+        also = [f"Left out {studies[place].label}" for place in dropped]
         studies = [replace(s, weight=0) if i in dropped else s for i, s in enumerate(studies)]
         excluded = {s.id: s for s in question.studies.values() if s.excluded}
         if excluded:
@@ -109,22 +113,23 @@ def try_it(question: Question) -> None:
                 list(excluded),
                 None,
                 lambda each: excluded[each].entry.label,
+                f"back:{key}",
             )
             studies += [
                 question.against_its_lock(excluded[k].study, excluded[k].entry) for k in back
             ]
+            also += [f"Restored {excluded[each].entry.label}" for each in back]
         with st.expander("Try a study that is not on the record"), hinting():
-            if not (form := ResultForm(measure, f"omitted:{question.fingerprint}")).blank:
+            if not (form := ResultForm(measure, f"omitted:{key}")).blank:
                 studies.append(Entry("Your study", (typed_result(form.typed),)).study(measure))
+                also.append("Added your study")
         chain = replay(what_if.model, studies)
+        differs = bool(also) or what_if.differs_from(question)
         with result:
-            st.container(key="answer").markdown(md(wording.answer(chain, question.settings)))
-            draw(
-                chain_plot(
-                    chain,
-                    None if (chain.model, chain.studies) == (saved.model, saved.studies) else saved,
-                    index,
-                )
+            badge = ":orange-badge[What-if] " if differs else ""
+            st.container(key="answer").markdown(
+                badge + md(wording.answer(chain, question.settings))
             )
-        if what_if.differs_from(question):
-            sliders.save_or_reset(question, what_if, can_save=False)
+            draw(chain_plot(chain, saved if differs else None, index))
+        if differs:
+            sliders.save_or_reset(question, what_if, False, first_few(also, 10))

@@ -9,13 +9,14 @@ from ppcore.chain import replay
 from ppcore.draws.fitting import from_range
 from ppcore.families import PRIORS
 from ppcore.measures import MEASURES, Measure
-from ppcore.model import MAX_INFLATION, Model
+from ppcore.model import Model, check_inflation
 from ppcore.notation import parse
 from ppcore.reported.entries import MAX_LABEL
-from ppcore.rules import RANDOM_EFFECTS, RULES
+from ppcore.rules import RANDOM_EFFECTS, RULES, Rule
 from ppcore.scales import IDENTITY
 from ppcore.tau_priors import TAU_PRIORS
 from ui import terms, wording
+from ui.chain_text import model_line
 from ui.charts.densities import prior_plot
 from ui.numbers import inflation_text
 from ui.widgets.draft import Draft
@@ -58,7 +59,9 @@ class SettingsForm:
 
     def settings(self) -> Settings:
         if self.model is None:
-            raise IncompleteError("Choose the measure and complete the starting prior first.")
+            raise IncompleteError(
+                "Nothing is saved until the measure and priors are complete and valid."
+            )
         title, positive, inclusion = (text.strip() for text in self._texts)
         return Settings(title, self.model, positive, inclusion, self._prior_source)
 
@@ -104,44 +107,48 @@ class SettingsForm:
         return measure
 
     def _model(self, measure: Measure) -> Model:
-        model = self._starting_prior(measure)
-        saved = self._saved.model if self._saved else model
-        with st.expander("Expert options: passing rule, τ prior, inflation"):
-            rules = [name for name, rule in RULES.items() if rule.suits(measure)]
-            rule = RULES[
-                st.selectbox(
-                    terms.RULE,
-                    rules,
-                    rules.index(saved.rule.name),
-                    lambda name: RULES[name].label,
-                    self._key("rule"),
-                )
-            ]
-            st.caption(rule.meaning)
-            tau_prior = saved.tau_prior
-            if rule is RANDOM_EFFECTS:
-                text = st.text_input(
-                    "Prior for the between-study SD (τ)",
-                    str(tau_prior),
-                    key=self._key(f"tau:{tau_prior}"),
-                    help=md(
-                        f"On the scale of the {measure.analysis_noun}. One of: "
-                        f"{', '.join(each.signature() for each in TAU_PRIORS)}."
-                    ),
-                )
-                tau_prior = parse(text, TAU_PRIORS, "τ prior")
-            inflation = st.number_input(
-                terms.INFLATION,
-                1.0,
-                MAX_INFLATION,
-                float(saved.inflation),
-                0.5,
-                key=self._key("inflation"),
-            )
-            model = replace(model, rule=rule, tau_prior=tau_prior, inflation=inflation)
-            st.caption(f"{inflation_text(inflation)}. {wording.what_inflation_does(model)}")
-            st.caption(md(f"{terms.STARTING_PRIOR}: {model.prior:.4g}"))
+        """The expert options are drawn first, so that they outlast an unfinished starting prior."""
+        saved, starting = self._saved.model if self._saved else None, st.container()
+        with (expert := st.expander("Expert options: passing rule, τ prior, inflation")):
+            rule, tau_text, inflation = self._expert_options(measure, saved)
+        with starting:
+            model = self._starting_prior(measure)
+        # In units, the τ prior is scaled with the starting prior, and so follows a new one.
+        tau_prior = saved.tau_prior if saved and measure.defaults else model.tau_prior
+        if tau_text.strip():
+            tau_prior = parse(tau_text, TAU_PRIORS, "τ prior")
+        elif saved and rule is RANDOM_EFFECTS and tau_prior != saved.tau_prior:
+            change = f"from {saved.tau_prior:.4g} to {tau_prior:.4g}"
+            starting.caption(md(f"The prior on how much studies differ (τ) follows, {change}."))
+        check_inflation(inflation)
+        model = replace(model, rule=rule, tau_prior=tau_prior, inflation=inflation)
+        expert.caption(f"{inflation_text(inflation)}. {wording.what_inflation_does(model)}")
+        expert.caption(md(f"In use: {model_line(model)}"))
         return model
+
+    def _expert_options(self, measure: Measure, saved: Model | None) -> tuple[Rule, str, float]:
+        rules = [name for name, rule in RULES.items() if rule.suits(measure)]
+        usual = rules.index((saved.rule if saved else RANDOM_EFFECTS).name)
+        name = st.selectbox(terms.RULE, rules, usual, lambda n: RULES[n].label, self._key("rule"))
+        st.caption((rule := RULES[name]).meaning)
+        tau_text = st.text_input(
+            "Prior for the between-study SD (τ)",
+            key=self._key("tau"),
+            disabled=rule is not RANDOM_EFFECTS,
+            placeholder="Leave it empty for the one named below",
+            help=md(
+                f"On the scale of the {measure.analysis_noun}. One of: "
+                f"{', '.join(each.signature() for each in TAU_PRIORS)}."
+            ),
+        )
+        inflation = st.number_input(
+            terms.INFLATION,
+            value=float(saved.inflation if saved else 1),
+            step=0.5,
+            format="%g",
+            key=self._key("inflation"),
+        )
+        return rule, tau_text if rule is RANDOM_EFFECTS else "", inflation
 
     def _starting_prior(self, measure: Measure) -> Model:
         key = self._key

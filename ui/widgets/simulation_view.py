@@ -65,10 +65,8 @@ def chosen_setup() -> Setup:
         sizes = {
             name: st.number_input(
                 name.capitalize(),
-                0,
-                None,
-                getattr(paper, name),
-                step,
+                value=getattr(paper, name),
+                step=step,
                 key=name,
                 bind="query-params",
             )
@@ -160,7 +158,7 @@ def whole_grid(setup: Setup) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         effects = st.text_input("True effects", "0 0.5 1 1.5 2")
         sds = st.text_input("Participants' SDs", "0 0.25 0.5 0.75 1")
-        repeats = st.number_input("Repeats", 1, None, 20)
+        repeats = st.number_input("Repeats", value=20)
         extras = st.toggle("Add two other ways of passing", help=_EXTRAS)
     effect_values, sd_values = (
         tuple(dict.fromkeys(number_from(each.rstrip(",;")) for each in text.split()))

@@ -89,8 +89,11 @@ def study_sliders(question: Question, what_if: WhatIf, index: int) -> None:
         "{:g}".format,
     )
     st.caption(wording.what_weight_does(what_if.model))
-    if index == 0:
-        st.caption("The first study gets the starting prior, which is never inflated.")
+    if not any(each.counts for each in what_if.studies(question)[:index]):
+        st.caption("No evidence comes before it, and the starting prior is never inflated.")
+        return
+    if study.locked and what_if.model.rule is RANDOM_EFFECTS:
+        st.caption("It is read against the lock that it names, which no inflation changes.")
         return
     _slider(
         _LINK_INFLATION,
@@ -103,16 +106,27 @@ def study_sliders(question: Question, what_if: WhatIf, index: int) -> None:
     st.caption("Replaces the chain's inflation at this link, for a study unlike the earlier ones.")
 
 
+def resets() -> int:
+    """Inputs that make a what-if outside the address have this in their keys, to be reset too."""
+    return int(st.session_state.get("resets", 0))
+
+
 def _reset() -> None:
+    st.session_state["resets"] = resets() + 1
     for name in [name for name in st.query_params if is_what_if(name)]:
         del st.query_params[name]
 
 
-def save_or_reset(question: Question, what_if: WhatIf, can_save: bool) -> None:
-    """Say what differs from the saved chain, and offer to keep it or drop it."""
+def save_or_reset(
+    question: Question, what_if: WhatIf, can_save: bool, also: Sequence[str] = ()
+) -> None:
+    """Say what differs from the saved chain, and offer to keep it or drop it.
+
+    `also` describes differences that are not part of `what_if`.
+    """
     steps = what_if.as_changes(question)
     with st.container(border=True):
-        differences = ". ".join(described(question, steps)[question.version :])
+        differences = ". ".join([*described(question, steps)[question.version :], *also])
         st.markdown(f":orange-badge[What-if, not saved] {md(differences)}.")
         with st.container(horizontal=True):
             st.button("Back to the saved chain", on_click=_reset, icon=":material/undo:")

@@ -14,7 +14,7 @@ from ppcore.reported.fields import FIELDS
 from ppcore.tables.studies import split_tags
 from ui.history import lock_names
 from ui.widgets.draft import Draft
-from ui.widgets.inputs import IncompleteError, choice, number_input
+from ui.widgets.inputs import IncompleteError, choice, number_input, whole_input
 from ui.widgets.result_form import ResultForm
 
 UNNAMED = "This study"
@@ -37,7 +37,7 @@ class About:
             placeholder="First author and year",
         ).strip()
         self.year = right.number_input(
-            "Year", 1500, 2200, old.year, key=key("year"), persist_state=kept
+            "Year", value=old.year, step=1, key=key("year"), persist_state=kept
         )
         with st.expander("Source, notes and tags"):
             self.source = st.text_input(
@@ -66,14 +66,16 @@ class About:
 def reported_entry(draft: Draft, measure: Measure) -> Entry:
     """Draw the inputs for a study's results, and return them as an unnamed entry."""
     forms_here, options = st.container(), st.expander("Several results, or other options")
-    count = options.number_input(
-        "Results in this study",
-        1,
-        10,
-        key=draft.key("count"),
-        persist_state="session",
-        help="Results that share participants must count as one study, or they count twice.",
-    )
+    with options:
+        count = whole_input(
+            "Results in this study",
+            1,
+            10,
+            1,
+            draft.key("count"),
+            kept="session",
+            help="Results that share participants must count as one study, or they count twice.",
+        )
     exact = _exact(draft, measure, True, options, "session")
     forms = []
     for number in range(count):

@@ -42,7 +42,7 @@ def show_preview(question: Question, entry: Entry) -> None:
     link = after.link(-1)
     show_conversion(entry.convert(model.measure), model.measure)
     summaries = {
-        "Average before": before.effect if len(before) else None,
+        "Average before": before.effect if len(before.counted) else None,
         "Average after": link.effect,
     }
     rows = all_shown(summaries, model)
@@ -59,12 +59,12 @@ def show_preview(question: Question, entry: Entry) -> None:
         )
     if link.predictive_cdf is not None and not 0.025 <= link.predictive_cdf <= 0.975:
         _doubt(wording.surprise(link))
-    elif len(before):
+    elif len(before.counted):
         st.markdown(md(wording.surprise(link)))
-    elif after.tau:
+    elif after.tau and link.study.counts:
         st.markdown(
-            "One study cannot show how much studies differ, so the average is less certain than "
-            "the study itself."
+            "One study cannot show how much studies differ, so the average allows for "
+            "differences that are not yet known."
         )
 
 
@@ -74,11 +74,10 @@ def show_chain_with(question: Question, entries: Sequence[Entry]) -> None:
         chain = chain_with(question, entries)
         st.markdown(md(wording.answer(chain, question.settings)))
         draw(chain_plot(chain))
-        labels, counting = {entry.label for entry in entries}, chain.as_normal.studies
-        odd = [counting[i].label for i in conflicts(chain) if counting[i].label in labels]
+        odd = [chain.studies[i].label for i in conflicts(chain) if i >= len(question.included)]
         if odd:
             named = "; ".join(first_few(odd, 8))
-            _doubt(f"The studies before did not predict: {named}.")
+            _doubt(f"These are far from what the chain predicted: {named}.")
 
 
 def _doubt(text: str) -> None:
