@@ -195,7 +195,7 @@ class ExactLiterature:
         # A τ below the spacing would otherwise put far too much on its own node.
         excess = log_sum(kernel + np.log(grids.widths(grid.x)))
         narrow = variances[..., 0] < np.gradient(mu) ** 2
-        return kernel - np.where(narrow, excess, 0)[..., None]
+        return np.minimum(kernel - np.where(narrow, excess, 0)[..., None], 300)
 
     def _resolving(self, choices: _Choices, null: Null | None, draws: Draws | None = None) -> _Grid:
         """Return a grid for these literatures, and evenly fine between the `draws` of μ."""

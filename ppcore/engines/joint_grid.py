@@ -54,7 +54,17 @@ class _OnGrid(Numerical):
         for study in (*self.studies[:1], *self.studies[-1:]):
             marks.append(flat.landmarks_after(study))
         centres, spreads = map(np.concatenate, zip(*marks, strict=True))
-        return grids.around(centres, spreads) if len(centres) else np.arange(9.0)
+        if not len(centres):
+            return np.arange(9.0)
+        nodes = grids.around(centres, spreads)
+        # A study in the middle of the chain can lie beyond the reach of those nodes.
+        by_estimate = sorted(self.studies, key=lambda study: study.likelihood.estimate)
+        for study in (*by_estimate[:1], *by_estimate[-1:]):
+            centre, spread = flat.landmarks_after(study)
+            if not nodes[0] / 2 + centres[0] / 2 < centre[0] < nodes[-1] / 2 + centres[0] / 2:
+                centres, spreads = np.append(centres, centre), np.append(spreads, spread)
+                nodes = grids.around(centres, spreads)
+        return nodes
 
     def _tabulated(self, states: int | Indices) -> Tabulated:
         return Tabulated(

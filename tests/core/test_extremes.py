@@ -1,16 +1,19 @@
 """Whatever can be added can be shown, and extreme evidence still gives the right numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit, logsumexp
 
 from db.bundle import read_bundle, write_bundle
 from db.changes import Settings
-from ppcore import Estimate, InputError, Model, Study, counts, replay
+from ppcore import Curve, Estimate, InputError, Model, Study, counts, replay
 from ppcore.checks.findings import findings
 from ppcore.reported.entries import Entry
 from ppcore.tables import export
 from tests import extremes
+from tests.support import assert_within, studies_of
 from ui.chain_text import printed
 from ui.report.content import report
 from ui.what_if import chain_of
@@ -96,3 +99,10 @@ def test_a_heavy_tailed_prior_cut_to_positive_values_keeps_its_quantiles():
     model = Model.of(rule="gamma", prior="student-t(1, 0, 0.1)")
     prior = replay(model, [Study("A", Estimate(0.4, 0.1))]).links[0].prior
     assert prior[2:] == pytest.approx(0.1 * np.tan(np.pi / 2 * np.array([0.5, 0.025, 0.975])), 0.01)
+
+
+def test_a_far_study_in_the_middle_of_a_chain_is_on_the_grid():
+    studies = studies_of([0, 90, 0.001], [0.001, 0.001, 0.001])
+    curves = [replace(s, likelihood=Curve.of(s.likelihood.log, s.likelihood)) for s in studies]
+    model = Model.of(prior="flat", tau_prior="half-normal(1)")
+    assert_within(replay(model, curves).effect, replay(model, studies).effect, 0.02)
