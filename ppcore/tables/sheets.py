@@ -9,6 +9,7 @@ from itertools import accumulate, islice
 from typing import NamedTuple
 
 from ppcore.errors import Fault, InputError, TableError
+from ppcore.reported.numbers import is_number
 from ppcore.tables.workbooks import is_workbook, workbook_sheets
 
 MAX_COLUMNS = 2000
@@ -16,6 +17,12 @@ _SEPARATORS = "\t;,|"
 _COMMA_DECIMAL = re.compile(r"-?\d+(,\d+)?([eE][+-]?\d+)?")
 _HEADER_WITHIN = 40  # filled rows
 _GUARDED_FORMULA = re.compile(r"'+[=+\-@\t\r]")
+# Among more candidates, a file with only a few accented letters could be taken for any of them.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ALL_ROWS_READ = (
+    "In this kind of workbook hidden rows cannot be seen as such, so every row is read. If some "
+    "are hidden and should be left out, save it as .xlsx."
+)
 
 type Row = tuple[int, list[str]]
 
@@ -30,10 +37,14 @@ class Limits(NamedTuple):
 
 
 class Sheet(NamedTuple):
-    """A header, and rows of text with the numbers that a spreadsheet would give them."""
+    """A header, and rows of text with the numbers that a spreadsheet would give them.
+
+    `notes` say what the user should know of how the file was read, such as rows left out.
+    """
 
     header: list[str]
     rows: list[Row]
+    notes: tuple[str, ...] = ()
 
 
 class SeveralSheetsError(InputError):
@@ -43,31 +54,70 @@ class SeveralSheetsError(InputError):
 
 
 def read_sheet(
-    data: bytes, recognises: Callable[[str], bool], limits: Limits, sheet: str | None = None
+    data: bytes,
+    recognises: Callable[[str], bool],
+    limits: Limits,
+    sheet: str | None = None,
+    has_header: bool = True,
 ) -> Sheet:
-    """Read a table. `recognises` knows usual column names, which tell a header from a title."""
+    """Read a table. `recognises` knows usual column names, which tell a header from a title.
+
+    Without a header, the columns are named "column 1" and so on.
+    """
     limits.check_size(len(data))
     if not is_workbook(data):
-        return _table(_text_rows(decoded(data), recognises), recognises, limits)
-    sheets = {
-        name: list(_filled(enumerate(rows, 1)))
-        for name, rows in workbook_sheets(data, limits.rows).items()
-    }
+        check_sheet_applies(sheet, [data])
+        return _table(_text_rows(decoded(data), recognises), recognises, limits, has_header)
+    grids = workbook_sheets(data, limits.rows)
+    sheets = {name: list(_filled(enumerate(grid.rows, 1))) for name, grid in grids.items()}
     names = [name for name, rows in sheets.items() if rows]
+    if not names:
+        raise InputError("The table is empty.")
     likely = [name for name in names if _header(sheets[name], recognises)[0] >= 2] or names
     if sheet not in names and (sheet is not None or len(likely) > 1):
         raise SeveralSheetsError(names)
-    return _table(sheets[sheet or likely[0]] if names else [], recognises, limits)
+    rows, hidden = sheets[sheet or likely[0]], grids[sheet or likely[0]].hidden
+    if hidden is None:
+        return _table(rows, recognises, limits, has_header)._replace(notes=(_ALL_ROWS_READ,))
+    shown = [row for row in rows if row[0] not in hidden]
+    notes = _left_out([number for number, _ in rows if number in hidden])
+    if notes and len(shown) < 2:
+        raise InputError(f"No rows are left. {notes[0]}")
+    return _table(shown, recognises, limits, has_header)._replace(notes=notes)
+
+
+def check_sheet_applies(sheet: str | None, files: Iterable[bytes]) -> None:
+    if sheet is not None and not any(map(is_workbook, files)):
+        raise InputError(f"There is no sheet '{sheet}': only a workbook has sheets.")
+
+
+def _left_out(hidden: list[int]) -> tuple[str, ...]:
+    if not hidden:
+        return ()
+    if len(hidden) == 1:
+        return (
+            f"Row {hidden[0]} is hidden in the workbook, and is left out. Unhide it to use it.",
+        )
+    listed = ", ".join(map(str, hidden[:12])) + (", …" if hidden[12:] else "")
+    return (
+        f"{len(hidden):,} rows are hidden in the workbook, and are left out: rows {listed}. To use "
+        "them, unhide them or clear the filter.",
+    )
 
 
 def decoded(data: bytes) -> str:
+    """Return the text of a file in any encoding that a spreadsheet or statistics program saves."""
+    import chardet
+
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False
+    )
     try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        return data.decode(found["encoding"] or "").removeprefix("\ufeff")
+    except (LookupError, UnicodeDecodeError):
         raise InputError(
-            f"Row {line} is not in the UTF-8 encoding. Save the file as 'CSV UTF-8', or use the "
-            "workbook itself (.xlsx or .ods)."
+            "The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8', or "
+            "use the workbook itself (.xlsx or .ods)."
         ) from None
 
 
@@ -147,11 +197,25 @@ def _under_groups(names: list[str], above: list[str]) -> list[str]:
     return [f"{group} {name}" if name and names.count(name) > 1 else name for name, group in pairs]
 
 
-def _table(rows: Iterable[Row], recognises: Callable[[str], bool], limits: Limits) -> Sheet:
+def _under_numbered_columns(rows: list[Row]) -> list[Row]:
+    """Put a header in the place of any titles, which are lone words above the first row of data."""
+    start = next((i for i, (_, cells) in enumerate(rows) if _is_data(cells)), 0)
+    width = max(len(cells) for _, cells in rows[start : start + _HEADER_WITHIN])
+    return [(0, [f"column {place}" for place in range(1, width + 1)]), *rows[start:]]
+
+
+def _is_data(cells: list[str]) -> bool:
+    return any(cells[1:]) or is_number(cells[0])
+
+
+def _table(
+    rows: Iterable[Row], recognises: Callable[[str], bool], limits: Limits, has_header: bool
+) -> Sheet:
     kept = list(islice(rows, limits.rows + _HEADER_WITHIN + 1))
     if not kept:
         raise InputError("The table is empty.")
-    place = _header(kept, recognises)[1]
+    kept = kept if has_header else _under_numbered_columns(kept)
+    place = _header(kept, recognises)[1] if has_header else 0
     names, body = kept[place][1], kept[place + 1 :]
     if len(body) > limits.rows or len(names) > MAX_COLUMNS:
         raise InputError(f"A table can have {limits.rows:,} rows and {MAX_COLUMNS:,} columns.")

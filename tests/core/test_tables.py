@@ -98,7 +98,7 @@ def test_every_fault_is_listed_at_once():
         (b"study,estimate,se\nA,0,3,0,1\n", "Row 2: It has more cells"),
         (b"study,estimate,yi,se\nA,1,2,1\n", "both look like"),
         (b"paper,foo,bar\nA,1,2\n", "No column holds a result"),
-        ("study,estimate,se\nMüller,1,1\n".encode("cp1252"), "Row 2 is not in the UTF-8"),
+        (b"%PDF-1.4\n\x81\x8d", "not text in UTF-8"),
         (b"study,estimate,se\nA,1,1\nPooled OR,1,1\n", "summary of the other rows"),
         (b"study,estimate (%),se\nA,30,5\n", "Estimate is missing"),
         (b"PK\x03\x04 broken", "cannot be opened"),
