@@ -51,7 +51,9 @@ else:
         st.subheader("Before you save", anchor=False)
         with inputs:
             if way == DRAWS:
-                entry = Entry(study_form.UNNAMED, (result_from_draws(measure, draft.key("draws")),))
+                entry = Entry(
+                    study_form.UNNAMED, (result_from_draws(question, draft.key("draws")),)
+                )
             else:
                 entry = study_form.reported_entry(draft, measure)
         study_preview.preview_and_save(draft, question, about, entry)

@@ -140,6 +140,24 @@ class StudentT(Family):
         return self.centre + self.width * special.stdtrit(self.df, chance)
 
 
+class Cauchy(StudentT):
+    """Another way to write a Student-t with one degree of freedom, which is what it is read as."""
+
+    name = "cauchy"
+
+    @classmethod
+    def signature(cls) -> str:
+        return "cauchy(centre, width)"
+
+    @classmethod
+    def from_numbers(cls, numbers: list[float]) -> StudentT:  # type: ignore[override]
+        if len(numbers) != 2 or not numbers[1] > 0:
+            raise InputError(
+                f"Write it as {cls.signature()}, with a width above 0 and a point for decimals."
+            )
+        return StudentT(1, *numbers)
+
+
 class _GammaLike(Family):
     scale = LOG
 
@@ -329,6 +347,7 @@ PRIORS: tuple[type[Prior], ...] = (
     Normal,
     Flat,
     StudentT,
+    Cauchy,
     Gamma,
     Exponential,
     LogNormal,

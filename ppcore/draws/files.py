@@ -10,8 +10,8 @@ import numpy as np
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.numerics import Array
 from ppcore.reported.numbers import convention_of, is_blank, is_number, plain_number
-from ppcore.tables.sheets import Limits, Sheet, decoded, read_sheet
-from ppcore.tables.workbooks import is_workbook
+from ppcore.tables.sheets import Limits, Sheet, check_sheet_applies, decoded, read_sheet
+from ppcore.tables.workbooks import failure_in, is_workbook
 
 LIMITS = Limits(rows=1_000_000, megabytes=100)
 MAX_PARAMETERS = 5000
@@ -26,9 +26,19 @@ type Parameters = dict[str, Callable[[], list[Array]]]
 class DrawFiles:
     """The parameters in one or more files. Several files are taken as chains of one fit."""
 
-    def __init__(self, files: Sequence[bytes]) -> None:
+    def __init__(self, files: Sequence[bytes], sheet: str | None = None) -> None:
         LIMITS.check_size(sum(map(len, files)))
-        self._files = [_netcdf(f) if f.startswith(_HDF5) else _table(f) for f in files]
+        check_sheet_applies(sheet, files)
+        if len(set(files)) < len(files):
+            raise InputError("Two of the files are identical, so their draws would count twice.")
+        self.notes: list[str] = []
+        self._files = []
+        for data in files:
+            if data.startswith(_HDF5):
+                self._files.append(_netcdf(data))
+            else:
+                self._files.append(_parameters(table := _table(data, sheet)))
+                self.notes += table.notes
         self.parameters = [n for n in self._files[0] if all(n in file for file in self._files)]
         if not self.parameters:
             raise InputError("No column of draws was found that every file has.")
@@ -46,16 +56,16 @@ class DrawFiles:
         return draws
 
 
-def _table(data: bytes) -> Parameters:
+def _table(data: bytes, name_of_sheet: str | None) -> Sheet:
     if not is_workbook(data):
+        name_of_sheet = None
         text = decoded(data)
         if re.search(r"^#\s*save_warmup\s*=\s*(1|true)", text, re.MULTILINE):
             text = _without_warmup(text)
         data = re.sub(r"(?m)^#(?![A-Z/0]+[!?]|N/A).*$", "", text).encode()
-    sheet = read_sheet(data, _is_bookkeeping, LIMITS)
+    sheet = read_sheet(data, _is_bookkeeping, LIMITS, name_of_sheet)
     if all(is_number(name.partition(" (column")[0]) for name in sheet.header):
-        first = sheet.rows[0][0] - 1, [name.partition(" (column")[0] for name in sheet.header]
-        sheet = Sheet([f"column {i + 1}" for i in range(len(sheet.header))], [first, *sheet.rows])
+        sheet = read_sheet(data, _is_bookkeeping, LIMITS, name_of_sheet, has_header=False)
     if len(sheet.header) == 1:  # with no second column, only the numbers show where titles end
         start = next((i for i, (_, cells) in enumerate(sheet.rows[:20]) if is_number(cells[0])), 0)
         if (
@@ -63,7 +73,11 @@ def _table(data: bytes) -> Parameters:
             and re.fullmatch(r"[^\d#]+", name := sheet.rows[start - 1][1][0])
             and not is_blank(name)
         ):
-            sheet = Sheet([name], sheet.rows[start:])
+            sheet = sheet._replace(header=[name], rows=sheet.rows[start:])
+    return sheet
+
+
+def _parameters(sheet: Sheet) -> Parameters:
     row_names = sheet.header[0] == "(column 1)" and len(sheet.header) > 1
     return {
         name: partial(_column, sheet, place)
@@ -93,6 +107,8 @@ def _column(sheet: Sheet, place: int) -> list[Array]:
     chains: dict[str, list[float]] = {}
     for number, cells in sheet.rows:
         try:
+            if cells[place][:1] == "#" and (failure := failure_in(cells[place])):
+                raise InputError(failure)
             if is_blank(cells[place]):
                 raise InputError("A draw is missing.")
             value = float(plain_number(cells[place], convention))

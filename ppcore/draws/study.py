@@ -29,7 +29,8 @@ def study_from_draws(
 ) -> dict[str, str]:
     """Return the cells of a result, from draws on the analysis scale.
 
-    `prior` is the one that the draws were fitted with, on the scale that they were saved on.
+    `prior` is the one that the draws were fitted with. `as_displayed` says that it was put on the
+    ratio, correlation or proportion itself.
     """
     diagnostics.check()
     effects, saved = effects.ravel(), measure.scale if as_displayed else IDENTITY

@@ -192,3 +192,14 @@ def test_netcdf_never_reads_another_file(tmp_path):
         netcdf.create_dataset("posterior/mu", (2, 50), float, external=str(tmp_path / "private"))
     with pytest.raises(InputError, match="No column of draws"):
         DrawFiles([file.getvalue()])
+
+
+def test_a_cauchy_prior_is_divided_out_and_can_start_a_chain():
+    """Draws from cauchy(0, 0.707) times a likelihood of 0.5 ± 0.25, by rejection."""
+    rng = np.random.default_rng(1)
+    proposed = rng.normal(0.5, 0.25, 80_000)
+    draws = proposed[rng.random(len(proposed)) < 1 / (1 + (proposed / 0.707) ** 2)][:40_000]
+    study = as_study(draws.reshape(4, -1), "Cauchy(0, .707)")
+    assert (study.likelihood.estimate, study.likelihood.se) == pytest.approx((0.5, 0.25), abs=0.006)
+    chain = replay(Model.of(rule="common-effect", prior="cauchy(0, 0.707)"), [study])
+    assert chain.effect[:2] == pytest.approx((draws.mean(), draws.std()), abs=0.004)
