@@ -5,6 +5,7 @@ import streamlit as st
 from db import changes
 from db.access import Role
 from ppcore.errors import InputError
+from ppcore.participants.entries import diagnostics_of
 from ppcore.participants.refit import Refit
 from ui.what_if import chain_of
 from ui.widgets import fits, mcmc_view
@@ -26,17 +27,22 @@ if study is None:
 rows = store().rows(question.id, study.id)
 analysis = analysed({study.entry.label: rows}, question)[study.entry.label]
 fits.groups(rows, analysis)
+if sampled := diagnostics_of(study.entry):
+    mcmc_view.stored_diagnostics(sampled)
 
 st.header("Does the model fit the data?", anchor=False)
 checks, outcome = st.container(), None
-if not study.excluded and study.entry.rows_digest:
+if refits := not study.excluded and study.entry.rows_digest:
     st.header("Does MCMC give the same answer?", anchor=False)
     with explaining():
         refit = Refit.of(chain_of(question), question.included.index(study), analysis)
         outcome = mcmc_view.mcmc_check("study", rows, refit)
 with checks:
     if analysis.slow and outcome is None:
-        st.info("This model is checked from its MCMC fit, below.")
+        st.info(
+            "The sampler's draws are not stored, so this check needs them drawn again."
+            + (" Run **Check with MCMC**, below." if refits else "")
+        )
     else:
         with explaining():
             fits.predictive_checks(rows, analysis, outcome)

@@ -45,6 +45,13 @@ class Outcome(NamedTuple):
     parameters: list[list[list[float]]]
 
     @property
+    def diagnostics(self) -> str:
+        return (
+            f"MCMC diagnostics: R-hat {self.r_hat:.3f}, effective sample size "
+            f"{self.effective_draws:,.0f}, divergences {self.divergences:,}."
+        )
+
+    @property
     def drawn(self) -> Parameters:
         return Parameters(*map(np.array, self.parameters))
 

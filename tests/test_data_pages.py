@@ -1,13 +1,16 @@
 """Adding participant data through the page, and the page of a study's data."""
 
+import re
+
 import numpy as np
 import pytest
 
+from cli import main
 from db.changes import Settings
 from ppcore import Model, replay
 from tests.data import csv_of
 from tests.driver import App
-from tests.support import shared_data
+from tests.support import reference, shared_data
 
 
 def opened(question):
@@ -86,3 +89,125 @@ def test_38_sites_in_one_upload(store):
     app.click("Add 38 studies to the chain")
     effect = replay(question.model, store.question(question.id).evidence).effect
     assert effect[:2] == pytest.approx((0.2333, 0.0298), abs=5e-5)
+
+
+def groups_file(arms=("drug", "sham"), **more):
+    y = [5, 3, 6, 2, 4, 4, 7, 3, 5, 1, 6, 2]
+    return csv_of({"id": range(12), "arm": list(arms) * 6, "y": y} | more)
+
+
+def estimates(store, question):
+    return [study.likelihood.estimate for study in store.question(question.id).evidence]
+
+
+def choose_arms(app, control="sham"):
+    return app.set(
+        {"Outcome": ["y"], "What is compared?": "arm", "Control level of “arm”": control}
+    )
+
+
+@pytest.fixture
+def flipped(store):
+    """A question whose saved recipe flips the effect."""
+    question = store.register(Settings("T", Model.of("mean-difference", surprising=9)))
+    app = choose_arms(opened(question).upload("a.csv", groups_file()))
+    app.set({"Flip the direction of the effect": True, "Label": "A"})
+    app.click("Add 1 study to the chain")
+    return question
+
+
+def test_a_saved_recipe_that_fits_is_shown_whole(flipped):
+    app = opened(flipped).upload("b.csv", groups_file(y=range(12)))
+    assert "- The direction of the effect is flipped." in app.text
+    assert (
+        app.set({"The saved recipe": "Change it"}).widget("Flip the direction of the effect").value
+    )
+    assert (
+        not app.set({"The saved recipe": "Start afresh"})
+        .widget("Flip the direction of the effect")
+        .value
+    )
+
+
+def test_nothing_is_used_of_a_saved_recipe_that_does_not_fit(store, flipped):
+    app = opened(flipped).upload("b.csv", groups_file(("pill", "placebo"), y=[3, 1, 6, 2] * 3))
+    assert "does not fit this file, so none of it is used" in app.text
+    choose_arms(app, "placebo").set({"Label": "B"}).click("Add 1 study to the chain")
+    assert estimates(store, flipped) == pytest.approx([-3, 3])
+
+
+def test_restarting_ids_are_asked_about_under_a_saved_recipe(flipped):
+    app = opened(flipped).upload("b.csv", groups_file(id=np.arange(12) // 2))
+    assert "whether the ids restart" in app.text
+    app.set({"Which is right?": "Each value of 'arm' has its own people"})
+    assert "12 rows from 12 people" in app.text
+
+
+def test_one_question_after_another_until_the_file_is_understood(store):
+    question = store.register(Settings("T", Model.of("mean-difference", surprising=9)))
+    text = b"drug,1,5\ndrug,2,7\ndrug,4,8\ndrug,-99,2\nsham,1,9\nsham,2,8\nsham,4,3\n"
+    app = opened(question).upload("a.csv", text)
+    app.set({"Which is right?": "The first row is data too", "Outcome": ["column 2"]})
+    app.set({"What is compared?": "column 1", "Control level of “column 1”": "sham"})
+    app.set({"Participant": "(every row is a different person)"})
+    assert "Row 4, column 'column 2': '-99' looks like a code" in app.text
+    app.set({"Which is right?": "No answer: treat as missing"}, 1)
+    app.set({"Which is right?": "'column 3' says how many cases"}, 2)
+    app.set({"Label": "A"}).click("Add 1 study to the chain")
+    assert estimates(store, question) == pytest.approx([51 / 20 - 37 / 20])
+
+
+def with_draws(question, draws, name="effect"):
+    app = App("add_study", q=question.id).set({"What do you have?": "Posterior draws"})
+    return app.set({"Label": "A"}).upload("draws.csv", csv_of({name: draws}))
+
+
+def test_the_draws_that_made_the_starting_prior_are_not_a_study_too(store):
+    rng = np.random.default_rng(1)
+    draws = rng.normal(0.4, 0.2, 4000)
+    app = App("new_question").set({"Title": "T", "How is the effect measured?": "smd"})
+    app.set({"Starting prior": "Use draws from an earlier analysis"})
+    app.upload("draws.csv", csv_of({"effect": draws})).set({"Inflation of the draws": 2})
+    app.click("Register, then add a study")
+    question = store.question(next(iter(store.titles())))
+    assert "These draws made this question's starting prior" in with_draws(question, draws).text
+    assert "it would count twice" in with_draws(question, draws[::2].round(3)).text
+    app = with_draws(question, other := rng.normal(0.2, 0.2, 4000))
+    app.set(
+        {"Which prior on the standardised difference produced these draws?": "cauchy(0, 0.707)"}
+    )
+    app.click("Add to the chain")
+    assert "already in the chain, as A" in with_draws(question, other).text
+
+
+def test_the_scales_of_draws_and_of_their_prior_are_both_settled(store):
+    question = store.register(Settings("T", Model.of("odds-ratio")))
+    ratios = np.exp(np.random.default_rng(1).normal(0.4, 0.05**0.5, 20_000))
+    app = with_draws(question, ratios).set({"What are the draws of?": "The log odds ratio"})
+    assert "Every draw is above 0" in app.text
+    assert "Add to the chain" not in [button.label for button in app.test.button]
+    app.set({"What are the draws of?": "The odds ratio itself"})
+    app.set({"Which prior produced these draws?": "normal(0, 0.5)"})
+    app.set({"What was that prior on?": "The log odds ratio"}).click("Add to the chain")
+    assert estimates(store, question) == pytest.approx([0.5], abs=0.01)
+    in_sds = store.register(Settings("T", Model.of("smd")))
+    assert "divided by its SD" in with_draws(in_sds, 10 * ratios).text
+
+
+def test_a_crossed_studys_diagnostics_are_printed_and_kept(store, tmp_path, capsys):
+    case, question = (
+        reference("participants.json")[-1],
+        store.register(Settings("T", Model.of(prior="flat"))),
+    )
+    (file := tmp_path / "a.csv").write_bytes(csv_of(case["data"]))
+    options = (
+        f"--outcome y --family {case['family']} --trials n --effect {':'.join(case['effect'])}"
+    )
+    assert (
+        main(["add", question.id, str(file), *options.split(), "--group", "id", case["item"]]) == 0
+    )
+    (stated,) = re.findall(
+        r"R-hat 1\.0\d+, effective sample size .* divergences \d+", capsys.readouterr().err
+    )
+    study = store.question(question.id).included[0]
+    assert stated in App("study_data", q=question.id, study=str(study.id)).text

@@ -1,5 +1,6 @@
 """From analysed rows to entries."""
 
+import re
 from collections.abc import Mapping
 
 from ppcore.errors import InputError
@@ -36,9 +37,20 @@ def entries_of(
         if outcome and outcome.cells is None:
             raise InputError(f"{label}: {outcome.problem}")
         result = analysis.result(measure, outcome.cells if outcome else None)
+        if outcome:
+            result["typed"] = f"{result['typed'].removesuffix('.')}. {outcome.diagnostics}"
         entries.append(Entry(label, (result,), rows_digest=studies[label].digest))
         try:
             entries[-1].convert(measure)
         except InputError as error:
             raise InputError(f"{label}: {error}") from None
     return entries
+
+
+def diagnostics_of(entry: Entry) -> str:
+    """Return what an entry says of the MCMC fit that it came from, or "" if it came from none."""
+    typed = entry.results[0].get("typed", "")
+    if stated := re.search(r"MCMC diagnostics: .*", typed):
+        return stated[0]
+    stated = re.search(r"posterior draws \((R-hat [\d.]+), worth ([\d,]+) independent", typed)
+    return f"MCMC diagnostics: {stated[1]}, effective sample size {stated[2]}." if stated else ""

@@ -9,8 +9,15 @@ import pandas as pd
 
 from ppcore.errors import InputError
 from ppcore.numerics import Array, Indices
-from ppcore.participants.files import FILE, Dataset
-from ppcore.participants.recipe import Recipe
+from ppcore.participants.dataset import FILE, Dataset, combinations
+from ppcore.participants.frequencies import question_the_counts
+from ppcore.participants.missing_codes import question_the_codes
+from ppcore.participants.people import (
+    likely_participant,
+    question_the_pairing,
+    question_the_repeats,
+)
+from ppcore.participants.recipe import OpenQuestionError, Recipe
 from ppcore.participants.rows import Predictor, Rows
 from ppcore.participants.sieve import Sieve
 
@@ -31,33 +38,19 @@ class Prepared(NamedTuple):
 
 
 def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prepared:
-    """Return one study, or one for each value of `recipe.by`."""
-    if not (recipe.participant or recipe.independent):
-        likely = dataset.likely_participant() or ""
-        taken = {name.casefold() for name in (recipe.by, recipe.item, *recipe.outcome)}
-        recipe = replace(recipe, participant="" if likely.casefold() in taken else likely)
-    sieve = Sieve(dataset, recipe)
+    """Return one study, or one for each value of `recipe.by`.
+
+    Where the data could be read in two ways, `OpenQuestionError` holds a recipe for each.
+    """
+    recipe.check_all_used()
+    sieve = Sieve(dataset, recipe := _completed(dataset, recipe))
     for reason, marked in dataset.set_aside.items():
         sieve.drop(marked, reason)
     for each in recipe.filters:
         sieve.drop(~sieve.passes(each), f"left out by the filter {each}")
     effect = tuple(map(sieve.factor, recipe.effect))
-    skipped = {factor.column.casefold() for factor in recipe.effect}
-    covariates = tuple(sieve.covariate(n) for n in recipe.covariates if n.casefold() not in skipped)
-    count = len(dataset.lines)
-    participant = sieve.codes(recipe.participant) if recipe.participant else np.arange(count)
-    if recipe.participant and recipe.ids_restart_in:
-        participant = participant * count + sieve.codes(recipe.ids_restart_in)
-    elif (
-        recipe.participant and dataset.several_files and not (recipe.same_ids or recipe.by == FILE)
-    ):
-        pairs = np.unique(np.c_[participant, dataset.columns[FILE].codes][sieve.kept], axis=0)
-        if len(np.unique(pairs[:, 0])) < len(pairs):
-            raise InputError(
-                f"The same '{recipe.participant}' appears in several files. Say whether that is "
-                "one person, or whether the ids restart in each file.",
-                "ids",
-            )
+    covariates = tuple(map(sieve.covariate, recipe.covariates))
+    count, participant = len(dataset.lines), _participants(sieve)
     item = sieve.codes(recipe.item) if recipe.item else None
     studies = sieve.codes(recipe.by) if recipe.by else np.zeros(count, dtype=np.intp)
     size = sieve.size()
@@ -78,6 +71,7 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         recipe.flip,
     )
     baseline = sieve.outcome((recipe.baseline,), size) if recipe.baseline else None
+    frequencies = sieve.frequencies()
 
     sieve.doubt_the_unfinished()
     order = np.flatnonzero(sieve.kept)
@@ -88,16 +82,87 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         raise InputError(
             f"'{recipe.by}' has {len(firsts):,} values; a file can hold {MAX_STUDIES:,} studies."
         )
-    prepared = {}
+    question_the_codes(sieve)
+    question_the_counts(dataset, recipe, sieve.kept)
+    if doubt := question_the_repeats(dataset, recipe, sieve.kept, studies, effect):
+        sieve.doubts.append(doubt)
+    prepared, paired = {}, False
     for code in firsts:
         places = order[studies[order] == code]
         title = dataset.column(recipe.by).levels[code] if recipe.by else label
+        question_the_pairing(dataset, recipe, own := rows.only(places), places)
+        paired |= bool(own.within)
         try:
-            prepared[title] = _study(rows, places, baseline, sieve)
+            prepared[title] = _study(rows, own, places, baseline, frequencies, sieve)
         except InputError as error:
             raise InputError(f"{recipe.by} {title}: {error}" if recipe.by else str(error)) from None
-    kept = tuple(each for each in recipe.filters if not sieve.picks_people(each))
-    return Prepared(prepared, sieve.dropped, replace(recipe, filters=kept), sieve.doubts)
+    sieve.doubts += _without_effect(sieve, prepared)
+    picking = [each for each in recipe.filters if sieve.picks_people(each)]
+    kept = replace(
+        recipe,
+        filters=tuple(each for each in recipe.filters if each not in picking),
+        left_out=tuple(dict.fromkeys(each.column for each in picking)),
+        paired=paired,
+    )
+    return Prepared(prepared, sieve.dropped, kept, sieve.doubts)
+
+
+def _completed(dataset: Dataset, recipe: Recipe) -> Recipe:
+    """Fill in what the file itself shows: its case weights, and whose each row is."""
+    if dataset.weight and not (recipe.frequency or recipe.unweighted):
+        if dataset.weight in map(dataset.name_of, recipe.modelled - {*recipe.covariates}):
+            raise OpenQuestionError(
+                f"The file weights its cases by '{dataset.weight}', which has another part here.",
+                "unweighted",
+                {"Each row counts once": replace(recipe, unweighted=True)},
+            )
+        recipe = replace(recipe, frequency=dataset.weight)
+    if not (recipe.participant or recipe.independent):
+        recipe = replace(recipe, participant=likely_participant(dataset, recipe.modelled))
+    if not recipe.participant and (recipe.ids_restart_in or recipe.same_ids):
+        raise InputError("For ids to restart or to match, name the participant.", "participant")
+    return recipe
+
+
+def _participants(sieve: Sieve) -> Indices:
+    dataset, recipe, count = sieve.dataset, sieve.recipe, len(sieve.kept)
+    if not recipe.participant:
+        return np.arange(count)
+    participant = sieve.codes(recipe.participant)
+    if recipe.ids_restart_in:
+        return participant * count + sieve.codes(recipe.ids_restart_in)
+    if dataset.several_files and not (recipe.same_ids or recipe.by == FILE) and sieve.kept.any():
+        ids, files = participant[sieve.kept], dataset.columns[FILE].codes[sieve.kept]
+        if combinations(ids) < combinations(ids, files):
+            raise OpenQuestionError(
+                f"The same '{recipe.participant}' appears in several files. Say whether that is "
+                "one person, or whether the ids restart in each file.",
+                "ids",
+                {
+                    "Each file has its own people": replace(recipe, ids_restart_in=FILE),
+                    "One id is one person, in any file": replace(recipe, same_ids=True),
+                },
+            )
+    return participant
+
+
+def _without_effect(sieve: Sieve, studies: dict[str, Rows]) -> list[str]:
+    """Name the parts of the recipe that these data give nothing to do."""
+    recipe = sieve.recipe
+    found = [
+        f"The {what} '{text}' is in none of the columns used, so it changes nothing."
+        for what, listed in (("missing code", recipe.missing), ("real value", recipe.real))
+        for text in listed
+        if text not in sieve.matched
+    ]
+    found += [
+        f"The covariate '{name}' does not vary, so nothing is adjusted for it."
+        for place, name in enumerate(recipe.covariates)
+        if not any(np.ptp(rows.covariates[place].values) for rows in studies.values())
+    ]
+    if recipe.reverse and recipe.baseline:
+        found.append(f"Only the outcome is reversed, and not '{recipe.baseline}'.")
+    return found
 
 
 def _reference(recipe: Recipe) -> float | None:
@@ -108,8 +173,15 @@ def _reference(recipe: Recipe) -> float | None:
     return math.log(recipe.reference)
 
 
-def _study(everyone: Rows, places: Indices, baseline: Array | None, sieve: Sieve) -> Rows:
-    rows = everyone.only(places)
+def _study(
+    everyone: Rows,
+    rows: Rows,
+    places: Indices,
+    baseline: Array | None,
+    frequencies: Indices,
+    sieve: Sieve,
+) -> Rows:
+    """`rows` are those of `everyone` that are at `places`."""
     if rows.within and rows.family == "normal" and rows.item is None:
         whole = np.all([rows.varies_within(each.values) for each in rows.within], axis=0)
         if len(rows.within) == 2:
@@ -127,13 +199,16 @@ def _study(everyone: Rows, places: Indices, baseline: Array | None, sieve: Sieve
         sieve.drop(lacking, "this participant lacks one of the conditions")
         places = places[whole[rows.participant]]
         rows = everyone.only(places)
+    if sieve.recipe.frequency:
+        places = np.repeat(places, frequencies[places])
+        are_trials, rows = rows.repeated, everyone.only(places)
+        if not are_trials:  # nobody had several rows, so each case is a person
+            rows = replace(rows, participant=np.arange(len(places)))
     if baseline is not None:
-        rows, names = (
-            everyone.only(np.tile(places, 2)),
-            (sieve.recipe.baseline, sieve.recipe.outcome[0]),
-        )
+        names = sieve.recipe.baseline, sieve.recipe.outcome[0]
         later = Predictor("measurement", np.repeat([0.0, 1.0], len(places)), names)
-        outcome = np.concatenate([baseline[places], everyone.outcome[places]])
+        outcome = np.concatenate([baseline[places], rows.outcome])
+        rows = rows.only(np.tile(np.arange(len(places)), 2))
         rows = replace(rows, outcome=outcome, effect=(*rows.effect, later))
     codes, cell_names = rows.cell_codes
     for name, size in zip(cell_names, np.bincount(codes, minlength=len(cell_names)), strict=True):

@@ -1,7 +1,7 @@
 """A recipe says which columns play which part, so that the next file can be read the same way."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 from ppcore.errors import InputError
@@ -9,6 +9,7 @@ from ppcore.reported.numbers import DecimalMark
 
 FAMILIES = ("normal", "binomial", "poisson")
 COMPARISONS = ("=", "!=", ">=", "<=", ">", "<")
+_OCCASIONAL = ("frequency", "unweighted", "real", "paired", "left_out")
 
 
 class Filter(NamedTuple):
@@ -39,6 +40,11 @@ class Recipe:
     `reference`; two factors mean their interaction. Unless `independent`, a column that is named
     like a participant's id is used as one. Ids can restart in each value of a column; `same_ids`
     says that one id in several files is one person. `flip` reverses the effect.
+
+    `frequency` says how many cases a row stands for, and `unweighted` that each counts once.
+    `missing` codes mean no answer, and `real` values only look like such codes; either may be
+    written COLUMN=VALUE. `paired` and `left_out` are what `prepare` found: whether people were in
+    several conditions, and the columns of any filters that picked people and so were not kept.
     """
 
     outcome: tuple[str, ...]
@@ -63,6 +69,11 @@ class Recipe:
     decimal: DecimalMark | None = None
     convert: bool = False
     flip: bool = False
+    frequency: str = ""
+    unweighted: bool = False
+    real: tuple[str, ...] = ()
+    paired: bool | None = None
+    left_out: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         normal = self.family == "normal"
@@ -71,6 +82,7 @@ class Recipe:
             *(factor.column for factor in self.effect),
             self.size,
             self.baseline,
+            self.frequency,
         ]
         parts = [name.casefold() for name in (*parts, self.participant, self.item, self.by) if name]
         rules = (
@@ -110,21 +122,69 @@ class Recipe:
                 raise InputError(message)
 
     @property
+    def modelled(self) -> set[str]:
+        """The columns that have a part in the model."""
+        singles = self.participant, self.item, self.size, self.baseline, self.by, self.frequency
+        factors = [each.column for each in self.effect]
+        return {*self.outcome, *self.covariates, *singles, *factors} - {""}
+
+    @property
     def columns(self) -> set[str]:
         """The columns that a file needs."""
-        singles = (
-            self.participant,
-            self.item,
-            self.size,
-            self.baseline,
-            self.by,
-            self.ids_restart_in,
-        )
-        parts = [each.column for each in self.effect] + [each.column for each in self.filters]
-        return {*self.outcome, *self.covariates, *singles, *parts} - {""}
+        return self.modelled | {self.ids_restart_in, *(each.column for each in self.filters)} - {""}
+
+    def check_all_used(self) -> None:
+        """Refuse a part that the rest of the recipe would pass over."""
+        for message, _ in self._idle_parts():
+            raise InputError(message)
+
+    def to_follow(self) -> Self:
+        """Return a saved recipe as it applies to the next file, where pairing must be no surprise.
+
+        It may hold parts that changed nothing when it was saved, and those are left out.
+        """
+        mended = {name: part for _, each in self._idle_parts() for name, part in each.items()}
+        return replace(self, paired=bool(self.paired), **mended)
+
+    def _idle_parts(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield what is wrong with each part that changes nothing, and the recipe without it."""
+        normal = self.family == "normal"
+        if self.reference is not None and (self.effect or self.baseline or not normal):
+            why = (
+                "A reference value is only for the mean of one sample, with nothing else compared."
+            )
+            yield why, {"reference": None}
+        if self.success and normal:
+            yield "A value that counts as a success is not for a measured outcome.", {"success": ""}
+        if self.scale and not normal:
+            why = "A scale and reversed items are only for a measured outcome."
+            yield why, {"scale": None, "reverse": ()}
+        if self.independent and self.participant:
+            why = "Name the participant, or say that every row is a different person, not both."
+            yield why, {"independent": False}
+        if self.independent and not self.participant and (self.ids_restart_in or self.same_ids):
+            why = "If every row is a different person, there are no ids to restart or to match."
+            yield why, {"ids_restart_in": "", "same_ids": False}
+        elif self.ids_restart_in and self.same_ids:
+            why = "Say that the ids restart, or that one id is always one person, not both."
+            yield why, {"same_ids": False}
+        if self.frequency and self.unweighted:
+            why = "Name a frequency column, or say that each row counts once, not both."
+            yield why, {"unweighted": False}
+        taken = {name.casefold() for name in (self.by, *(each.column for each in self.effect))}
+        if twice := [name for name in self.covariates if name.casefold() in taken]:
+            why = f"'{twice[0]}' is compared or splits the studies, so it cannot be a covariate."
+            yield why, {"covariates": tuple(n for n in self.covariates if n not in twice)}
+        if any(each.comparison[0] in "<>" and each.values[1:] for each in self.filters):
+            first = [
+                f._replace(values=f.values[:1]) if f[1][0] in "<>" else f for f in self.filters
+            ]
+            yield "A filter with < or > takes one number.", {"filters": tuple(first)}
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """Parts that few recipes have are written only where they are set."""
+        defaults = {each.name: each.default for each in fields(self) if each.name in _OCCASIONAL}
+        return {n: v for n, v in asdict(self).items() if n not in defaults or v != defaults[n]}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -134,3 +194,11 @@ class Recipe:
         values["effect"] = tuple(Factor(*each) for each in values["effect"])
         values["filters"] = tuple(Filter(c, how, tuple(v)) for c, how, v in values["filters"])
         return cls(**values)
+
+
+class OpenQuestionError(InputError):
+    """The data could be read in more than one way. Each of `answers` is a recipe for one."""
+
+    def __init__(self, message: str, field: str, answers: Mapping[str, Recipe]) -> None:
+        super().__init__(message, field)
+        self.answers = answers

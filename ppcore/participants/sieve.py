@@ -8,12 +8,15 @@ import pandas as pd
 
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.numerics import Array, Flags, Indices
-from ppcore.participants.files import FILE, Column, Dataset, names_people
+from ppcore.participants.dataset import FILE, Column, Dataset
+from ppcore.participants.names import has_word, names_people
 from ppcore.participants.recipe import Factor, Filter, Recipe
 from ppcore.participants.rows import Predictor
 from ppcore.reported.numbers import AmbiguousNumberError, convention_of, plain_number
+from ppcore.tables.workbooks import failure_in
 
 MAX_LEVELS = 60  # of a covariate
+MAX_CASES = 1_000_000
 _MOST_FAULTS = 50
 _ORDER = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -23,7 +26,10 @@ class Sieve:
         self.dataset, self.recipe = dataset, recipe
         self.kept = np.ones(len(dataset.lines), dtype=bool)
         self.dropped: dict[str, Indices] = {}
-        self.doubts: list[str] = []
+        self.doubts = list(dataset.notes)
+        self.scores: dict[str, Array] = {}  # each column that was read as numbers
+        self.matched: set[str] = set()  # the missing codes and real values that some row holds
+        self._columns: dict[str, Column] = {}
         cells = (
             text
             for each in dataset.columns.values()
@@ -38,30 +44,38 @@ class Sieve:
             self.kept &= ~rows
 
     def refuse(self, rows: Flags, name: str, cause: str, option: str | None = None) -> None:
-        column, places = self.dataset.column(name), np.flatnonzero(rows & self.kept)
-        faults = [
-            Fault(
-                int(self.dataset.lines[row]),
-                name,
-                f"'{column.levels[column.codes[row]][:40]}' {cause}"
-                + (f" (In {file}.)" if (file := self.dataset.file_of(row)) else ""),
-            )
-            for row in places[:_MOST_FAULTS]
-        ]
-        if faults:
+        places = np.flatnonzero(rows & self.kept)[:_MOST_FAULTS]
+        if faults := [self.fault(row, name, cause) for row in places]:
             raise TableError(faults, option)
 
-    def column(self, name: str) -> Column:
+    def fault(self, row: int, name: str, cause: str) -> Fault:
         column = self.dataset.column(name)
-        if not self.recipe.missing or name in (
-            self.recipe.participant,
-            self.recipe.item,
-            self.recipe.by,
-        ):
-            return column
-        return replace(
-            column, codes=np.where(column.matching(*self.recipe.missing), -1, column.codes)
-        )
+        text, file = column.levels[column.codes[row]], self.dataset.file_of(row)
+        cause = failure_in(text) or f"'{text[:40]}' {cause}"
+        return Fault(int(self.dataset.lines[row]), name, cause + (f" (In {file}.)" if file else ""))
+
+    def holding(self, name: str, listed: tuple[str, ...]) -> Flags:
+        """Say which rows of a column hold a listed value: VALUE, or COLUMN=VALUE for one column."""
+        column, rows = self.dataset.column(name), np.zeros(len(self.kept), dtype=bool)
+        identifies = name in (self.recipe.participant, self.recipe.item, self.recipe.by)
+        for text in listed:
+            splits = [(text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == "="]
+            only, value = next(((c, v) for c, v in splits if self.dataset.name_of(c)), ("", text))
+            applies = self.dataset.column(only) is column if only else not identifies
+            if applies and (hits := column.matching(value)).any():
+                self.matched.add(text)
+                rows |= hits
+        return rows
+
+    def column(self, name: str) -> Column:
+        """Return a column with the recipe's missing codes as missing."""
+        if name not in self._columns:
+            column = self.dataset.column(name)
+            codes = np.where(self.holding(name, self.recipe.missing), -1, column.codes)
+            self._columns[name] = column = replace(column, codes=codes)
+            failed = [level[:1] == "#" and bool(failure_in(level)) for level in column.levels]
+            self.refuse(column.holding(failed), name, "has no value.")
+        return self._columns[name]
 
     def codes(self, name: str) -> Indices:
         codes = self.column(name).codes
@@ -70,6 +84,10 @@ class Sieve:
 
     def numbers(self, name: str, whole: bool = False) -> Array:
         """Return a column as numbers, with NaN where it is missing."""
+        self.scores[name] = self._numbers(name, whole)
+        return self.scores[name]
+
+    def _numbers(self, name: str, whole: bool) -> Array:
         column = self.column(name)
         if column.coded is not None:
             return np.append(column.coded, np.nan)[column.codes]
@@ -102,18 +120,27 @@ class Sieve:
         return self.numbers(name, whole)
 
     def picks_people(self, wanted: Filter) -> bool:
-        named = names_people(wanted.column) or wanted.column in (FILE, self.recipe.participant)
-        return named or (
-            wanted.comparison not in _ORDER and len(self.column(wanted.column).levels) > 20
-        )
+        """Say whether a filter is on a column that identifies someone."""
+        name, column = wanted.column, self.dataset.column(wanted.column)
+        person = self.recipe.participant and self.dataset.column(self.recipe.participant)
+        if names_people(name) or name == FILE or column is person:
+            return True
+        if wanted.comparison in _ORDER or (column.is_numeric and not column.is_whole):
+            return False
+        people = len(person.levels) if person else len(column.codes)
+        one_each = len(column.levels) > 20 and 0.9 * people <= len(column.levels) <= people
+        return one_each or has_word(name, "email mail ip ipaddress phone surname")
 
     def passes(self, wanted: Filter) -> Flags:
         if wanted.comparison in _ORDER:
             limit = float(plain_number(wanted.values[0], self.convention))
             return _ORDER[wanted.comparison](self.numbers(wanted.column), limit)
-        for value in wanted.values if self.picks_people(wanted) else ():
+        for value in wanted.values:
             if not self.column(wanted.column).matching(value).any():
-                raise InputError(f"The filter names '{value}', which is not in '{wanted.column}'.")
+                absent = f"The filter names '{value}', which is not in '{wanted.column}'."
+                if self.picks_people(wanted):
+                    raise InputError(absent, "filter")
+                self.doubts.append(absent)
         return self.column(wanted.column).matching(*wanted.values) == (wanted.comparison == "=")
 
     def factor(self, factor: Factor) -> Predictor:
@@ -121,11 +148,16 @@ class Sieve:
         codes = self.codes(name)
         present = [column.levels[code] for code in np.unique(codes[self.kept])[:200]]
         listed = ", ".join(present[:12]) or "none"
-        if not factor.control:
+        if factor.treatment and not factor.control:
+            others = np.unique(codes[self.kept & ~column.matching(factor.treatment)])
+            if len(others) == 1:
+                factor = factor._replace(control=column.levels[others[0]])
+        if not (factor.control or factor.treatment):
             if sorted(present) == ["0", "1"]:
                 return Predictor(name, self.numbers(name), ("0", "1"))
             if len(present) > 2 and (column.is_numeric or column.coded is not None):
                 return Predictor(name, self.numbers(name))
+        if not factor.control:
             raise InputError(f"Say which level of '{name}' is the control: {listed}.", "control")
         control = column.matching(factor.control)
         treated = column.matching(factor.treatment) if factor.treatment else ~control
@@ -171,6 +203,27 @@ class Sieve:
         self.drop(size == 0, f"'{name}' is 0")
         return size
 
+    def frequencies(self) -> Indices:
+        """Return how many cases each row stands for."""
+        if not (name := self.recipe.frequency):
+            return np.ones(len(self.kept), dtype=np.intp)
+        self.codes(name)
+        whole = self.column(name).is_whole
+        counts = self._numbers(name, whole)
+        self.refuse(counts < 0, name, "is not a possible number of cases.")
+        self.refuse(
+            counts % 1 > 0,
+            name,
+            "is not a whole number of cases. These models cannot use sampling weights.",
+            "unweighted",
+        )
+        self.drop(counts == 0, f"'{name}' is 0")
+        if (total := counts[self.kept].sum()) > MAX_CASES:
+            raise InputError(
+                f"'{name}' adds up to {total:,.0f} cases; the limit is {MAX_CASES:,}.", "unweighted"
+            )
+        return np.where(self.kept, counts, 0).astype(np.intp)
+
     def outcome(self, names: tuple[str, ...], size: Array) -> Array:
         recipe, name = self.recipe, names[0]
         if recipe.family == "normal":
@@ -181,7 +234,8 @@ class Sieve:
             if not hits.any() or len(np.unique(self.column(name).codes[self.kept & ~hits])) > 1:
                 levels = ", ".join(self.column(name).levels[:12])
                 raise InputError(
-                    f"'{name}' must hold '{recipe.success}' and one other value; it has: {levels}."
+                    f"'{name}' must hold '{recipe.success}' and one other value; it has: {levels}.",
+                    "success",
                 )
             return hits.astype(float)
         column = self.column(name)
@@ -217,7 +271,8 @@ class Sieve:
                 self.refuse(
                     (item < low) | (item > high),
                     name,
-                    f"is outside the scale, {low:g} to {high:g}.",
+                    f"is outside the scale, {low:g} to {high:g}. If it stands for no answer, "
+                    "list it as a missing code.",
                 )
                 item[:] = low + high - item if name in self.recipe.reverse else item
         answered = (~np.isnan(items)).sum(axis=0)
@@ -230,7 +285,9 @@ class Sieve:
         if not self.recipe.log:
             return score
         self.refuse(
-            score <= 0, names[0], "has no logarithm. Filter such rows out, or do not take logs."
+            score <= 0,
+            names[0],
+            "has no logarithm. List it as a missing code, filter it out, or do not take logs.",
         )
         return np.log(np.where(score > 0, score, 1))
 

@@ -122,7 +122,7 @@ def test_pairs_are_matched_by_person():
 
 
 def test_someone_who_lacks_a_condition_is_dropped_with_the_reason():
-    data = {"id": list("AABBCCD"), "a": [0, 1, 0, 1, 0, 1, 0], "y": [1, 2, 2, 4, 4, 7, 99]}
+    data = {"id": list("AABBCCD"), "a": [0, 1, 0, 1, 0, 1, 0], "y": [1, 2, 2, 4, 4, 7, 90]}
     assert {k: v.tolist() for k, v in prepared(data, effect="a").dropped.items()} == {
         "this participant lacks one of the conditions": [6]
     }

@@ -17,26 +17,50 @@ from ui.numbers import counted
 
 if TYPE_CHECKING:
     from ppcore.jobs import Outcome
-    from ppcore.participants.files import Dataset
+    from ppcore.participants.dataset import Dataset
+    from ppcore.participants.prepare import Prepared
 
 HINTS = {
     "control": "Give --control LEVEL.",
     "ids": "Give --same-ids, or --ids-restart-in file.",
+    "pairing": "Give --same-ids, or --ids-restart-in COL.",
+    "participant": "Give --group COL, or --independent if every row is a different person.",
+    "frequency": "Give --frequency COL, or --unweighted if each row counts once.",
+    "unweighted": "Give --unweighted to count each row once.",
+    "missing": "Give --missing CODE if it means no answer, or --real VALUE if it is a real value.",
+    "header": "Give --header, or --no-header to call the columns 'column 1', 'column 2' and so on.",
     "success": "Give --success VALUE.",
     "reference": "Give --reference VALUE.",
 }
+_UNNAMED = "Participant data"
+
+
+class _Once(argparse.Action):
+    """A second value would take the place of the first without a word."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if getattr(namespace, self.dest) not in (self.default, values):
+            parser.error(f"{'/'.join(self.option_strings)} can be given only once")
+        setattr(namespace, self.dest, values)
 
 
 def options_for(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("participant data, with --outcome").add_argument
-    column = partial(add, default="", metavar="COL")
+    once = partial(add, action=_Once)
+    column = partial(once, default="", metavar="COL")
     columns = partial(add, action="extend", nargs="+", default=[], metavar="COL")
     repeated = partial(add, action="append", default=[])
     flag = partial(add, action="store_true")
 
     repeated("--outcome", metavar="COL", help="repeat it to average items")
-    add("--label", default="Participant data", help="of the study")
-    add("--family", choices=FAMILIES, default="normal")
+    once("--label", default="", help="of the study")
+    once("--family", choices=FAMILIES, default="normal")
     column("--trials", "--exposure", dest="size")
     column("--effect", metavar="COL|A:B", help="none means one sample")
     repeated("--control", metavar="LEVEL", help="once for each factor that needs it")
@@ -47,12 +71,16 @@ def options_for(command: argparse.ArgumentParser) -> None:
     flag("--same-ids", help="one id in several files is one person")
     column("--by", help="each of its values is one study")
     repeated("--where", metavar="COL=VALUE", help="keep these rows; also != < <= > >=")
-    repeated("--missing", metavar="CODE", help="a value that means no answer")
-    add("--success", default="", metavar="VALUE", help="of a yes-or-no outcome")
+    repeated("--missing", metavar="CODE", help="a value that means no answer; or COL=CODE")
+    repeated("--real", metavar="VALUE", help="a value that only looks like a missing code")
+    column("--frequency", help="how many cases each row stands for")
+    flag("--unweighted", help="each row counts once, whatever weights the file has")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
+    once("--success", default="", metavar="VALUE", help="of a yes-or-no outcome")
     column("--baseline", help="the control measurement, in the same row")
-    add("--reference", type=float, metavar="VALUE", help="what one sample is compared with")
+    once("--reference", type=float, metavar="VALUE", help="what one sample is compared with")
     repeated("--reverse", metavar="COL", help="a reverse-coded item")
-    add("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="of the items")
+    once("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="of the items")
     flag("--log", help="analyse the outcome's logarithm")
     flag("--flip", help="the outcome is scored the other way round")
 
@@ -63,29 +91,51 @@ def read(options: argparse.Namespace, measure: Measure) -> Read:
     from ppcore.participants.prepare import prepare
 
     contents = [(path.name, contents_of(path, files.LIMITS.megabytes)) for path in options.files]
-    dataset = files.read_dataset(contents, options.sheet)
-    studies, dropped, recipe, doubts = prepare(dataset, _recipe(options, dataset), options.label)
-    if not options.group:
-        note(
-            f"Taking '{recipe.participant}' as the participant."
-            if recipe.participant
-            else "Taking every row as a different person; --group says otherwise."
-        )
-    for reason, rows in dropped.items():
-        note(f"Dropped {counted(len(rows), 'row', 'rows')}: {reason}.")
-    for doubt in doubts:
-        note(doubt)
+    dataset = files.read_dataset(contents, options.sheet, options.header)
+    prepared = prepare(dataset, _recipe(options, dataset), options.label or _UNNAMED)
+    studies, recipe = prepared.studies, prepared.recipe
+    if options.same_ids and not (dataset.several_files or recipe.paired):
+        raise InputError("--same-ids is for an id in several files, or in several conditions.")
+    _note_the_reading(options, dataset, prepared)
     analyses = analyse_all(studies, measure)
     for label, analysis in list(analyses.items())[:3]:
         note(f"{label}: {analysis.notes[0]}")
     slow = next((each.slow for each in analyses.values() if each.slow), "")
     outcomes = _sampled(studies, measure, slow) if slow else {}
+    for label, outcome in outcomes.items():
+        note(f"{label}: {outcome.diagnostics}")
     entries = entries_of(studies, analyses, measure, outcomes)
+    as_measured = all(each.source is measure for each in analyses.values())
+    if options.convert and as_measured and recipe.family != "poisson":
+        note(f"--convert changes nothing: the model already gives the {measure.noun}.")
+    if options.likelihood == "normal" and recipe.family == "normal" and not slow:
+        note("--likelihood normal changes nothing: this result is already a normal likelihood.")
     return Read(
         [replace(e, exact=options.likelihood == "exact") for e in entries],
         list(studies.values()),
         recipe,
     )
+
+
+def _note_the_reading(
+    options: argparse.Namespace, dataset: "Dataset", prepared: "Prepared"
+) -> None:
+    recipe = prepared.recipe
+    if recipe.frequency:
+        note(f"Taking '{recipe.frequency}' as the number of cases in each row.")
+    elif dataset.weight:
+        note(f"The file's case weights, '{dataset.weight}', are not used.")
+    if recipe.participant and not options.group:
+        note(f"Taking '{recipe.participant}' as the participant.")
+    elif not (recipe.participant or recipe.independent):
+        unit = "case" if recipe.frequency else "row"
+        note(f"Taking every {unit} as a different person; --group says otherwise.")
+    if recipe.scale and not recipe.reverse:
+        note("--scale only checks that every value lies on the scale; --reverse reverses an item.")
+    for reason, rows in prepared.dropped.items():
+        note(f"Dropped {counted(len(rows), 'row', 'rows')}: {reason}.")
+    for doubt in prepared.doubts:
+        note(doubt)
 
 
 def _sampled(studies: dict[str, Rows], measure: Measure, why: str) -> "dict[str, Outcome]":
@@ -103,10 +153,10 @@ def _sampled(studies: dict[str, Rows], measure: Measure, why: str) -> "dict[str,
         job.delete()
 
 
-def _recipe(options: argparse.Namespace, dataset: "Dataset") -> Recipe:
-    if len(options.group) > 2:
-        raise InputError("--group takes the participant and, at most, the item.")
-    names = [options.effect] if options.effect in dataset.columns else options.effect.split(":")
+def _factors(options: argparse.Namespace, dataset: "Dataset") -> list[Factor]:
+    if not options.effect and (options.control or options.treatment):
+        raise InputError("--control and --treatment name levels of --effect, which is not given.")
+    names = [options.effect] if dataset.name_of(options.effect) else options.effect.split(":")
     factors, controls = [], list(options.control)
     for name in filter(None, names):
         column = dataset.column(name)
@@ -117,8 +167,23 @@ def _recipe(options: argparse.Namespace, dataset: "Dataset") -> Recipe:
         controls = [level for level in controls if level != control]
         treated = options.treatment and column.matching(options.treatment).any()
         factors.append(Factor(name, control, options.treatment if treated else ""))
-    if controls:
-        raise InputError(f"No column of the effect has the level '{controls[0]}'.")
+    idle = (
+        [options.treatment] if options.treatment and not any(f.treatment for f in factors) else []
+    )
+    for level in (*controls, *idle):
+        columns = [dataset.column(each.column) for each in factors]
+        if any(column.matching(level).any() for column in columns):
+            raise InputError(f"A column has one control level, so '{level}' cannot be another.")
+        levels = ", ".join(each for column in columns for each in column.levels[:12])
+        raise InputError(f"No column of the effect has the level '{level}'. There are: {levels}.")
+    return factors
+
+
+def _recipe(options: argparse.Namespace, dataset: "Dataset") -> Recipe:
+    if len(options.group) > 2:
+        raise InputError("--group takes the participant and, at most, the item.")
+    if options.label and options.by:
+        raise InputError("--label cannot be used with --by, whose values label the studies.")
     filters = []
     for text in options.where:
         if not (parts := re.fullmatch(r"(.+?)\s*(!=|>=|<=|=|>|<)\s*(.+)", text)):
@@ -138,10 +203,12 @@ def _recipe(options: argparse.Namespace, dataset: "Dataset") -> Recipe:
         "by",
         "convert",
         "flip",
+        "frequency",
+        "unweighted",
     )
     return Recipe(
         tuple(options.outcome),
-        effect=tuple(factors),
+        effect=tuple(_factors(options, dataset)),
         covariates=tuple(options.covariate),
         participant=participant,
         item=item,
@@ -149,6 +216,7 @@ def _recipe(options: argparse.Namespace, dataset: "Dataset") -> Recipe:
         scale=options.scale and tuple(options.scale),
         filters=tuple(filters),
         missing=tuple(options.missing),
+        real=tuple(options.real),
         decimal=DECIMAL_MARKS.get(options.decimal),
         **{name: getattr(options, name) for name in same},
     )

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
-import pandas as pd
 import streamlit as st
 
 from db.question import Question
@@ -12,33 +10,17 @@ from ppcore.jobs import Job, Outcome
 from ppcore.measures import MEASURES
 from ppcore.participants.analysis import Analysis
 from ppcore.participants.entries import analyse_all, entries_of
-from ppcore.participants.files import LIMITS, Dataset, read_dataset
-from ppcore.participants.prepare import Prepared, prepare
 from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Rows
 from ui.numbers import counted
 from ui.widgets import fits, job_progress, mcmc_view, study_form, study_preview
+from ui.widgets.data_reading import from_upload
 from ui.widgets.draft import Draft
-from ui.widgets.inputs import IncompleteError, with_sheet
 from ui.widgets.messages import explaining, md
-from ui.widgets.recipe_form import RecipeForm
 from ui.widgets.session import store, visitor_id
 
-_ENDINGS = ["csv", "tsv", "txt", "xlsx", "xls", "ods", "sav", "zsav", "dta", "json"]
-_remembered = partial(st.cache_resource, max_entries=3, ttl=1800)
 
-
-@_remembered(show_spinner="Reading the data…")
-def _dataset(ids: tuple[str, ...], _files: list[tuple[str, bytes]], sheet: str | None) -> Dataset:
-    return read_dataset(_files, sheet)
-
-
-@_remembered(show_spinner=False)
-def _prepared(source: str, recipe: str, _dataset: Dataset, _recipe: Recipe) -> Prepared:
-    return prepare(_dataset, _recipe, study_form.UNNAMED)
-
-
-@_remembered(show_spinner="Fitting…")
+@st.cache_resource(max_entries=3, ttl=1800, show_spinner="Fitting…")
 def _analyses(
     digests: tuple[tuple[str, str], ...], measure: str, _studies: Mapping[str, Rows]
 ) -> dict[str, Analysis]:
@@ -59,7 +41,7 @@ def data_import(draft: Draft, question: Question) -> None:
             job.delete()
             st.rerun()
     else:
-        studies, recipe = _from_upload(draft, question)
+        studies, _, recipe, _ = from_upload(draft, question)
     analyses = analysed(studies, question)
     label = next(iter(studies))
     if len(studies) > 1:
@@ -93,70 +75,6 @@ def data_import(draft: Draft, question: Question) -> None:
     _save(draft, question, studies, recipe, analyses, outcomes, job)
 
 
-def _from_upload(draft: Draft, question: Question) -> tuple[dict[str, Rows], Recipe]:
-    uploads = st.file_uploader(
-        "A file with a row for each participant or trial",
-        _ENDINGS,
-        accept_multiple_files=True,
-        key=draft.key("data"),
-        help="CSV, Excel, SPSS, Stata, a Qualtrics export, or a batch of jsPsych files.",
-        max_upload_size=LIMITS.megabytes,
-    )
-    if not uploads:
-        raise IncompleteError(
-            "Upload the study's data. Only the columns that you use are stored, without "
-            "identifiers."
-        )
-    ids, files = (
-        tuple(each.file_id for each in uploads),
-        [(each.name, each.getvalue()) for each in uploads],
-    )
-    dataset = with_sheet(partial(_dataset, ids, files), draft.key("data-sheet"))
-    saved = question.recipe
-    applies = saved is not None and saved.columns <= set(dataset.columns)
-    place = (
-        st.expander("Read with this question's saved recipe. Open to change it.")
-        if applies
-        else st.container()
-    )
-    with place:
-        if saved and not applies:
-            lacking = ", ".join(sorted(saved.columns - set(dataset.columns)))
-            st.caption(md(f"The saved recipe does not fit this file, which lacks: {lacking}."))
-        form = RecipeForm(
-            dataset,
-            question.model.measure,
-            saved,
-            draft.key(f"recipe:{ids[0]}"),
-        )
-        recipe = form.recipe()
-    prepared = _prepared(f"{ids}{id(dataset)}", repr(recipe), dataset, recipe)
-    st.subheader("Check what was read", anchor=False)
-    _show_dropped(dataset, prepared)
-    for doubt in prepared.doubts:
-        st.warning(md(doubt), icon=":material/priority_high:")
-    return prepared.studies, prepared.recipe
-
-
-def _show_dropped(dataset: Dataset, prepared: Prepared) -> None:
-    total = sum(map(len, prepared.dropped.values()))
-    if not total:
-        st.markdown(f"All {counted(len(dataset.lines), 'row is', 'rows are')} used.")
-        return
-    reasons = "; ".join(f"{reason} ({len(rows):,})" for reason, rows in prepared.dropped.items())
-    st.markdown(md(f"{total:,} of {len(dataset.lines):,} rows are dropped: {reasons}."))
-    listing = st.expander("Every dropped row", key="dropped", on_change="rerun")
-    if listing.open:
-        parts = [
-            pd.DataFrame(
-                {"Row": dataset.lines[rows], "Reason": reason}
-                | ({"File": list(map(dataset.file_of, rows))} if dataset.several_files else {})
-            )
-            for reason, rows in prepared.dropped.items()
-        ]
-        listing.dataframe(pd.concat(parts), hide_index=True)
-
-
 def _save(
     draft: Draft,
     question: Question,
@@ -184,6 +102,11 @@ def _save(
     remember = recipe == question.recipe or st.checkbox(
         "Keep this recipe for the question's next file", True
     )
+    if remember and recipe.left_out:
+        columns = ", ".join(recipe.left_out)
+        st.caption(
+            md(f"The filter on {columns} picks people, so it is not kept for the next file.")
+        )
     if st.button(
         f"Add {counted(len(entries))} to the chain", type="primary", key=draft.key("add-data")
     ):

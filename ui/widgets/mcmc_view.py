@@ -30,6 +30,14 @@ def diagnostics(job: Job, label: str, outcome: Outcome) -> None:
         st.error(md(outcome.problem), icon=":material/error:")
 
 
+def stored_diagnostics(stated: str) -> None:
+    st.markdown(md(f"This study was fitted by MCMC, and its chains settled. {stated}"))
+    st.caption(
+        "A fit enters the chain only with R-hat at most 1.01, an effective sample size of 400 and "
+        "at most 1 divergence in 1,000 draws."
+    )
+
+
 def mcmc_check(label: str, rows: Rows, refit: Refit) -> Outcome | None:
     """Offer to refit a link under its passed prior, and overlay the two answers."""
     studies, request = {label: rows}, refit.request()

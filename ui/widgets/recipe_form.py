@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import streamlit as st
 
 from ppcore.measures import Measure
-from ppcore.participants.files import Dataset
+from ppcore.participants.dataset import Dataset, folded
+from ppcore.participants.people import likely_participant
 from ppcore.participants.recipe import Factor, Filter, Recipe
 from ui.widgets.inputs import DECIMAL_MARKS, IncompleteError, number_input
 from ui.widgets.messages import md
@@ -24,11 +25,13 @@ _NOBODY, _ONE_SAMPLE, _SLOPE = (
     "(it is a number: use its slope)",
 )
 _KEEPING = {"=": "is one of", "!=": "is not one of", "between": "lies between"}
+_STRICTLY = {">": "Above", "<": "Below"}
+_HITS = {"0", "1", "true", "false"}
 _MOST_LISTED = 200
 
 
 class RecipeForm:
-    """Draws the menus, filled in from the `saved` recipe wherever its columns exist."""
+    """Draws the menus, filled in from the `saved` recipe, which must fit the file."""
 
     def __init__(self, dataset: Dataset, measure: Measure, saved: Recipe | None, key: str) -> None:
         self._dataset, self._measure, self._key = dataset, measure, key
@@ -42,8 +45,8 @@ class RecipeForm:
         with left:
             outcome = self._outcome()
         with right:
-            design = self._design()
-        with st.expander("Filters, covariates, items and more", expanded=self._saved.convert):
+            design = self._design(measured=outcome["family"] == "normal")
+        with st.expander("Filters, covariates, items and more", expanded=self._known):
             left, right = st.columns(2, gap="large")
             with left:
                 rows = self._rows()
@@ -61,6 +64,7 @@ class RecipeForm:
         needed: bool = False,
         help: str | None = None,
     ) -> str:
+        saved = self._spelt(saved, options)
         index = options.index(saved) if saved in options else None
         picked = st.selectbox(label, options, index, self._named, f"{self._key}:{label}", help)
         if needed and picked is None:
@@ -75,7 +79,8 @@ class RecipeForm:
         help: str | None = None,
         new: bool = False,
     ) -> tuple[str, ...]:
-        known = [each for each in saved if new or each in options]
+        known = [self._spelt(each, options) for each in saved]
+        known = [each for each in known if new or each in options]
         options = list(dict.fromkeys([*options, *known]))
         return tuple(
             st.multiselect(
@@ -88,6 +93,20 @@ class RecipeForm:
                 accept_new_options=new,
             )
         )
+
+    @staticmethod
+    def _spelt(saved: str, options: Sequence[str]) -> str:
+        """Return a saved name or level as this file spells it."""
+        alike = (each for each in options if folded(each) == folded(saved))
+        return saved if saved in options else next(alike, saved)
+
+    def _level(self, name: str, saved: str) -> str:
+        """A saved level may also be the number behind a label."""
+        if not saved:
+            return ""
+        column = self._dataset.columns[name]
+        codes = column.codes[column.matching(saved)]
+        return column.levels[codes[0]] if len(codes) else saved
 
     def _named(self, option: str) -> str:
         wording = self._dataset.wordings.get(option, option)
@@ -117,9 +136,11 @@ class RecipeForm:
         if family == "normal":
             parts["log"] = st.checkbox("Take its logarithm", saved.log, f"{self._key}:log")
             parts["reverse"] = (
-                self._several("Reverse-coded items", names, saved.reverse) if names[1:] else ()
+                self._several("Reverse-coded items", names, saved.reverse)
+                if names[1:] or saved.reverse
+                else ()
             )
-            if parts["reverse"]:
+            if parts["reverse"] or saved.scale:
                 ends = [f"{end:g}" for end in saved.scale] if saved.scale else ["", ""]
                 with st.container(horizontal=True):
                     scale = tuple(
@@ -140,14 +161,17 @@ class RecipeForm:
             family == "binomial"
             and names
             and not parts["size"]
-            and {level.lower() for level in self._levels(names[0])} - {"0", "1", "true", "false"}
+            and (saved.success or {each.lower() for each in self._levels(names[0])} - _HITS)
         ):
             parts["success"] = self._pick(
-                "Which value counts as a hit?", self._levels(names[0]), saved.success, True
+                "Which value counts as a hit?",
+                self._levels(names[0]),
+                self._level(names[0], saved.success),
+                True,
             )
         return parts
 
-    def _design(self) -> dict[str, object]:
+    def _design(self, measured: bool) -> dict[str, object]:
         saved = self._saved
         old = [*saved.effect, Factor(_ONE_SAMPLE if self._known else ""), Factor("")]
         first = self._pick(
@@ -158,12 +182,12 @@ class RecipeForm:
             "The column that holds the treatment, condition or predictor.",
         )
         effect, reference = [], None
-        if first == _ONE_SAMPLE:
+        if first == _ONE_SAMPLE and measured:
             typed = "" if saved.reference is None else f"{saved.reference:g}"
             reference = number_input(
                 "Value that a mean is compared with", f"{self._key}:reference", typed
             )
-        elif first:
+        elif first not in ("", _ONE_SAMPLE):
             effect.append(self._factor(first, old[0]))
             others = [name for name in self._names if name != first]
             if second := self._pick(
@@ -175,13 +199,10 @@ class RecipeForm:
             ):
                 effect.append(self._factor(second, old[1]))
         usual = _NOBODY if saved.independent else saved.participant
-        usual = (
-            usual if usual in (*self._names, _NOBODY) else self._dataset.likely_participant() or ""
-        )
         person = self._pick(
             "Participant",
             [*self._names, _NOBODY],
-            usual,
+            usual or likely_participant(self._dataset),
             True,
             "Rows from one person are not independent, so the model needs to know whose they are.",
         )
@@ -196,8 +217,12 @@ class RecipeForm:
                 help="If every group, site or file has its own participant 1.",
             )
         )
-        same = self._dataset.several_files and st.checkbox(
-            "One id in several files is one person", saved.same_ids, f"{self._key}:same"
+        same = (
+            self._dataset.several_files
+            and not (alone or restart)
+            and st.checkbox(
+                "One id in several files is one person", saved.same_ids, f"{self._key}:same"
+            )
         )
         return {
             "effect": tuple(effect),
@@ -212,9 +237,9 @@ class RecipeForm:
         column, levels = self._dataset.columns[name], self._levels(name)
         numbers = (column.is_numeric or column.coded is not None) and len(levels) > 2
         usual = _SLOPE if len(levels) > 12 else ""
-        if saved.column == name:
-            usual = saved.control or _SLOPE
-        usual = next((level for level in levels if level.casefold() == usual.casefold()), usual)
+        if self._dataset.name_of(saved.column) == name:
+            coded = "0" if sorted(levels) == ["0", "1"] and not saved.treatment else _SLOPE
+            usual = self._level(name, saved.control) or coded
         control = self._pick(
             f"Control level of “{md(name)}”", [_SLOPE, *levels] if numbers else levels, usual, True
         )
@@ -222,7 +247,9 @@ class RecipeForm:
             return Factor(name)
         others = [level for level in levels if level != control]
         treatment = (
-            self._pick(f"Treatment level of “{md(name)}”", others, saved.treatment, True)
+            self._pick(
+                f"Treatment level of “{md(name)}”", others, self._level(name, saved.treatment), True
+            )
             if control and others[1:]
             else ""
         )
@@ -230,10 +257,15 @@ class RecipeForm:
 
     def _filters(self, name: str) -> list[Filter]:
         """Return one column's list of values, or its limits."""
-        saved = [each for each in self._saved.filters if each.column == name]
+        saved = [f for f in self._saved.filters if self._dataset.name_of(f.column) == name]
+        if saved[1:] and sorted(each.comparison[0] for each in saved) != ["<", ">"]:
+            texts = {str(each): each for each in saved}  # more than the menus below can hold
+            kept_texts = self._several(f"Filters on “{md(name)}”", list(texts), list(texts))
+            return [texts[text] for text in kept_texts]
         hows = ["=", "!="]
-        if self._dataset.columns[name].is_numeric:
-            hows.insert(0 if len(self._levels(name)) > 12 else 2, "between")
+        column = self._dataset.columns[name]
+        if column.is_numeric or column.coded is not None:
+            hows.insert(0 if column.is_numeric and len(column.levels) > 12 else 2, "between")
         listed = next((each for each in saved if each.comparison in ("=", "!=")), None)
         usual = (
             listed.comparison if listed else "between" if saved and "between" in hows else hows[0]
@@ -249,6 +281,7 @@ class RecipeForm:
         with st.container(horizontal=True):
             for sign, word in ((">", "At least"), ("<", "At most")):
                 kept = limits.get(sign, Filter(name, f"{sign}=", ("",)))
+                word = _STRICTLY.get(kept.comparison, word)
                 if text := st.text_input(
                     word, kept.values[0], key=f"{self._key}:{sign}:{name}"
                 ).strip():
@@ -260,7 +293,11 @@ class RecipeForm:
         filtered = self._several("Keep only some rows, by", self._names, saved)
         filters = [each for name in filtered for each in self._filters(name)]
         missing = self._several(
-            "Codes that mean no answer", ["-99", "-9", "99", "999"], self._saved.missing, new=True
+            "Codes that mean no answer",
+            ["-99", "-9", "99", "999"],
+            self._saved.missing,
+            "For one column only, write its name, = and the code.",
+            new=True,
         )
         marks = {mark: label for label, mark in DECIMAL_MARKS.items()}
         decimal = self._pick(
@@ -274,7 +311,16 @@ class RecipeForm:
             self._saved.by,
             help="For a file that holds several sites or experiments.",
         )
+        frequency = self._pick(
+            "Number of cases in each row",
+            self._names,
+            self._saved.frequency or ("" if self._saved.unweighted else self._dataset.weight),
+            help="For a table of frequencies, or SPSS's case weights.",
+        )
         return {
+            "frequency": frequency,
+            "unweighted": not frequency and (self._saved.unweighted or bool(self._dataset.weight)),
+            "real": self._saved.real,
             "filters": tuple(filters),
             "missing": missing,
             "decimal": DECIMAL_MARKS.get(decimal),
