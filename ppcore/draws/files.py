@@ -72,6 +72,7 @@ def _table(data: bytes, name_of_sheet: str | None) -> Sheet:
             start
             and re.fullmatch(r"[^\d#]+", name := sheet.rows[start - 1][1][0])
             and not is_blank(name)
+            and name.lower().lstrip("+-") not in ("inf", "infinity", "∞")
         ):
             sheet = sheet._replace(header=[name], rows=sheet.rows[start:])
     return sheet

@@ -7,7 +7,7 @@ import numpy as np
 from ppcore.errors import InputError
 from ppcore.numerics import Flags
 from ppcore.participants.dataset import Column, Dataset
-from ppcore.participants.names import words_of
+from ppcore.participants.names import plain
 from ppcore.tables.sheets import Sheet
 
 _QUALTRICS = {"responseid", "startdate", "enddate", "recordeddate", "ipaddress", "finished"}
@@ -56,7 +56,7 @@ def _by_plain_name(dataset: Dataset) -> dict[str, Column]:
     columns: dict[str, Column] = {}
     for name, column in dataset.columns.items():
         known = dataset.wordings.get(name, name) if re.fullmatch(r"V\d+", name) else name
-        columns.setdefault("".join(words_of(known)), column)
+        columns.setdefault(plain(known), column)
     return columns
 
 

@@ -8,18 +8,19 @@ import pandas as pd
 
 from ppcore.numerics import Array, Flags
 from ppcore.participants.dataset import Column, Dataset, combinations
-from ppcore.participants.names import has_word, names_people, words_of
+from ppcore.participants.names import has_word, names_people, plain
 from ppcore.participants.recipe import OpenQuestionError, Recipe
 
-_WHO = "(of)?(people|persons|participants|subjects|patients|respondents|cases|obs|observations)"
+_WHO = "(people|persons|participants|subjects|patients|respondents|responses|cases|observations)"
 _COUNT = re.compile(
-    rf"(cell|case)?(counts?|freq|frequency|frequencies)|n|tally|cases|anzahl|häufigkeit|effectif"
-    rf"|frecuencia|aantal|(n|no|num|number|count){_WHO}"
+    rf"(cell|case)?(counts?|freq|frequency|frequencies)|n|tally|anzahl|häufigkeit|effectif"
+    rf"|frecuencia|aantal|{_WHO}|(n|num|number|count)(of)?({_WHO}|subj|obs|pts)"
 )
 _CASE_WEIGHT = re.compile(
     r"(case|freq|frequency|f|p|survey|sampl(e|ing)|design|poststrat)(weights?|wt|wgt|wght)|wgt|ipt?w"
 )
 _WEIGHT = re.compile(r"weights?|wts?|w|gewicht")  # perhaps in kilograms
+_WIDEST_TABLE = 15  # columns
 _SHARES = "percent percentage pct perc prop proportion share"
 
 
@@ -29,7 +30,7 @@ def question_the_counts(dataset: Dataset, recipe: Recipe, kept: Flags) -> None:
         return
     free = dataset.besides(recipe.modelled)
     for name, column in free.items():
-        if len(column.levels) < 2 or not column.is_numeric:
+        if column.levels in (["1"], ["1.0"]) or not column.is_numeric:
             continue
         if not _may_count(dataset, recipe, kept, name):
             continue
@@ -50,17 +51,20 @@ def question_the_counts(dataset: Dataset, recipe: Recipe, kept: Flags) -> None:
 
 
 def _may_count(dataset: Dataset, recipe: Recipe, kept: Flags, name: str) -> bool:
-    column, word = dataset.columns[name], "".join(words_of(name))
+    column, word = dataset.columns[name], plain(name)
     if _CASE_WEIGHT.fullmatch(word):
         return True
     if _WEIGHT.fullmatch(word) and abs(np.nanmean(_values(column)[kept]) - 1) < 0.1:
         return True
-    if not column.is_whole or names_people(name) or _numbers_rows(column):
+    if not column.is_whole or names_people(name):
         return False
     named, identified = bool(_COUNT.fullmatch(word)), bool(recipe.participant)
-    if named and not identified and not _is_group_size(column, kept):
+    if len(column.levels) == 1 or _numbers_rows(column):
+        return named and _table_fill(dataset, recipe, kept, name) > 0.8
+    measured = kept.sum() > 30 and dataset.column(recipe.outcome[0]).is_distinct
+    if named and not (identified or measured or _is_group_size(column, kept)):
         return True
-    if named or _WEIGHT.fullmatch(word):
+    if named or _WEIGHT.fullmatch(word) or has_word(name, "count freq n num number total"):
         return _table_fill(dataset, recipe, kept, name) > 0.6
     if identified or has_word(name, "age year"):
         return False
@@ -89,6 +93,8 @@ def _table_fill(dataset: Dataset, recipe: Recipe, kept: Flags, name: str) -> flo
     A frequency table does that fully. Where rows are people, a setting has one outcome or repeats.
     """
     outcomes = [dataset.column(each).codes[kept] for each in recipe.outcome]
+    if len(dataset.columns) > _WIDEST_TABLE:
+        return 0
     used = {dataset.name_of(each) for each in recipe.modelled - {recipe.participant}}
     settings = [
         column.codes[kept]
@@ -96,7 +102,7 @@ def _table_fill(dataset: Dataset, recipe: Recipe, kept: Flags, name: str) -> flo
         if other in used or not (column.is_distinct or has_word(other, _SHARES) or "%" in other)
     ]
     rows = int(kept.sum())
-    if not settings or len(settings) > 12 or combinations(*settings, *outcomes) < rows:
+    if not settings or combinations(*settings, *outcomes) < rows:
         return 0
     groups = combinations(*settings)
     return rows / (groups * combinations(*outcomes)) if 1 < groups < rows else 0

@@ -77,7 +77,7 @@ def _stray_codes(values: Array, family: str) -> Flags:
     """Say which values are a customary code, and lie well apart from all that are not.
 
     `family` is the outcome's, or "" for a predictor. Counts have long tails, so only nines far
-    beyond them are codes. Among ratings, so may be a 9 above a scale that ends at 7 or less.
+    beyond them are codes.
     """
     nines, others = np.isin(np.abs(values), _NINES), np.isin(np.abs(values), _OTHERS)
     short = np.isin(values, _SHORT)
@@ -96,14 +96,24 @@ def _stray_codes(values: Array, family: str) -> Flags:
     if len(rest) < _FEWEST:
         return stray
     stray |= short & (low >= 0) & (gap >= 2)
-    top = rest[rest != 9].max(initial=0)
-    if (
-        family == "normal"
-        and low >= 0
-        and not (rest % 1).any()
-        and 2 * (rest == 9).sum() < len(rest)
-    ):
-        stray |= (values == 9) & (
-            top <= 5 or (top <= 7 and len(rest) >= 30 and (rest == 9).sum() > 1)
-        )
+    if family == "normal":
+        stray |= _beyond_a_scale(values, ~(nines | others | stray))
+    return stray
+
+
+def _beyond_a_scale(values: Array, unexplained: Flags) -> Flags:
+    """Find one-digit codes: ±8 or ±9 beside small values, or a negative among ratings from 1."""
+    ends = np.isin(np.abs(values), (8, 9)) & unexplained
+    rest, stray = values[unexplained & ~ends], np.zeros(len(values), dtype=bool)
+    if len(rest) < max(_FEWEST, 2 * ends.sum()):
+        return stray
+    low, high, whole = rest.min(), rest.max(), not (rest % 1).any()
+    stray |= (np.abs(values) == 9) & (np.maximum(low - values, values - high) >= high - low)
+    if not whole or high > 7:
+        return stray
+    if low >= 0 and (high <= 5 or (len(rest) >= 30 and 8 not in values and ends.sum() > 1)):
+        stray |= ends
+    below = (values < 0) & unexplained
+    if 0 not in rest and len(np.unique(values[below])) == 1 and 4 * below.sum() < len(rest):
+        stray |= below
     return stray

@@ -12,7 +12,7 @@ import numpy as np
 
 from ppcore.numerics import Flags, Indices
 from ppcore.participants.dataset import FILE, Column, Dataset, combinations, combined
-from ppcore.participants.names import has_word, names_people, words_of
+from ppcore.participants.names import has_word, names_people, plain, words_of
 from ppcore.participants.recipe import OpenQuestionError, Recipe
 from ppcore.participants.rows import Predictor, Rows
 
@@ -25,6 +25,12 @@ _NOT_PEOPLE = (
     "study experiment source batch cohort condition cond group arm treatment dose version list "
     "education income ethnicity race language score rating count freq frequency n weight word"
 )
+_PEOPLE = (
+    "participant part subject subj sub person patient respondent proband student pupil child "
+    "animal mouse rat p pp ppn vp vpn s"
+)
+_PERSON_NUMBER = re.compile(f"({'|'.join(_PEOPLE.split())})(id|no|nr|num|number|code|name)")
+_TRAITS = ("sex", "gender", "age")
 _FEWEST = 4  # people, where another column counts their trials
 _FEWEST_UNCOUNTED = 6
 
@@ -43,8 +49,8 @@ class Repeats(NamedTuple):
 
     @property
     def is_certain(self) -> bool:
-        plain = not self.restarts and self.column != ".id"
-        return plain and has_word(self.counter, _OCCASIONS)
+        doubtful = self.restarts or _names_something_else(self.column)
+        return not doubtful and has_word(self.counter, _OCCASIONS)
 
 
 def likely_participant(dataset: Dataset, taken: Iterable[str] = ()) -> str:
@@ -126,13 +132,13 @@ def question_the_pairing(dataset: Dataset, recipe: Recipe, rows: Rows, places: I
 def _changing_trait(dataset: Dataset, recipe: Recipe, rows: Rows, places: Indices) -> str:
     """Return a column such as sex that should stay with a person, and for many does not."""
     for name, column in dataset.besides(recipe.modelled).items():
-        if words_of(name) not in (["sex"], ["gender"], ["age"]):
+        if plain(name) not in _TRAITS:
             continue
         known = column.codes[places] >= 0
         people, codes = rows.participant[known], column.codes[places][known]
         if not known.any() or combinations(people, codes) < 1.25 * combinations(people):
             continue
-        if words_of(name) != ["age"]:
+        if plain(name) != "age":
             return name
         if column.is_whole:  # a follow-up ages everyone by about the same
             ages = np.array([float(level.replace(",", "")) for level in column.levels])[codes]
@@ -145,7 +151,7 @@ def _changing_trait(dataset: Dataset, recipe: Recipe, rows: Rows, places: Indice
 
 
 def _may_number_rows(name: str) -> bool:
-    return words_of(name) == ["id"]
+    return plain(name) == "id"
 
 
 def _repeating(
@@ -154,40 +160,72 @@ def _repeating(
     """Find the columns that repeat as ids would, within studies. The likeliest come first."""
     found, studies, cells = [], studies[kept], cells[kept]
     seen: list[Indices] = []
-    for name, column in free.items():
+    for name in sorted(free, key=_names_something_else):
+        column = free[name]
         if not _could_be_ids(name, column) or (column.codes[kept] < 0).mean() > 0.1:
             continue
         units = combined(studies, column.codes[kept])
         sizes = np.bincount(units)
-        if len(sizes) < _FEWEST or (sizes > 1).mean() < 0.75 or sizes.max() > 4 * np.median(sizes):
+        if len(sizes) < _FEWEST or (sizes > 1).mean() < 0.6 or sizes.max() > 6 * np.median(sizes):
             continue
         if any(np.array_equal(units, other) for other in seen):
             continue
         counter, restarts = _counter(dataset, name, kept, units, cells)
-        if counter or (name != ".id" and _is_laid_out_by(column, units, cells)):
+        if _names_something_else(name):
+            repeats = has_word(counter, _OCCASIONS)
+        elif (keeps_traits := _keeps_traits(dataset, kept, units)) is False:
+            repeats = bool(counter)
+        else:
+            named = _PERSON_NUMBER.fullmatch(plain(name)) or words_of(name)[1:] == ("id",)
+            repeats = bool(counter or named or keeps_traits or _is_orderly(column, units, cells))
+        if repeats:
             found.append(Repeats(name, len(sizes), counter, restarts))
             seen.append(units)
     return sorted(found, key=lambda each: (not each.is_certain, not each.counter, -each.values))
 
 
+def _names_something_else(name: str) -> bool:
+    """A trial's "study id" is often the number that it gave a patient."""
+    if name == ".id":
+        return True
+    personal = has_word(name, _PEOPLE) or plain(name) == "studyid"
+    return has_word(name, _NOT_PEOPLE) and not personal
+
+
 def _could_be_ids(name: str, column: Column) -> bool:
-    if has_word(name, _NOT_PEOPLE) or len(column.levels) < _FEWEST or column.is_distinct:
+    if len(column.levels) < _FEWEST or column.is_distinct or has_word(name, "age sex gender"):
+        return False
+    if has_word(name, f"{_OCCASIONS} block") and plain(name) != "sessionid":
         return False
     return column.coded is None and (column.is_whole or not column.is_numeric)
+
+
+def _keeps_traits(dataset: Dataset, kept: Flags, units: Indices) -> bool | None:
+    """Say whether each unit has one sex and age, as a person does. None if that shows nothing."""
+    traits = [
+        column.codes[kept] for name, column in dataset.columns.items() if plain(name) in _TRAITS
+    ]
+    count = int(units.max()) + 1
+    if not traits or combinations(*traits) < 2:
+        return None
+    if (found := combinations(units, *traits)) > 1.5 * count:
+        return False
+    return (found == count and len(units) - count >= 15 and count >= _FEWEST_UNCOUNTED) or None
 
 
 def _counter(
     dataset: Dataset, name: str, kept: Flags, units: Indices, cells: Indices
 ) -> tuple[str, bool]:
     """Return a column that has each of its values once for nearly every unit, as trials do."""
-    others = sorted(dataset.besides({name}), key=lambda other: not has_word(other, _OCCASIONS))
     for restarts, series in enumerate((units, combined(units, cells))):
-        sizes = np.bincount(series)
-        for other in others:
-            column = dataset.columns[other]
-            if not 2 <= sizes.max() <= len(column.levels) <= len(units) / 2:
-                continue
-            codes = column.codes[kept]
+        most = (sizes := np.bincount(series)).max()
+        fitting = [
+            other
+            for other, column in dataset.columns.items()
+            if other != name and 2 <= most <= len(column.levels) <= len(units) / 2
+        ]
+        for other in sorted(fitting, key=lambda other: not has_word(other, _OCCASIONS)):
+            codes = dataset.columns[other].codes[kept]
             if len(units) < 0.7 * len(sizes) * combinations(codes):
                 continue
             if combinations(series, codes) == len(units):
@@ -195,15 +233,16 @@ def _counter(
     return "", False
 
 
-def _is_laid_out_by(column: Column, units: Indices, cells: Indices) -> bool:
-    """Say whether units are too orderly for a trait such as age, which falls as it may."""
-    sizes, conditions = np.bincount(units), combinations(cells)
-    if min(len(sizes), len(column.levels)) < _FEWEST_UNCOUNTED:
-        return False
-    pairs = combinations(units, cells)
-    in_blocks = np.count_nonzero(np.diff(units)) < min(pairs, 0.6 * len(units))
+def _is_orderly(column: Column, units: Indices, cells: Indices) -> bool:
+    """Say whether units are too orderly for a trait or a score, which falls as it may."""
+    sizes, conditions, pairs = np.bincount(units), combinations(cells), combinations(units, cells)
     equal = np.bincount(sizes).max() >= 0.8 * len(sizes)
     nested = conditions > 1 and pairs == len(sizes) and len(units) - len(sizes) >= 10
+    if min(len(sizes), len(column.levels)) < _FEWEST_UNCOUNTED:
+        return bool(equal and nested and len(sizes) >= 2 * conditions)
+    # Sites come in blocks too, but they are large and of many sizes.
+    like_sites = np.median(sizes) > 30 and sizes.std() > 0.25 * sizes.mean()
+    in_blocks = np.count_nonzero(np.diff(units)) < min(pairs, 0.6 * len(units))
     shapes = {re.sub(r"\d+", "0", level) for level in column.levels}
     coded = len(shapes) == 1 and not column.is_numeric and re.fullmatch(r"\D+0", shapes.pop())
-    return bool(in_blocks or equal or nested or coded)
+    return bool(equal or nested or ((in_blocks or coded) and not like_sites))

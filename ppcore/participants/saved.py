@@ -66,4 +66,6 @@ def _factor(factor: Factor) -> str:
         return (
             f"'{factor.column}', {factor.treatment} against {factor.control or 'the other level'}"
         )
-    return f"'{factor.column}'" + (f", with {factor.control} as control" if factor.control else "")
+    return f"'{factor.column}'" + (
+        f", with '{factor.control}' as control" if factor.control else ""
+    )

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import accumulate, islice
 from typing import NamedTuple
+from unicodedata import normalize
 
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.reported.numbers import is_number
@@ -73,7 +74,8 @@ def read_sheet(
     names = [name for name, rows in sheets.items() if rows]
     if not names:
         raise InputError("The table is empty.")
-    likely = [name for name in names if _header(sheets[name], recognises)[0] >= 2] or names
+    likely = [name for name in names if _header(sheets[name], recognises)[0] >= 2]
+    likely = likely or [name for name in names if _is_table(sheets[name])] or names
     if sheet not in names and (sheet is not None or len(likely) > 1):
         raise SeveralSheetsError(names)
     rows, hidden = sheets[sheet or likely[0]], grids[sheet or likely[0]].hidden
@@ -84,6 +86,11 @@ def read_sheet(
     if notes and len(shown) < 2:
         raise InputError(f"No rows are left. {notes[0]}")
     return _table(shown, recognises, limits, has_header)._replace(notes=notes)
+
+
+def _is_table(rows: list[Row]) -> bool:
+    """A cover or a page of notes has a few lines, or only lone words."""
+    return sum(_is_data(cells) for _, cells in rows[:_HEADER_WITHIN]) >= 3
 
 
 def check_sheet_applies(sheet: str | None, files: Iterable[bytes]) -> None:
@@ -113,7 +120,7 @@ def decoded(data: bytes) -> str:
         data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False
     )
     try:
-        return data.decode(found["encoding"] or "").removeprefix("\ufeff")
+        return normalize("NFC", data.decode(found["encoding"] or "").removeprefix("\ufeff"))
     except (LookupError, UnicodeDecodeError):
         raise InputError(
             "The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8', or "
@@ -181,6 +188,9 @@ def _header(rows: list[Row], recognises: Callable[[str], bool]) -> tuple[int, in
         return max(known), known.index(max(known))
     usual = max(Counter(filled).items(), key=_most, default=(0, 0))[0]
     place = next((i for i, count in enumerate(filled) if count >= usual - (usual > 2)), 0)
+    if top[place + 2 :] and filled[place] < filled[place + 1]:  # headings over groups of names
+        has_numbers = [any(map(is_number, cells)) for cells in top[place : place + 3]]
+        place += has_numbers == [False, False, True]
     return (known[place] if known else 0), place
 
 

@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from typing import NamedTuple
+from unicodedata import normalize
 
 from ppcore.errors import InputError
 from ppcore.reported.numbers import unambiguous
@@ -87,7 +88,7 @@ def failure_in(cell: str) -> str:
 
 def _text(cell: object) -> str:
     if isinstance(cell, str):
-        return cell
+        return normalize("NFC", cell)
     if isinstance(cell, float):
         return unambiguous(cell)
     error = getattr(cell, "value", None)

@@ -86,7 +86,7 @@ def test_sampling_weights_are_neither_used_nor_passed_over(tmp_path):
         prepared(sav(tmp_path, people(k=weights), 3), effect=ARM)
 
 
-@pytest.mark.parametrize("name", ["pno", "VP", "Versuchsperson", "mouse", "s"])
+@pytest.mark.parametrize("name", ["pno", "VP", "Versuchsperson", "mouse", "s", "study_id"])
 @pytest.mark.parametrize("within", [False, True])
 def test_trials_are_not_people_whatever_the_id_is_called(name, within):
     table = trials(name, within).sample(frac=0.95, random_state=1)
@@ -106,12 +106,25 @@ def test_trials_are_not_people_whatever_the_id_is_called(name, within):
         trials(within=True).drop(columns="trial").sample(frac=1, random_state=1),
         trials(within=True, each=2).drop(columns="trial").sort_values("arm"),
         trials().rename(columns={"trial": "Durchgang"}),
+        trials(within=True).drop(columns="trial").sample(frac=0.7, random_state=1),
         trials().assign(pno=lambda table: (table.pno + 1) // 2),  # the ids restart in each arm
     ],
 )
 def test_rows_that_could_be_trials_or_people_are_asked_about(table):
     answers = list(asked(table, effect=ARM).answers.values())
     assert (answers[0].participant, answers[-1].independent) == ("pno", True)
+
+
+@pytest.mark.parametrize("name", ["session_id", "run_id", "lab"])
+def test_a_name_does_not_hide_a_column_that_has_every_trial_once(name):
+    assert next(iter(asked(trials(name), effect=ARM).answers.values())).participant == name
+
+
+def test_sex_and_age_tell_people_from_sites_with_unknown_names():
+    table = trials("k", within=True).drop(columns="trial")
+    assert rows_of(table.assign(age=np.arange(72) % 17), effect=ARM).people == 72
+    uneven = table.assign(age=20 + table.k % 5).sample(frac=0.7, random_state=1)
+    assert asked(uneven, effect=ARM).field == "participant"
 
 
 @pytest.mark.parametrize("count", [12, 40, 400])
@@ -128,6 +141,8 @@ def test_ordinary_files_raise_no_question(count):
             anxiety=rng.binomial(20, 0.4, count),
             colour=rng.choice(list("abcdefgh"), count),
             n=count,
+            patient_age=rng.integers(18, 24, count),
+            child_score=rng.integers(1, 6, count),
         )
         for each in (table, table.sort_values("age"), table[["arm", "y", "age"]]):
             found = prepared(each, effect=ARM, covariates=("age",) * (seed % 2))
