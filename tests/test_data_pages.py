@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from cli import main
-from db.changes import Settings
+from db.changes import Settings, save_recipe
 from ppcore import Model, replay
-from tests.data import csv_of
+from ppcore.participants.recipe import Filter
+from tests.data import csv_of, prepared
 from tests.driver import App
 from tests.support import reference, shared_data
 
@@ -211,3 +212,26 @@ def test_a_crossed_studys_diagnostics_are_printed_and_kept(store, tmp_path, caps
     )
     study = store.question(question.id).included[0]
     assert stated in App("study_data", q=question.id, study=str(study.id)).text
+
+
+def test_opening_a_saved_recipe_to_change_it_changes_nothing(store):
+    rng = np.random.default_rng(1)
+    data = {"id": np.arange(120) % 60, "site": np.arange(120) // 4, "a": np.arange(120) // 60}
+    data |= {name: rng.integers(1, 6, 120) for name in ("q1", "q2", "age")}
+    filters = [("site", "!=", "3"), ("site", "!=", "4"), ("age", ">", "1")]
+    recipe = prepared(
+        data,
+        ("Q1", "q2"),
+        effect=["a"],
+        scale=(1, 5),
+        ids_restart_in="a",
+        filters=tuple(Filter(column, how, (value,)) for column, how, value in filters),
+        flip=True,
+    ).recipe
+    question = store.register(Settings("T", Model.of("smd")))
+    app = opened(store.change(question, [save_recipe(recipe)], "Ours")).upload(
+        "a.csv", csv_of(data)
+    )
+    before = app.text.partition("Check what was read")[2]
+    assert "site != 4 (4)" in before
+    assert app.set({"The saved recipe": "Change it"}).text.endswith(before)

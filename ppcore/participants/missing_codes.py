@@ -105,7 +105,7 @@ def _beyond_a_scale(values: Array, unexplained: Flags) -> Flags:
     """Find one-digit codes: ±8 or ±9 beside small values, or a negative among ratings from 1."""
     ends = np.isin(np.abs(values), (8, 9)) & unexplained
     rest, stray = values[unexplained & ~ends], np.zeros(len(values), dtype=bool)
-    if len(rest) < max(_FEWEST, 2 * ends.sum()):
+    if len(rest) < max(_FEWEST, 2 * int(ends.sum())):
         return stray
     low, high, whole = rest.min(), rest.max(), not (rest % 1).any()
     stray |= (np.abs(values) == 9) & (np.maximum(low - values, values - high) >= high - low)
@@ -114,6 +114,6 @@ def _beyond_a_scale(values: Array, unexplained: Flags) -> Flags:
     if low >= 0 and (high <= 5 or (len(rest) >= 30 and 8 not in values and ends.sum() > 1)):
         stray |= ends
     below = (values < 0) & unexplained
-    if 0 not in rest and len(np.unique(values[below])) == 1 and 4 * below.sum() < len(rest):
+    if 0 not in rest and len(np.unique(values[below])) == 1 and 4 * int(below.sum()) < len(rest):
         stray |= below
     return stray
