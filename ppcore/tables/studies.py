@@ -23,6 +23,7 @@ from ppcore.reported.numbers import (
 from ppcore.reported.text import expanded
 from ppcore.tables.columns import EXPORT_MARK, Columns, is_known, match_columns
 from ppcore.tables.sheets import Limits, Sheet, read_sheet
+from ppcore.tables.workbooks import failure_in
 
 LIMITS = Limits(rows=20_000, megabytes=20)
 
@@ -166,6 +167,8 @@ class _Reader:
         values = {}
         for name, place in self.places.items():
             try:
+                if failure := failure_in(cells[place]):
+                    raise InputError(failure, name)
                 if cells[place] and (text := cleaned(name, cells[place], self.convention)):
                     values[name] = text
             except InputError as error:

@@ -75,7 +75,7 @@ def test_a_row_two_cells_high_and_a_merged_title_add_no_study():
 
 @pytest.mark.parametrize("broken", ["#N/A", "#DIV/0!", "#NAME?", "=1+1"])
 def test_a_cell_with_no_value_is_a_fault_only_where_it_is_used(broken):
-    with pytest.raises(InputError, match="Row 3, column 'flip'"):
+    with pytest.raises(InputError, match="Row 3, column 'flip': The cell holds"):
         estimates(xlsx(STUDIES, D3=broken))
     with pytest.raises(InputError, match="Row 3, column 'y': The cell holds"):
         prepared(xlsx(PEOPLE, B3=broken))

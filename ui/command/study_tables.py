@@ -21,6 +21,8 @@ def options_for(command: argparse.ArgumentParser) -> None:
 
 def read(options: argparse.Namespace, measure: Measure) -> Read:
     sheet = open_table(contents_of(options.files[0], LIMITS.megabytes), options.sheet)
+    for each in sheet.notes:
+        note(each)
     mapping = {pair.rpartition("=")[0]: pair.rpartition("=")[2] or None for pair in options.map}
     decimal = DECIMAL_MARKS.get(options.decimal)
     chosen = Options(

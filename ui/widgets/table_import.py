@@ -34,6 +34,8 @@ _USE = "Add?"
 def table_import(draft: Draft, question: Question) -> None:
     measure = question.model.measure
     sheet = uploaded_sheet(draft, question)
+    for note in sheet.notes:
+        st.warning(note, icon=":material/priority_high:")
     key = draft.key(f"table:{hash(repr(sheet))}")
     options = _column_options(sheet, key)
     findings = st.container()
