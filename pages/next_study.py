@@ -1,17 +1,22 @@
 """The prior for the next study: plan with it, take it away, and lock it."""
 
+import streamlit as st
+
 from db.access import Role
 from ui import terms
 from ui.what_if import chain_of
 from ui.widgets import lock_view, planning_view
 from ui.widgets.address import sections
 from ui.widgets.findings import findings_beside_headline
-from ui.widgets.session import current_question, may, page_heading
+from ui.widgets.session import current_question, may, page_heading, store
 
 question = current_question()
 page_heading(terms.NEXT_PRIOR, question)
-findings_beside_headline(question, chain_of(question))
+warnings = st.container()
 chosen = planning_view.choose_prior(question)
+with warnings:  # a lock's are those of the evidence that it was made from
+    source = store().question(question.id, chosen.lock.id) if chosen.lock else question
+    findings_beside_headline(source, chain_of(source), links=source.version == question.version)
 views = {
     "Plan the sample": planning_view.sample_size,
     "Use it in your analysis": planning_view.code,

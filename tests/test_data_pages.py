@@ -179,6 +179,9 @@ def test_the_draws_that_made_the_starting_prior_are_not_a_study_too(store):
     )
     app.click("Add to the chain")
     assert "already in the chain, as A" in with_draws(question, other).text
+    app = App("record", q=question.id, section="Settings")
+    app.set({"Starting prior": "Use draws from an earlier analysis"})
+    assert "already in the chain, as A" in app.upload("d.csv", csv_of({"effect": other})).text
 
 
 def test_the_scales_of_draws_and_of_their_prior_are_both_settled(store):

@@ -72,7 +72,7 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
             f"{repeats} That was on the record before this lock.", True
         )
     changes = "; ".join(first_few([_change(each, lines) for each in found.changes[::-1]], _MOST))
-    unaffected = f"{changes}. The locked prior is unaffected."
+    unaffected = f"{changes}. The locked prior's numbers are unaffected."
     facts["Changed afterwards"] = (
         Fact(unaffected, True) if changes else Fact("nothing that it rests on")
     )

@@ -98,6 +98,7 @@ def fit_families(draws: Array, measure: Measure, effective_draws: float) -> list
 def rounded(family: Family) -> Family:
     """Keep only the digits that matter, to a thousandth of the spread, so that it reads well."""
     mean, sd = family.moments()
+    sd = family.width if isinstance(family, StudentT) and math.isinf(sd) else sd
     digits = 4 + max(0, math.ceil(math.log10(abs(mean) / sd + 1e-9)))
     shorter = parse(f"{family:.{digits}g}", PRIORS, "prior")
     assert isinstance(shorter, Family)

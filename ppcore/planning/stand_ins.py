@@ -39,7 +39,7 @@ def stand_ins(prior: Gridded) -> StandIns:
     lower, upper = prior.quantile(np.array([0.025, 0.975])).tolist()
     heavy = (
         StudentT(df, (lower + upper) / 2, (upper - lower) / 2 / stdtrit(df, 0.975))
-        for df in (2.5, 3, 4, 5, 7, 10, 15, 30, 100)
+        for df in (1, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 30, 100)
     )
     return StandIns(
         scored(Normal((lower + upper) / 2, (upper - lower) / (2 * Z_95))),

@@ -112,7 +112,8 @@ class XYPlot:
             ]
             values = np.append(np.concatenate(columns), axis.mark or []).astype(float)
             if axis.log and len(values := values[(values > 0) & (values < 1e60)]):
-                ticks[name] = Window(values.min() / 1.001, values.max() * 1.001, True).ticks()
+                window = Window(values.min() / 1.001, values.max() * 1.001, True)
+                ticks[name] = window.ticks() if np.ptp(values) else [float(values[0])]
         x, y = (a._replace(mark=None if a.mark is None else 0) for a in (self._x, self._y))
         layout = _layout(x, y, tuple(sorted(tables)), tuple(self._colours.items()))
         tables["marks"] = pd.DataFrame({"x": [self._x.mark], "y": [self._y.mark]}, dtype=float)

@@ -58,7 +58,7 @@ def compare(chain: Chain, results: Results, description: str) -> None:
         changed = [name for name, side in sides.items() if side != sides[first]]
         st.markdown(
             md(
-                f"The conclusion changes with: {'; '.join(changed)}."
+                f"The conclusion is different for “{'”, “'.join(changed)}”."
                 if changed
                 else "The conclusion does not change."
             )

@@ -1,5 +1,6 @@
 """Upload posterior draws, and use them as a starting prior or as a study."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from ppcore.families import PRIORS, Family
 from ppcore.measures import Measure
 from ppcore.notation import parse
 from ppcore.numerics import Array
+from ppcore.reported.entries import Entry
 from ppcore.scales import IDENTITY, LOG, LOGIT
 from ui.charts.densities import draws_plot
 from ui.numbers import inflation_text, percent
@@ -116,9 +118,12 @@ def _confirm(doubt: str, claim: str, key: str) -> None:
         raise IncompleteError("Check the draws. If they are right, tick the box under the warning.")
 
 
-def prior_from_draws(measure: Measure, key: str) -> tuple[Family, str]:
+def prior_from_draws(
+    measure: Measure, key: str, entries: Sequence[Entry] = ()
+) -> tuple[Family, str]:
     """Return the prior that the user fits to draws, and a line on where it came from."""
     uploaded = _upload(measure, key)
+    _check_no_study(uploaded, entries)
     fits = {fit.family.name: fit for fit in _fits(uploaded.origin, measure.name, uploaded, measure)}
 
     def plot(families: dict[str, Family], wide: Family | None = None) -> None:
@@ -188,6 +193,12 @@ def prior_from_draws(measure: Measure, key: str) -> tuple[Family, str]:
     )
 
 
+def _check_no_study(uploaded: Uploaded, entries: Sequence[Entry]) -> None:
+    for entry in entries:
+        if any(uploaded.digest in cells.get("typed", "") for cells in entry.results):
+            raise InputError(f"These draws are already in the chain, as {entry.label}.")
+
+
 def _check_new(uploaded: Uploaded, question: Question, key: str) -> None:
     """Draws that are already in the chain, as its starting prior or a study, would count twice."""
     source = question.settings.prior_source
@@ -196,9 +207,7 @@ def _check_new(uploaded: Uploaded, question: Question, key: str) -> None:
             "These draws made this question's starting prior, so as a study they would count "
             "twice. To use them as a study, choose another starting prior first."
         )
-    for entry in question.entries:
-        if any(uploaded.digest in cells.get("typed", "") for cells in entry.results):
-            raise InputError(f"These draws are already in the chain, as {entry.label}.")
+    _check_no_study(uploaded, question.entries)
     inflation = next((f for f in INFLATIONS if source.endswith(f"({inflation_text(f)}).")), None)
     if inflation and matches_prior(uploaded.effects, question.model, inflation):
         _confirm(

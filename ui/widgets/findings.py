@@ -63,5 +63,5 @@ def show_findings(question: Question, found: list[Finding], links: bool = True) 
                 open_page("checks", question, **address | _PLACES[finding.kind])
 
 
-def findings_beside_headline(question: Question, chain: Chain) -> None:
-    show_findings(question, _for_headline(question, chain)[:3])
+def findings_beside_headline(question: Question, chain: Chain, links: bool = True) -> None:
+    show_findings(question, _for_headline(question, chain)[:3], links)

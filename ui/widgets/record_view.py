@@ -137,7 +137,7 @@ def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
 def settings(question: Question) -> None:
     draft = Draft(f"settings:{question.id}", "record")
     saved = draft.begun_on(question).settings
-    form = SettingsForm(draft, saved)
+    form = SettingsForm(draft, saved, question.entries)
 
     def steps() -> list[Change]:
         return [changes.change_settings(form.settings())] if form.settings() != saved else []

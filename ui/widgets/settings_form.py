@@ -1,5 +1,6 @@
 """The form that registers a question, and later changes its settings."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import streamlit as st
@@ -11,7 +12,7 @@ from ppcore.families import PRIORS
 from ppcore.measures import MEASURES, Measure
 from ppcore.model import Model, check_inflation
 from ppcore.notation import parse
-from ppcore.reported.entries import MAX_LABEL
+from ppcore.reported.entries import MAX_LABEL, Entry
 from ppcore.rules import RANDOM_EFFECTS, RULES, Rule
 from ppcore.scales import IDENTITY
 from ppcore.tau_priors import TAU_PRIORS
@@ -37,7 +38,10 @@ _SAVED, _DEFAULT, _RANGE, _DRAWS, _TYPED = (
 class SettingsForm:
     """Draws the form. `model` is None until the prior is complete."""
 
-    def __init__(self, draft: Draft, saved: Settings | None = None) -> None:
+    def __init__(
+        self, draft: Draft, saved: Settings | None = None, entries: Sequence[Entry] = ()
+    ) -> None:
+        self._entries = entries
         self._key, self._saved = draft.key, saved
         self.model: Model | None = None
         self._prior_source = ""
@@ -193,7 +197,7 @@ class SettingsForm:
                 f"Plausible range {low:g} to {high:g}.",
             )
         elif way == _DRAWS:
-            family, self._prior_source = prior_from_draws(measure, key("draws"))
+            family, self._prior_source = prior_from_draws(measure, key("draws"), self._entries)
             text = str(family)
         else:
             names = ", ".join(prior.signature() for prior in PRIORS)
