@@ -43,6 +43,19 @@ def classical_risk_ratio(table: TwoByTwo) -> Estimate:
     return Estimate(math.log(a * (c + d) / (c * (a + b))), math.sqrt(variance))
 
 
+def classical_risk_difference(table: TwoByTwo) -> Estimate:
+    """As metafor's `escalc("RD")`, which also adds 0.5 to a table with a zero."""
+    a, b, c, d = table.corrected()
+    variance = a * b / (a + b) ** 3 + c * d / (c + d) ** 3
+    return Estimate(a / (a + b) - c / (c + d), math.sqrt(variance))
+
+
+def classical_rate_ratio(events1: float, time1: float, events2: float, time2: float) -> Estimate:
+    """As metafor's `escalc("IRR")`, which adds 0.5 to both counts if one is zero."""
+    first, second = (events + 0.5 * (not events1 * events2) for events in (events1, events2))
+    return Estimate(math.log(first * time2 / (second * time1)), math.sqrt(1 / first + 1 / second))
+
+
 def classical_proportion(events: float, n: float) -> Estimate:
     extra = 0.5 if events in (0, n) else 0
     hits, misses = events + extra, n - events + extra
@@ -176,3 +189,20 @@ def exact_proportion(events: float, n: float, near: Estimate | None = None) -> C
 def exact_rate(events: float, exposure: float, near: Estimate | None = None) -> Curve:
     near = near or classical_rate(events, exposure)
     return _tabulated(_Poisson(near.estimate, near.se, b"", events, exposure))
+
+
+@_remembered
+def exact_rate_ratio(
+    events1: float, time1: float, events2: float, time2: float, near: Estimate | None = None
+) -> Curve:
+    """Condition two Poisson counts on their total, which leaves a binomial likelihood.
+
+    Its log odds are the log rate ratio plus log(time1 / time2), as in metafor's `rma.glmm`
+    with `model="CM.EL"`.
+    """
+    offset = math.log(time1 / time2)
+
+    def log_likelihood(effect: Array) -> Array:
+        return events1 * log_expit(effect + offset) + events2 * log_expit(-effect - offset)
+
+    return Curve.of(log_likelihood, near or classical_rate_ratio(events1, time1, events2, time2))

@@ -89,6 +89,22 @@ MEASURES = {
             "The risk of an event in the treatment group, over its risk in the control group.",
         ),
         Measure(
+            "risk-difference",
+            "Risk difference",
+            "risk difference",
+            IDENTITY,
+            (0.5, 0.1),
+            "The risk of an event in the treatment group, minus its risk in the control group.",
+        ),
+        Measure(
+            "rate-ratio",
+            "Rate ratio",
+            "rate ratio",
+            LOG,
+            (2, 0.5),
+            "Events per unit of exposure in the treatment group, over those in the control group.",
+        ),
+        Measure(
             "hazard-ratio",
             "Hazard ratio",
             "hazard ratio",
@@ -133,7 +149,7 @@ MEASURES = {
     )
 }
 
-SE_DEPENDS_ON_RESULT = ("smd", "odds-ratio", "risk-ratio")
+SE_DEPENDS_ON_RESULT = ("smd", "odds-ratio", "risk-ratio", "risk-difference")
 
 
 def measure_named(name: str) -> Measure:

@@ -129,7 +129,7 @@ def test_a_forest_plots_weights_are_asked_about(store):
     question = empty(store)
     app = App("add_study", q=question.id).set({"What do you have?": "A table of studies"})
     app.upload("t.csv", b"study,estimate,se,Weight\nA,0.1,0.2,0.35\nB,0.3,0.1,0.65\n")
-    app.set({"The weights add up to 100%. What are they?": "A forest plot's shares: ignore them"})
+    app.set({"What are the weights?": "A forest plot's shares: ignore them"})
     app.click("Add 2 studies to the chain")
     assert [entry.weight for entry in store.question(question.id).entries] == [1, 1]
 

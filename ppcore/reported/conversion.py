@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ppcore.likelihoods import Estimate
@@ -16,7 +16,8 @@ class Conversion:
     """A result on the analysis scale, with the steps and assumptions that led there.
 
     `normal` is the classical estimate and SE. `curve` is the exact likelihood, if one is used.
-    `size` is as in `Study`.
+    `size` is as in `Study`. `remarks` are the steps that nobody should miss, worded alike for
+    every study. `alternative` is the result that the other answer to `prefer` would start from.
     """
 
     normal: Estimate
@@ -24,6 +25,8 @@ class Conversion:
     curve: Formula | None = None
     form: str = ""
     size: float | None = None
+    remarks: tuple[str, ...] = ()
+    alternative: Estimate | None = None
 
     @property
     def likelihood(self) -> Estimate:
@@ -38,6 +41,14 @@ class Conversion:
         """Whether the uncertainty is the user's judgement and not the study's own."""
         return "judged" in self.form
 
+    def remarking(self, remark: str, *details: str) -> Self:
+        return replace(self, steps=(*self.steps, remark, *details), remarks=(*self.remarks, remark))
+
+    def approximated(self) -> Self:
+        """Drop an exact curve, and the first step, which describes it."""
+        exact = self.curve and self.informative
+        return replace(self, steps=self.steps[1:], curve=None) if exact else self
+
     def agrees_with(self, other: "Conversion") -> bool:
         """Say whether both give a chain the same likelihood."""
         if not (self.informative or other.informative):
@@ -47,7 +58,7 @@ class Conversion:
         return self.curve == other.curve and gap <= _SAME * ours.se
 
     def as_json(self) -> dict[str, Any]:
-        """Return everything but the steps, which are only an explanation."""
+        """Return the likelihood, without the explanation."""
         return {
             "estimate": self.normal.estimate,
             "se": self.normal.se,

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ppcore.errors import InputError
 from ppcore.reported.entries import Entry
-from ppcore.reported.fields import FIELDS
+from ppcore.reported.fields import FIELDS, Cells
+from ppcore.reported.questions import ANSWERS
 
 _CONTROLS = (("mean2", "sd2", "n2"), ("mean2", "se2", "n2"))
 
@@ -58,10 +59,10 @@ def _marks(entry: Entry, of_data: bool = False) -> list[tuple[str, bool, Hashabl
     year = str(entry.year or "")
     name = label if year in label else f"{label} {year}"
     numbers = tuple(
-        (field, float(text) if FIELDS[field].kind in ("number", "count") else text)
+        (field, float(text) if FIELDS[field].is_number else text)
         for cells in entry.results
         for field, text in sorted(cells.items())
-        if field != "typed"
+        if field != "typed" and field not in ANSWERS
     )
     marks: list[tuple[str, bool, Hashable]] = [
         ("the same label and numbers", True, (name, numbers))
@@ -72,11 +73,25 @@ def _marks(entry: Entry, of_data: bool = False) -> list[tuple[str, bool, Hashabl
         marks.append(("the same DOI and numbers", True, (doi[0], numbers)))
     if of_data or len(numbers) > 4 or any(len(text) > 5 for text in entry.results[0].values()):
         marks.append(("the same numbers", False, numbers))  # short ones match by chance
+    if counts := _counts(entry.results[0]):
+        marks.append(("the same counts", False, counts))
     for names in _CONTROLS:
         if all(name in entry.results[0] for name in names):
             control = tuple(float(entry.results[0][name]) for name in names)
             marks.append(("the same control group", False, control))
     return marks if of_data else [*marks, ("the same label", False, name)]
+
+
+def _counts(cells: Cells) -> tuple[float, ...]:
+    """Return each group's events and size, unless they are so few that they match by chance."""
+    found: list[float] = []
+    for side in ("1", "2", ""):
+        if (events := cells.get(f"events{side}")) is not None:
+            size = cells.get(f"n{side}") or cells.get(f"exposure{side}")
+            others = float(cells.get(f"nonevents{side}", 0))
+            found += [float(events), float(size) if size else float(events) + others]
+    telling = sum(found[::2]) >= (3 if len(found) > 2 else 20)
+    return tuple(found) if telling else ()
 
 
 def _plain(text: str) -> str:

@@ -3,32 +3,23 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.model import Study, check_inflation, check_weight
-from ppcore.reported import events, means
+from ppcore.reported.arms import sharing_a_control
 from ppcore.reported.conversion import Conversion
-from ppcore.reported.fields import FIELDS, RESULT_FIELDS, Cells, Values, cleaned
-from ppcore.reported.forms import (
-    MEANS,
-    TWO_BY_TWO,
-    convert_result,
-    finished,
-    flipped,
-    forms_for,
-    is_flipped,
-)
+from ppcore.reported.converting import convert_result
+from ppcore.reported.fields import FIELDS, RESULT_FIELDS, Cells, cleaned
 from ppcore.reported.numbers import Convention, convention_of
 from ppcore.reported.text import expanded
 
 MAX_LABEL = 300
 MAX_TEXT = 20_000
 MAX_RESULTS = 100
-_CONTROL = ("mean2", "sd2", "se2", "n2", "events2", "nonevents2")
 
 
 def check_text(text: str, name: str, limit: int = MAX_TEXT) -> None:
@@ -109,11 +100,12 @@ class Entry:
     def convert(self, measure: Measure) -> Conversion:
         """Reduce the study to one result on the measure's analysis scale."""
         self.check()
+        computed = bool(self.rows_digest)
         if len(self.results) == 1:
-            return convert_result(self.results[0], measure, self.exact)
-        parts = [convert_result(cells, measure, exact=False) for cells in self.results]
+            return convert_result(self.results[0], measure, self.exact, computed)
+        parts = [convert_result(cells, measure, False, computed) for cells in self.results]
         if self.sample_correlation is None:
-            return self._shared_control(measure)
+            return sharing_a_control(self.results, parts, measure, self.exact)
         return _averaged(parts, self.sample_correlation)
 
     def study(self, measure: Measure) -> Study:
@@ -148,24 +140,6 @@ class Entry:
             for cells in self.results
         ]
 
-    def _shared_control(self, measure: Measure) -> Conversion:
-        arms = [Values(cells) for cells in self.results]
-        controls = {tuple(float(arm.get(name, "inf")) for name in _CONTROL) for arm in arms}
-        forms = {None if "convert_from" in arm else forms_for(arm, measure)[0] for arm in arms}
-        if len(set(map(is_flipped, arms))) > 1:
-            raise InputError("Arms that share a control must all be flipped, or none.", "flip")
-        if len(controls) > 1 or forms not in ({MEANS}, {TWO_BY_TWO}):
-            raise InputError(
-                "These results come from one sample, so say how strongly they correlate (0 to 1). "
-                "Arms that share a control need none, if each repeats the control's numbers.",
-                "sample_correlation",
-            )
-        combined = (means if forms == {MEANS} else events).from_arms(arms, measure)
-        result = finished(combined, f"{len(arms)} arms sharing a control", self.exact)
-        step = f"{len(arms)} arms of different people are combined, and the control counts once."
-        result = replace(result, steps=(step, *result.steps))
-        return flipped(result, measure) if is_flipped(arms[0]) else result
-
 
 def _averaged(given: list[Conversion], correlation: float) -> Conversion:
     if not (parts := [part for part in given if part.informative]):
@@ -181,4 +155,9 @@ def _averaged(given: list[Conversion], correlation: float) -> Conversion:
     steps.append(f"They are averaged into one study, taking their correlation as {correlation:g}.")
     judged = ", judged" if any(part.judged for part in parts) else ""
     form = f"{len(parts)} results from one sample{judged}"
-    return Conversion(Estimate(mean, math.sqrt(variance) / len(parts)), tuple(steps), form=form)
+    return Conversion(
+        Estimate(mean, math.sqrt(variance) / len(parts)),
+        tuple(steps),
+        form=form + ", estimated" * any("estimated" in part.form for part in parts),
+        remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
+    )

@@ -1,9 +1,9 @@
-"""Results that come as an estimate: with an SE, a variance, an interval or a judged range."""
+"""Results that come as an estimate: with an SE, a variance, an interval, a p or a judged range."""
 
 import math
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
@@ -13,6 +13,7 @@ from ppcore.reported.conversion import Conversion
 from ppcore.reported.fields import FIELDS, Values
 from ppcore.reported.formulas import Formula
 from ppcore.reported.numbers import rounding, unambiguous
+from ppcore.reported.questions import OpenQuestionError
 from ppcore.scales import IDENTITY, Scale
 
 # Fields whose name says which measure they hold, on the analysis scale or as papers print it.
@@ -20,7 +21,10 @@ ANALYSED = {
     "log_odds_ratio": "odds-ratio",
     "log_risk_ratio": "risk-ratio",
     "log_hazard_ratio": "hazard-ratio",
+    "log_rate_ratio": "rate-ratio",
     "fisher_z": "correlation",
+    "logit_proportion": "proportion",
+    "risk_difference": "risk-difference",
     "mean_difference": "mean-difference",
     "g": "smd",
     "d": "smd",
@@ -29,10 +33,13 @@ PRINTED = {
     "odds_ratio": "odds-ratio",
     "risk_ratio": "risk-ratio",
     "hazard_ratio": "hazard-ratio",
+    "rate_ratio": "rate-ratio",
+    "proportion": "proportion",
     "r": "correlation",
 }
 # A regression coefficient is on the analysis scale of these measures, and of no other.
-COEFFICIENTS = ("generic", "mean-difference", "odds-ratio", "risk-ratio", "hazard-ratio")
+RATIOS = ("odds-ratio", "risk-ratio", "hazard-ratio", "rate-ratio")
+COEFFICIENTS = ("generic", "mean-difference", "risk-difference", *RATIOS)
 ESTIMATES = ("estimate", *ANALYSED, *PRINTED, "coefficient")
 
 
@@ -56,13 +63,69 @@ def signed(values: Values, name: str) -> float:
     return -abs(value) if direction == "-" else value
 
 
-def from_standard_error(values: Values, measure: Measure) -> Conversion:
+def measures_named(name: str) -> tuple[str, ...]:
+    """Return the measures that a field's estimate can be; none if its name does not say."""
+    named = ANALYSED.get(name) or PRINTED.get(name)
+    return COEFFICIENTS if name == "coefficient" else (named,) if named else ()
+
+
+def is_printed(values: Values) -> bool:
+    """Say whether the estimate is known to be the ratio or proportion itself."""
+    name, stated = estimate_field(values), values.get("estimate_scale", "analysis")
+    return name in PRINTED or (name == "estimate" and stated != "analysis")
+
+
+def stated_alone(values: Values, measure: Measure) -> float | None:
+    """Return an estimate that names this measure, on the analysis scale."""
     name = estimate_field(values)
-    if name in PRINTED:
-        raise InputError(
-            f"An SE beside the {measure.noun} itself could be on either scale. Give its interval, "
-            f"or the {measure.analysis_noun} with its SE.",
+    if name in values.read or name in ("d", "g", "r", "coefficient"):
+        return None
+    if measure.name not in measures_named(name):
+        return None
+    scale, value = _written_on(values, measure), signed(Values(values), name)
+    return float(scale.from_display(value)) if scale.holds(value) else None
+
+
+def check_within_interval(values: Values, measure: Measure) -> None:
+    """Refuse an estimate outside its own interval, whether or not either is to be used."""
+    name = estimate_field(values)
+    if name not in values or not values.first("lower", "upper"):
+        return
+    if name == "r" and measure.name != "correlation":
+        return  # it pairs two measurements, and the interval is not its own
+    value, direction = float(values[name]), values.get("direction")
+    lower, upper = float(values.get("lower", "-inf")), float(values.get("upper", "inf"))
+    if lower > upper:
+        raise values.refuse("lower", f"below the upper limit, {values['upper']}")
+    readings = [value, -value] if direction == "-" else [value]
+    if name not in PRINTED and values.first("se", "variance", *PRINTED):
+        readings.append(float(measure.scale.to_display(value)))  # a log beside a printed interval
+    if not any(lower <= each <= upper for each in readings):
+        raise _outside(values, name)
+
+
+def _outside(values: Values, name: str) -> InputError:
+    interval = f"[{values.get('lower', '…')}, {values.get('upper', '…')}]"
+    return InputError(f"The estimate {values[name]} lies outside its interval {interval}.", name)
+
+
+def interval_level(values: Values) -> float:
+    """Return the level of a row's intervals, in percent."""
+    level = values.number("level", 0, 100) if "level" in values else 95.0
+    level *= 100 if level < 1 else 1
+    if level < 50:
+        raise values.refuse("level", "a confidence level such as 95, not a significance level")
+    return level
+
+
+def from_standard_error(values: Values, measure: Measure) -> Conversion:
+    name, stated = estimate_field(values), values.get("estimate_scale")
+    if name in PRINTED and stated in (None, "analysis"):
+        raise OpenQuestionError(
+            f"An SE beside the {measure.noun} itself could be on either scale. Say which, or give "
+            "its interval.",
             name,
+            "estimate_scale",
         )
     estimate, steps = signed(values, name), []
     if "se" in values:
@@ -74,54 +137,111 @@ def from_standard_error(values: Values, measure: Measure) -> Conversion:
     else:
         se = math.sqrt(values.number("variance", above=0))
         steps.append(f"SE = √variance = {se:.4g}.")
-    if measure.scale is not IDENTITY:
+    scale = measure.scale
+    _on_scale(values, name, scale if is_printed(values) else IDENTITY, measure)
+    if scale is not IDENTITY and is_printed(values):
+        estimate, how = float(scale.from_display(estimate)), "as given"
+        if stated == "natural":
+            se, how = se / math.exp(scale.log_slope(np.array(estimate))), "by the delta method"
+        steps.append(f"The {measure.analysis_noun} is {estimate:.3f}, with SE {se:.3g} {how}.")
+    elif scale is not IDENTITY:
         steps.append(f"The estimate and its SE are read as the {measure.analysis_noun}.")
-    if "lower" in values and "upper" in values:
-        _check_interval_beside(values, name, Estimate(estimate, se), measure)
-    return Conversion(Estimate(estimate, se), (*steps, *_uncorrected(name)))
+    result = Conversion(Estimate(estimate, se), tuple(steps))
+    if "lower" in values and "upper" in values and not _fits_interval(values, result, measure):
+        return result.remarking("The SE is used, though the interval implies a different one.")
+    return result
 
 
-def _check_interval_beside(values: Values, name: str, normal: Estimate, measure: Measure) -> None:
-    """An interval beside an SE must fit it on just one scale, or the scale is in doubt."""
+def _fits_interval(values: Values, result: Conversion, measure: Measure) -> bool:
+    """An interval beside an SE must roughly fit it on just one scale. Say if it fits closely."""
+    name, normal = estimate_field(values), result.normal
     scale, ends = measure.scale, [values.number("lower"), values.number("upper")]
     slack = sum(rounding(values[each]) for each in ("lower", "upper")) + 4 * rounding(
         values.get("se", "0.000")
     )
-
-    def fits(lower: float, upper: float) -> bool:
-        width = 2 * Z_95 * normal.se
-        return (
-            lower <= normal.estimate <= upper
-            and 0.6 * width - slack < upper - lower < 1.7 * width + slack
-        )
-
+    width = 2 * float(ndtri(0.5 + interval_level(values) / 200)) * normal.se
     printed = scale is not IDENTITY and all(map(scale.holds, ends))
-    in_doubt = printed and name == "estimate" and ends[0] <= normal.estimate <= ends[1]
-    if in_doubt or not (fits(*ends) or (printed and fits(*scale.from_display(ends)))):
-        raise InputError(
-            f"With an SE, {values[name]} is read as the {measure.analysis_noun}, and the interval "
-            "beside it does not confirm that. Keep either the SE or the interval.",
-            name,
+    readings = [ends, scale.from_display(ends).tolist()] if printed else [ends]
+
+    def fits(least: float, most: float) -> bool:
+        return any(
+            lower <= normal.estimate <= upper
+            and least * width - slack < upper - lower < most * width + slack
+            for lower, upper in readings
         )
+
+    message = (
+        f"With an SE, {values[name]} is read as the {measure.analysis_noun}, and the interval "
+        "beside it does not confirm that. Keep either the SE or the interval."
+    )
+    unsettled = printed and name == "estimate" and "estimate_scale" not in values
+    if unsettled and ends[0] <= normal.estimate <= ends[1]:
+        raise OpenQuestionError(message, name, "estimate_scale")
+    if not fits(0.6, 1.7):
+        raise InputError(message, name)
+    return fits(0.9, 1.1)
+
+
+def from_p_value(values: Values, measure: Measure) -> Conversion:
+    """SE = |estimate| / z, with z from an exact p (Altman and Bland 2011), or t if it has df."""
+    name, scale = estimate_field(values), _written_on(values, measure)
+    value = _on_scale(values, name, scale, measure)
+    estimate = signed(values, name) if scale is IDENTITY else float(scale.from_display(value))
+    test = values.first("t", "p", "p_one_sided") or "p"
+    if test == "t":
+        statistic, symbol = abs(values.number("t")), "t"
+    elif (df := _degrees_of_freedom(values, measure)) is None:
+        statistic, symbol = -float(ndtri(tail_area(values, test))), "z"
+    else:
+        statistic, symbol = -float(stdtrit(df, tail_area(values, test))), "t"
+    if not estimate or not statistic:
+        raise InputError("At no effect, a test says nothing of the SE. Give an interval.", test)
+    se = abs(estimate) / statistic
+    step = (
+        f"|{symbol}| = {statistic:.3f}, so SE = |{measure.analysis_noun}| / |{symbol}| = {se:.4g}."
+    )
+    result = Conversion(Estimate(estimate, se), (step,))
+    if rounding(values[name]) > 0.2 * abs(float(values[name]) - float(scale.to_display(0.0))):
+        return result.remarking("So near to no effect, rounding makes an SE from a test rough.")
+    return result
+
+
+def _degrees_of_freedom(values: Values, measure: Measure) -> float | None:
+    if "df" in values:
+        return values.number("df", above=0)
+    if measure.name != "mean-difference":
+        return None
+    if values.get("design") in ("paired", "one-sample"):
+        return values.count(size, 2) - 1 if (size := values.first("n", "n1")) else None
+    if "n1" in values and "n2" in values:
+        return values.count("n1", 2) + values.count("n2", 2) - 2
+    return None
+
+
+def tail_area(values: Values, name: str) -> float:
+    """Return the area of one tail that an exact p stands for."""
+    if (p := values.number(name)) == 0:
+        raise InputError(
+            f"p = {values[name]} is a bound, not an estimate. Enter the test statistic.", name
+        )
+    tail = p / 2 if name == "p" else p
+    if not 0 < tail <= 0.5:
+        raise values.refuse(name, f"above 0 and at most {1 if name == 'p' else 0.5}")
+    return tail
 
 
 def from_interval(values: Values, measure: Measure) -> Conversion:
-    name = estimate_field(values)
-    scale = IDENTITY if name in (*ANALYSED, "coefficient") else measure.scale
+    name, scale = estimate_field(values), _written_on(values, measure)
     names = name, "lower", "upper"
     printed = [_on_scale(values, each, scale, measure) for each in names]
     estimate, lower, upper = scale.from_display(printed).tolist()
     if lower >= upper:
         raise values.refuse("lower", f"below the upper limit, {values['upper']}")
     if not lower <= estimate <= upper:
-        interval = f"[{values['lower']}, {values['upper']}]"
-        raise InputError(f"The estimate {values[name]} lies outside its interval {interval}.", name)
+        raise _outside(values, name)
     if signed(values, name) != printed[0]:
         raise InputError("With an interval, give the signs in the numbers themselves.", "direction")
-    level = values.number("level", 0, 100) if "level" in values else 95.0
-    level *= 100 if level < 1 else 1
-    if level < 50:
-        raise values.refuse("level", "a confidence level such as 95, not a significance level")
+    level = interval_level(values)
     z = float(ndtri(0.5 + level / 200))
     slopes = np.exp(scale.log_slope(np.array([estimate, lower, upper])))
     slack = float(np.array([rounding(values[each]) for each in names]) / slopes @ [1, 0.5, 0.5])
@@ -137,12 +257,12 @@ def from_interval(values: Values, measure: Measure) -> Conversion:
     steps = [f"SE = the {level:g}% interval's width{where} / (2 × {z:.3f}) = {se:.4g}."]
     if lopsided > 0.03:
         steps.append(f"The interval is a little lopsided{where}, and is taken as symmetric.")
-    return Conversion(Estimate(estimate, se), (*steps, *_uncorrected(name)))
+    return Conversion(Estimate(estimate, se), tuple(steps))
 
 
 def from_judgement(values: Values, measure: Measure) -> Conversion:
     name = estimate_field(values)
-    scale = IDENTITY if name in (*ANALYSED, "coefficient") else measure.scale
+    scale = _written_on(values, measure)
     printed = [_on_scale(values, each, scale, measure) for each in (name, "plausible_upper")]
     estimate, upper = scale.from_display(printed).tolist()
     if upper <= estimate:
@@ -188,13 +308,22 @@ def from_curve(values: Values, measure: Measure) -> Conversion:
     return Conversion(normal, (step,), Formula("spline", tuple(pairs.ravel().tolist())))
 
 
+def _written_on(values: Values, measure: Measure) -> Scale:
+    """Return the scale of an estimate that has no SE. Unless stated, it is as papers print it."""
+    name = estimate_field(values)
+    stated = name == "estimate" and values.get("estimate_scale") == "analysis"
+    return IDENTITY if stated or name in (*ANALYSED, "coefficient") else measure.scale
+
+
 def _on_scale(values: Values, name: str, scale: Scale, measure: Measure) -> float:
-    if not scale.holds(value := values.number(name)):
-        rule = f"{scale.range_in_words}: give the {measure.noun} itself, not its {scale.name}"
-        raise values.refuse(name, rule)
-    return value
-
-
-def _uncorrected(name: str) -> tuple[str, ...]:
-    step = "With no group sizes, d is used as g, without the small-sample correction."
-    return (step,) if name == "d" else ()
+    value = values.number(name)
+    if measure.name == "risk-difference" and abs(value) > 1 and name not in ("lower", "upper"):
+        raise values.refuse(name, "from -1 to 1, so 5 percentage points are 0.05")
+    if scale.holds(value):
+        return value
+    if value > 1:
+        raise values.refuse(name, f"{scale.range_in_words}, not a percentage")
+    rule = f"{scale.range_in_words}: give the {measure.noun} itself, not its {scale.name}"
+    if estimate_field(values) == "estimate" and "estimate_scale" not in values and value < 0:
+        raise OpenQuestionError(str(values.refuse(name, rule)), name, "estimate_scale")
+    raise values.refuse(name, rule)

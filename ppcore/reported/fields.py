@@ -21,13 +21,51 @@ class Field:
     kind: Kind = "number"
     aliases: str = ""
 
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("number", "count")
+
+    @property
+    def short_label(self) -> str:
+        return self.label.split(",")[0]
+
+
+def of_group(statistic: str, side: str) -> str:
+    """Name a statistic of group "1" or "2": `mean1`, but `q1_1`."""
+    return f"{statistic}_{side}" if side and statistic[-1].isdigit() else statistic + side
+
+
+# What a row for one arm can hold besides the fields of one sample. Each is also a field by group.
+_ARM_STATISTICS = {
+    "median": "median",
+    "q1": "lower quartile",
+    "q3": "upper quartile",
+    "iqr": "interquartile range",
+    "min": "minimum",
+    "max": "maximum",
+    "pre_mean": "mean before",
+    "pre_sd": "SD before",
+}
+_GROUP_STATISTICS = _ARM_STATISTICS | {
+    "var": "variance",
+    "lower": "mean's lower limit",
+    "upper": "mean's upper limit",
+}
 
 _ABOUT_THE_STUDY = (
-    Field("study", "Study", "text", "label slab name studyname studylabel studlab studysource"),
+    Field(
+        "study",
+        "Study",
+        "text",
+        "label slab name studyname studylabel studlab studysource studyidentifier studyorsubgroup "
+        "authoryear trialname",
+    ),
     Field("author", "Author", "text", "authors firstauthor"),
-    Field("year", "Year", "text", "publicationyear pubyear"),
+    Field(
+        "year", "Year", "text", "publicationyear pubyear studyyear yearofstudy yearofpublication"
+    ),
     Field("source", "Source or DOI", "text", "doi citation url"),
-    Field("notes", "Notes", "text", "note comment comments"),
+    Field("notes", "Notes", "text", "note comment comments footnotes"),
     Field("tags", "Tags", "text", "tag"),
     Field("weight", "Weight"),
     Field("inflation", "Inflation"),
@@ -37,38 +75,60 @@ _ABOUT_THE_STUDY = (
     Field("parts", "Several results, as exported", "text"),
     Field("exported_estimate", "Estimate as exported"),
 )
+_ABOUT_AN_ARM = (
+    Field("arm", "Arm, where each has a row", "text"),
+    *(Field(name, f"Arm's {label}") for name, label in _ARM_STATISTICS.items()),
+)
 _ABOUT_A_RESULT = (
     Field("result", "Result as printed, such as t(38) = 2.5", "text", "reportedresult"),
-    Field("estimate", "Estimate", aliases="yi y es est effect effectsize te"),
+    Field(
+        "estimate",
+        "Estimate",
+        aliases="yi y es est effect effectsize te effectestimate pointestimate givmean",
+    ),
     Field("coefficient", "Regression coefficient", aliases="b beta coef"),
-    Field("se", "Standard error", aliases="sei sete standarderror stderr stderror sem sees sigma"),
+    Field(
+        "se",
+        "Standard error",
+        aliases="sei sete standarderror stderr stderror sem sees sigma givse",
+    ),
     Field("variance", "Variance", aliases="vi v var samplingvariance"),
-    Field("lower", "Lower limit", aliases="cilb cilower lowerci cilow lcl ll conflow lowerlimit"),
-    Field("upper", "Upper limit", aliases="ciub ciupper upperci cihigh ucl ul confhigh upperlimit"),
+    Field("lower", "Lower limit", aliases="cilb lcl conflow cistart lci cil cimin"),
+    Field("upper", "Upper limit", aliases="ciub ucl confhigh ciend uci ciu cimax"),
     Field("interval", "Both limits, such as [1, 4]", "text", "ci confidenceinterval"),
     Field("level", "Level of the interval (%)", aliases="cilevel conflevel confidencelevel"),
     Field("plausible_upper", "Highest plausible value"),
-    Field("mean_difference", "Mean difference", aliases="md meandiff"),
-    Field("odds_ratio", "Odds ratio", aliases="or"),
+    Field("mean_difference", "Mean difference", aliases="md meandiff wmd differenceinmeans"),
+    Field("odds_ratio", "Odds ratio", aliases="or petoor petooddsratio"),
     Field("risk_ratio", "Risk ratio", aliases="rr relativerisk"),
     Field("hazard_ratio", "Hazard ratio", aliases="hr"),
+    Field("rate_ratio", "Rate ratio", aliases="irr incidencerateratio"),
+    Field("risk_difference", "Risk difference", aliases="rd riskdiff absoluteriskdifference"),
+    Field("proportion", "Proportion", aliases="prevalence prop eventrate"),
+    Field("logit_proportion", "Logit proportion", aliases="logit logitp logiteventrate"),
+    Field("log_rate_ratio", "Log rate ratio", aliases="logirr lnirr"),
     Field("log_odds_ratio", "Log odds ratio", aliases="logor lnor"),
     Field("log_risk_ratio", "Log risk ratio", aliases="logrr lnrr"),
     Field("log_hazard_ratio", "Log hazard ratio", aliases="loghr lnhr"),
     Field("fisher_z", "Fisher's z", aliases="fishersz zr"),
     Field("mean1", "Treatment mean", aliases="m1i"),
-    Field("sd1", "Treatment SD", aliases="sd1i"),
+    Field("sd1", "Treatment SD", aliases="sd1i s1"),
     Field("se1", "Treatment SE"),
     Field("n1", "Treatment group size", "count", "n1i ne"),
     Field("mean2", "Control mean", aliases="m2i"),
-    Field("sd2", "Control SD", aliases="sd2i"),
+    Field("sd2", "Control SD", aliases="sd2i s2"),
     Field("se2", "Control SE"),
     Field("n2", "Control group size", "count", "n2i nc"),
+    *(
+        Field(of_group(name, side), f"{whose} {label}")
+        for side, whose in (("1", "Treatment"), ("2", "Control"))
+        for name, label in _GROUP_STATISTICS.items()
+    ),
     Field("mean", "Mean", aliases="m"),
-    Field("sd", "SD", aliases="sdi standarddeviation"),
+    Field("sd", "SD", aliases="sdi standarddeviation stddev stdev"),
     Field("reference", "Value the mean is compared with", aliases="testvalue"),
-    Field("n", "Sample size", "count", "ni samplesize total ntotal totaln"),
-    Field("t", "t", aliases="tvalue tval tstat tstatistic"),
+    Field("n", "Sample size", "count", "ni samplesize total ntotal totaln totalsamplesize"),
+    Field("t", "t", aliases="tvalue tval tstat tstatistic ttest"),
     Field("f", "F", aliases="fvalue fval fstat fstatistic"),
     Field("df1", "First df of F", aliases="numdf"),
     Field("df", "Degrees of freedom", aliases="df2 dendf degreesoffreedom"),
@@ -77,31 +137,66 @@ _ABOUT_A_RESULT = (
     Field("direction", "Direction (+ or -)", "choice", "sign"),
     Field("flip", "Scored the other way round (yes or no)", "choice", "reverse reversed"),
     Field("design", "Design (independent, paired or one-sample)", "choice"),
-    Field("d", "Cohen's d", aliases="cohensd cohend"),
-    Field("g", "Hedges' g", aliases="hedgesg hedgeg smd cohensdunbiased dunbiased dunb"),
+    Field("d", "Cohen's d", aliases="cohensd cohend stddiffinmeans"),
+    Field(
+        "g",
+        "Hedges' g",
+        aliases="hedgesg hedgeg hedgessg smd cohensdunbiased dunbiased dunb stdmeandifference "
+        "standardisedmeandifference standardizedmeandifference",
+    ),
     Field("dz", "Cohen's dz", aliases="cohensdz"),
-    Field("r", "Correlation r", aliases="ri cor corr correlation pearsonr pearsonsr"),
-    Field("events1", "Treatment events", "count", "ai tpos"),
+    Field(
+        "r",
+        "Correlation r",
+        aliases="ri cor corr correlation pearsonr pearsonsr rho prepostr rprepost prepostcorr "
+        "prepostcorrelation corrprepost withinr rwithin",
+    ),
+    Field("events1", "Treatment events", "count", "ai tpos x1i"),
     Field("nonevents1", "Treatment non-events", "count", "bi tneg"),
-    Field("events2", "Control events", "count", "cpos"),
+    Field("events2", "Control events", "count", "cpos x2i"),
     Field("nonevents2", "Control non-events", "count", "cneg"),
     Field("events", "Events", "count", "xi event cases successes"),
     Field("nonevents", "Non-events", "count", "failures"),
-    Field("exposure", "Exposure", aliases="persontime personyears"),
+    Field("exposure", "Exposure", aliases="persontime personyears patientyears"),
+    Field("exposure1", "Treatment exposure", aliases="t1i"),
+    Field("exposure2", "Control exposure", aliases="t2i"),
+    Field("o_minus_e", "O−E", aliases="oe observedminusexpected observedexpected logrankoe"),
+    Field("oe_variance", "Variance V of O−E", aliases="varoe oevar varianceoe voe logrankvariance"),
+    Field("icc", "ICC", aliases="intraclasscorrelation intraclustercorrelation"),
+    Field(
+        "cluster_size",
+        "Mean cluster size",
+        aliases="meanclustersize averageclustersize avgclustersize clustersizemean mcluster",
+    ),
+    Field("clusters", "Number of clusters", "count", "nclusters numberofclusters noofclusters"),
+    Field("clusters1", "Treatment clusters", "count"),
+    Field("clusters2", "Control clusters", "count"),
+    Field("design_effect", "Design effect", aliases="deff"),
+    Field("cluster_adjusted", "Already allows for clustering (yes or no)", "choice"),
+    Field("prefer", "Result to use (reported or rebuilt)", "choice"),
+    Field("estimate_scale", "Scale of the estimate (analysis, natural or mixed)", "choice"),
+    Field("odd_but_true", "Odd values are true (yes or no)", "choice"),
     Field("curve", "Log likelihood, as effect:value pairs", "text"),
     Field("convert_from", "Measure to convert from", "choice"),
     Field("typed", "Text the numbers came from", "text"),
 )
-FIELDS = {field.name: field for field in (*_ABOUT_THE_STUDY, *_ABOUT_A_RESULT)}
+FIELDS = {field.name: field for field in (*_ABOUT_THE_STUDY, *_ABOUT_A_RESULT, *_ABOUT_AN_ARM)}
 RESULT_FIELDS = tuple(field.name for field in _ABOUT_A_RESULT)
+ARM_FIELDS = tuple(field.name for field in _ABOUT_AN_ARM)
 
+_YES, _NO = dict.fromkeys(("y", "true", "1", "x"), "yes"), ("no", "n", "false", "0")
 _SYNONYMS = {
-    "flip": dict.fromkeys(("y", "true", "1", "x"), "yes")
-    | dict.fromkeys(("no", "n", "false", "0"), ""),
+    "flip": _YES | dict.fromkeys(_NO, ""),
+    "odd_but_true": _YES | dict.fromkeys(_NO, ""),
+    "cluster_adjusted": _YES | dict.fromkeys(_NO, "no"),
+    "estimate_scale": dict.fromkeys(("log", "logit", "fisher-z"), "analysis") | {"raw": "natural"},
     "direction": dict.fromkeys(("positive", "higher", "pos", "plus", "1", "+1"), "+")
-    | dict.fromkeys(("negative", "lower", "neg", "minus", "-1"), "-"),
+    | dict.fromkeys(("negative", "lower", "neg", "minus", "-1"), "-")
+    | {"auto": ""},
     "design": dict.fromkeys(("between", "between-subjects", "two-groups"), "independent")
-    | dict.fromkeys(("within", "within-subjects", "repeated-measures", "pre-post"), "paired"),
+    | dict.fromkeys(("within", "within-subjects", "repeated-measures", "pre-post"), "paired")
+    | dict.fromkeys(("crossover", "cross-over"), "paired")
+    | dict.fromkeys(("parallel", "parallel-group", "parallel-groups"), "independent"),
 }
 
 
@@ -124,10 +219,14 @@ def cleaned(name: str, text: str, convention: Convention) -> str:
 
 
 class Values(Mapping[str, str]):
-    """Cleaned cells, read as checked numbers. Every error names its field."""
+    """Cleaned cells, read as checked numbers. Every error names its field.
+
+    `read` collects the names of the numbers that were asked for.
+    """
 
     def __init__(self, cells: Cells) -> None:
-        self._cells = cells
+        self._cells: Cells = cells._cells if isinstance(cells, Values) else cells
+        self.read: set[str] = set()
 
     def __getitem__(self, name: str) -> str:
         return self._cells[name]
@@ -149,6 +248,7 @@ class Values(Mapping[str, str]):
         if name not in self._cells:
             raise InputError(f"{FIELDS[name].label} is missing.", name)
         value = float(self._cells[name])
+        self.read.add(name)
         if not above < value < below or abs(value) > 1e30:
             rule = f"between {above:g} and {below:g}" if below < math.inf else f"above {above:g}"
             raise self.refuse(name, rule if abs(value) <= 1e30 else "a finite number")

@@ -25,6 +25,7 @@ FAMILIES: dict[str, Callable[..., Curve]] = {
     "poisson": lambda near, events, exposure: counts.exact_rate(events, exposure, near),
     "hypergeometric": lambda near, *cells: counts.exact_odds_ratio(counts.TwoByTwo(*cells), near),
     "two-binomials": lambda near, *cells: counts.exact_risk_ratio(counts.TwoByTwo(*cells), near),
+    "two-poissons": lambda near, x1, t1, x2, t2: counts.exact_rate_ratio(x1, t1, x2, t2, near),
     "spline": _spline,
 }
 

@@ -6,7 +6,6 @@ Variances are the usual large-sample ones, as in metafor's `escalc` (MD, SMD, SM
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from scipy.special import stdtrit
 
@@ -14,16 +13,12 @@ from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.reported.conversion import Conversion
-from ppcore.reported.estimates import signed
+from ppcore.reported.estimates import estimate_field, signed, tail_area
 from ppcore.reported.fields import FIELDS, Values
+from ppcore.reported.groups import ESTIMATED, group, is_estimated, spread_steps
+from ppcore.reported.groups import Group as Group
 
 STATISTICS = ("g", "d", "dz", "t", "f", "p", "p_one_sided")
-
-
-class Group(NamedTuple):
-    mean: float
-    sd: float
-    n: float
 
 
 def small_sample_correction(df: float) -> float:
@@ -37,23 +32,82 @@ def from_means(values: Values, measure: Measure) -> Conversion:
 
 def from_arms(arms: Sequence[Values], measure: Measure) -> Conversion:
     """Compare one or more treatment arms, averaged by size, with the control they share."""
-    treated = [_group(arm, "1", arm.count("n1", 2)) for arm in arms]
-    control = _group(arms[0], "2", arms[0].count("n2", 2))
+    treated = [group(arm, "1", arm.count("n1", 2)) for arm in arms]
+    control = group(arms[0], "2", arms[0].count("n2", 2))
     difference = compare_groups(treated, control, measure)
-    return replace(difference, steps=(*_from_standard_errors(arms), *difference.steps))
+    difference = replace(difference, steps=(*spread_steps(arms), *difference.steps))
+    return difference.remarking(ESTIMATED) if any(map(is_estimated, arms)) else difference
+
+
+def from_gains(values: Values, measure: Measure) -> Conversion:
+    return from_gains_of_arms([values], measure)
+
+
+def from_gains_of_arms(arms: Sequence[Values], measure: Measure) -> Conversion:
+    """Compare the groups' mean gains from before to after.
+
+    A standardised difference uses the pooled SD before, as d_ppc2 of Morris (2008) does, and has
+    the large-sample variance 2(1 − r)(1/n₁ + 1/n₂) + g²/2N.
+    """
+    if any("r" not in arm for arm in arms):
+        raise InputError(
+            "Means before and after need r, the correlation between the two measurements. Take it "
+            "from the paper or a similar study, or leave the earlier ones out.",
+            "r",
+        )
+    standardised = measure.name == "smd"
+    treated = [_gain(arm, "1", standardised) for arm in arms]
+    control = _gain(arms[0], "2", standardised)
+    result = compare_groups(treated, control, measure)
+    steps = ["Each group's gain is its mean after minus its mean before.", *spread_steps(arms)]
+    if not standardised:
+        return replace(result, steps=(*steps, *result.steps))
+    spread = 2 * (1 - sum(arm.number("r") for arm in arms) / len(arms))
+    g, n1 = result.normal.estimate, sum(each.n for each in treated)
+    size = 1 / (spread * (1 / n1 + 1 / control.n))
+    normal = Estimate(g, math.sqrt(1 / size + g**2 / (2 * (n1 + control.n))))
+    steps.append("The SD is that of the scores before.")
+    return Conversion(normal, (*steps, *result.steps), size=size)
+
+
+def _gain(values: Values, side: str, standardised: bool) -> Group:
+    """Return a group's mean gain, with the SD that the measure is built on."""
+    n, r = values.count(f"n{side}", 2), values.number("r", -1, 1)
+    before = Group(values.number(f"pre_mean{side}"), values.number(f"pre_sd{side}", above=0), n)
+    if standardised:
+        return Group(values.number(f"mean{side}") - before.mean, before.sd, n)
+    return _change(group(values, side, n), before, r)
+
+
+def _change(first: Group, second: Group, r: float) -> Group:
+    sd = math.sqrt(first.sd**2 + second.sd**2 - 2 * r * first.sd * second.sd)
+    return Group(first.mean - second.mean, sd, first.n)
+
+
+def corrected_estimate(result: Conversion, values: Values, measure: Measure) -> Conversion:
+    """Turn a reported d and its SE into g, if the groups' sizes are there to do it with."""
+    if estimate_field(values) != "d":
+        return result
+    independent = values.get("design", "independent") == "independent"
+    if not (measure.name == "smd" and independent and "n1" in values and "n2" in values):
+        return replace(result, steps=(*result.steps, "d gets no small-sample correction."))
+    df = values.count("n1", 2) + values.count("n2", 2) - 2
+    factor = small_sample_correction(df)
+    normal = Estimate(factor * result.normal.estimate, factor * result.normal.se)
+    return replace(result, normal=normal, steps=(*result.steps, _corrected(df)))
 
 
 def compare_groups(treated: Sequence[Group], control: Group, measure: Measure) -> Conversion:
-    n1 = sum(group.n for group in treated)
-    difference = sum(group.mean * group.n for group in treated) / n1 - control.mean
+    n1 = sum(each.n for each in treated)
+    difference = sum(each.mean * each.n for each in treated) / n1 - control.mean
     step = f"Treatment minus control = {difference:.4g}."
     if measure.name != "smd":
-        variance = sum(group.n * group.sd**2 for group in treated) / n1**2
+        variance = sum(each.n * each.sd**2 for each in treated) / n1**2
         se = math.sqrt(variance + control.sd**2 / control.n)
         return Conversion(Estimate(difference, se), (step, "The groups may have different SDs."))
     groups = [*treated, control]
-    df = sum(group.n - 1 for group in groups)
-    pooled = math.sqrt(sum((group.n - 1) * group.sd**2 for group in groups) / df)
+    df = sum(each.n - 1 for each in groups)
+    pooled = math.sqrt(sum((each.n - 1) * each.sd**2 for each in groups) / df)
     d = difference / pooled
     steps = (step, f"Over the pooled SD, {pooled:.4g}, that is d = {d:.3f}.")
     return _between(d * small_sample_correction(df), n1, control.n, (*steps, _corrected(df)))
@@ -95,6 +149,7 @@ def from_one_group(values: Values, measure: Measure) -> Conversion:
     if "n" not in values and values.get("n1") != values.get("n2"):
         raise InputError(f"A {design} design has one sample size, not two different ones.", "n2")
     n = values.count(values.first("n", "n1") or "n", 3)
+    values.read |= {name for name in ("n1", "n2") if float(values.get(name, 0)) == n}
     name = values.first("mean1", "mean", *STATISTICS)
     if name in ("mean1", "mean"):
         difference, sd, steps = _mean_change(values, n, paired)
@@ -139,29 +194,15 @@ def from_correlation(values: Values, measure: Measure) -> Conversion:
     return Conversion(normal, (step,))
 
 
-def _group(values: Values, suffix: str, n: float) -> Group:
-    mean = values.number(f"mean{suffix}")
-    if f"sd{suffix}" not in values and f"se{suffix}" in values:
-        return Group(mean, values.number(f"se{suffix}", above=0) * math.sqrt(n), n)
-    return Group(mean, values.number(f"sd{suffix}", above=0), n)
-
-
-def _from_standard_errors(results: Sequence[Values]) -> list[str]:
-    given = any(f"se{i}" in each and f"sd{i}" not in each for each in results for i in "12")
-    return ["Each SD = SE × √n."] if given else []
-
-
 def _mean_change(values: Values, n: float, paired: bool) -> tuple[float, float, list[str]]:
     if "mean1" in values and paired:
-        first, second = _group(values, "1", n), _group(values, "2", n)
-        covariance = _pair_correlation(values) * first.sd * second.sd
-        difference = first.mean - second.mean
-        sd = math.sqrt(first.sd**2 + second.sd**2 - 2 * covariance)
+        first, second = group(values, "1", n), group(values, "2", n)
+        difference, sd, _ = _change(first, second, _pair_correlation(values))
     else:
-        mean, sd, _ = _group(values, "", n)
+        mean, sd, _ = group(values, "", n)
         difference = mean - (0 if paired else values.number("reference"))
     step = f"The mean difference is {difference:.4g}, and the differences have SD {sd:.4g}."
-    return difference, sd, [*_from_standard_errors([values]), step]
+    return difference, sd, [*spread_steps([values]), step]
 
 
 def _pair_correlation(values: Values) -> float:
@@ -182,13 +223,7 @@ def _t_value(values: Values, name: str, df: float) -> tuple[float, list[str]]:
             raise values.refuse("f", "0 or more")
         size, step = math.sqrt(f), "With one numerator degree of freedom, |t| = √F"
     else:
-        if (p := values.number(name)) == 0:
-            raise InputError(
-                f"p = {values[name]} is a bound, not an estimate. Enter the test statistic.", name
-            )
-        tail = p / 2 if name == "p" else p
-        if not 0 < tail <= 0.5:
-            raise values.refuse(name, f"above 0 and at most {1 if name == 'p' else 0.5}")
+        tail = tail_area(values, name)
         size, step = -float(stdtrit(df, tail)), f"From the p-value on {df:g} df, |t|"
     if values.get("direction") not in ("+", "-"):
         raise InputError(

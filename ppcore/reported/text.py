@@ -3,6 +3,7 @@
 import re
 
 from ppcore.errors import InputError
+from ppcore.reported.estimates import ANALYSED, PRINTED
 from ppcore.reported.fields import Cells, cleaned
 from ppcore.reported.numbers import Convention, convention_of, tidy
 
@@ -10,9 +11,13 @@ MAX_LENGTH = 2000
 
 _NUMBER = r"[+-]? ?(?:\d+(?:[.,]\d+)*|[.,]\d+)(?:e[+-]?\d+)?"
 _LIMITS = rf"[\[(]? *({_NUMBER}) *(?:, |;|to|,|-) *({_NUMBER}) *[\])]?"
-_KIND = r"(?:\b(?:c\.?r?i|hdi)(?![a-z])\.?|(?:confidence|credible) interval(?: \(cr?i\))?)"
+_KIND = (
+    r"(?:\b(?:c\.?r?i|hdi)(?![a-z])\.?"
+    r"|(?:confidence|credible) (?:intervals?|limits)(?: [(\[]cr?i[)\]])?)"
+)
 _LEVEL = re.compile(rf"(\d\d(?:\.\d+)?) ?%[ -]?(?={_KIND})|(?<=\bci) ?(\d\d)(?: ?%|(?= ?[=:\[(]))")
 _INTERVAL = re.compile(rf"{_KIND}[ :=,]*{_LIMITS}|(?=[\[(]){_LIMITS}(?<=[\])])")
+_LONE_KIND = re.compile(rf" ?[(\[] *{_KIND}[)\]]")
 _TEST = re.compile(
     r"\b([tfr]) ?[(\[]? ?(\d+(?:\.\d+)?)(?: ?[,;] ?(\d+(?:\.\d+)?))? ?[)\]]?(?= ?[=<>])"
 )
@@ -55,15 +60,33 @@ _NAMES = {
     "relative risk": "risk_ratio",
     "hr": "hazard_ratio",
     "hazard ratio": "hazard_ratio",
+    "irr": "rate_ratio",
+    "rate ratio": "rate_ratio",
+    "rd": "risk_difference",
+    "risk difference": "risk_difference",
+    "prevalence": "proportion",
+    "proportion": "proportion",
+    "o-e": "o_minus_e",
+    "v": "variance",
+    "icc": "icc",
+    "log irr": "log_rate_ratio",
+    "log rate ratio": "log_rate_ratio",
+    "log risk ratio": "log_risk_ratio",
+    "log hazard ratio": "log_hazard_ratio",
     "log or": "log_odds_ratio",
     "log odds ratio": "log_odds_ratio",
     "log rr": "log_risk_ratio",
     "log hr": "log_hazard_ratio",
 }
+_OF_A_MEASURE = {*ANALYSED, *PRINTED}
 _STATEMENT = re.compile(
     rf"(?<!\w)({'|'.join(sorted(_NAMES, key=len, reverse=True))})(?!\w)"
     rf" ?([=:<>≤≥,]?) ?({_NUMBER})( ?%)?"
 )
+_MEASURE = re.compile(
+    rf"\b({'|'.join(sorted((n for n in _NAMES if _NAMES[n] in _OF_A_MEASURE), key=len)[::-1])})\b"
+)
+_SHORT = r"(?:or|rr|hr|irr|rd|s?md)"
 _PER_GROUP = ("mean", "sd", "se", "n", "events")
 
 
@@ -73,6 +96,8 @@ def parse_result(text: str) -> dict[str, str]:
         raise InputError(f"Paste one result, of up to {MAX_LENGTH:,} characters.", "result")
     rest = _respelled(text)
     _check_group_order(rest)
+    if "percentage point" in rest and re.search(r"\b(rd|risk difference)\b", rest):
+        raise InputError("Give the difference as a proportion: 5 points are 0.05.", "result")
     found: list[tuple[str, str]] = []
 
     def take_test(match: re.Match[str]) -> str:
@@ -108,12 +133,13 @@ def parse_result(text: str) -> dict[str, str]:
         (_LEVEL, take_level),
         (_INTERVAL, take_interval),
         (_COUNTS, take_counts),
+        (_LONE_KIND, lambda _: ""),
         (_STATEMENT, take_statement),
     ):
         rest = pattern.sub(take, rest)
-    if bare := re.match(_NUMBER + r"(?=[a-z ]*([;(,]|$))", rest):
-        found.append(("estimate", bare[0]))
+    if bare := re.match(_NUMBER + r"(?=[a-z ]*([;(\[,]|$))", rest):
         rest = rest[bare.end() :]
+        found.append((_named_after(rest), bare[0]))
     if found and (stray := re.search(r"\S*\d\S*", _ASIDE.sub("", rest))):
         raise InputError(f"It is not clear what '{stray[0]}' is. Paste the result alone.", "result")
     if all(name in ("n", "n1", "n2", "df", "df1") for name, _ in found):
@@ -140,7 +166,24 @@ def _respelled(text: str) -> str:
         r"(?<![\d.,])[1-9]\d{0,2}( \d{3})+(?!\d)", lambda m: m[0].replace(" ", ""), plain
     )
     plain = re.sub(r" ?[×x*] ?10\^?(-[\d²]+)", lambda m: "e" + m[1].replace("²", "2"), plain)
-    return re.sub(r"\b(?:ln|log)[ _-]?\(?(or|rr|hr|odds ratio)\b\)?", r"log \1", plain)
+    plain = re.sub(rf"\b(?:a|adj\.?)[ _-]?({_SHORT})\b|\b({_SHORT})[ _]?adj\b", r"\1\2", plain)
+    plain = re.sub(rf"(ratio|risk|difference) [(\[]{_SHORT}[)\]]", r"\1", plain)
+    plain = re.sub(r"standardi[sz]ed mean difference|std\.? mean difference", "smd", plain)
+    plain = re.sub(  # "hazard ratio for death, 0.74" and "the odds ratio was 2"
+        rf"\b(ratio|relative risk|difference|{_SHORT}) (?:for|of|was|is|with|in)\b[^\d;=<>]*?"
+        r"(?=[+-]?\.?\d)",
+        r"\1 ",
+        plain,
+    )
+    return re.sub(r"\b(?:ln|log)[ _-]?\(?(or|rr|hr|irr|[a-z]+ ratio)\b\)?", r"log \1", plain)
+
+
+def _named_after(rest: str) -> str:
+    """Return the field of a number that is followed by its measure, as in `2.0 HR`."""
+    named = {_NAMES[name] for name in _MEASURE.findall(rest)}
+    if len(named) > 1 or (not named and re.search(r"\b(ratio|sir|smr|pr|rom)\b", rest)):
+        raise InputError("It is not clear which measure this is. Name it first.", "result")
+    return named.pop() if named else "estimate"
 
 
 def _check_group_order(text: str) -> None:
@@ -163,6 +206,19 @@ def parse_interval(text: str) -> dict[str, str]:
     return _cells([("lower", match[1]), ("upper", match[2])])
 
 
+def parse_numbers(text: str) -> list[str] | None:
+    """Split a cell such as `12.4 ± 4.1`, `30/50` or `12 (9–16)` into its numbers, as typed."""
+    plain = _respelled(text[:MAX_LENGTH]).replace("+/-", "±")
+    for pattern in (
+        rf"({_NUMBER}) *(?=[\[(]){_LIMITS}",
+        rf"({_NUMBER}) *(?:[±/] *|[(\[] *±? *)({_NUMBER}) *[)\]]?(?: *\([\d.,]+ ?%?\))?",
+        _LIMITS,
+    ):
+        if match := re.fullmatch(pattern, plain):
+            return list(match.groups())
+    return None
+
+
 def expanded(cells: Cells) -> dict[str, str]:
     """Replace a result's pasted text by the cells that it states, and keep the text."""
     merged = {name: value for name, value in cells.items() if name not in ("result", "interval")}
@@ -170,6 +226,8 @@ def expanded(cells: Cells) -> dict[str, str]:
         for name, value in parse(cells[column]).items() if column in cells else ():
             if float(merged.setdefault(name, value)) != float(value):
                 raise InputError(f"The text gives {name} as {value}, not {merged[name]}.", name)
+    if "o_minus_e" in merged and "variance" in merged and "oe_variance" not in merged:
+        merged["oe_variance"] = merged.pop("variance")
     if "result" in cells:
         merged["typed"] = cells["result"]
         if "r" in merged and "df" in merged and not merged.keys() & {"n", "t", "f", "n1"}:

@@ -14,7 +14,7 @@ def simulated_result(
 ) -> dict[str, str]:
     """Draw the estimate and SE of a study of `people` in total, with a typical design."""
     measure = model.measure
-    given = 0.5 if measure.name.endswith("ratio") else 1.0
+    given = 0.5 if measure.name.endswith("ratio") or measure.name == "risk-difference" else 1.0
     if measure.scale is IDENTITY and not measure.defaults:  # units: take the scale from the priors
         given = 2 * (model.tau_prior.size or abs(truth) or 0.5)
     plan = Plan(measure, given)

@@ -1,58 +1,38 @@
 """Read a table of studies, finding every fault in one pass."""
 
-import json
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.measures import Measure
 from ppcore.reported.conversion import Conversion
-from ppcore.reported.entries import Entry, typed_result
-from ppcore.reported.fields import FIELDS, RESULT_FIELDS, Values, cleaned
-from ppcore.reported.forms import OtherMeasureError, convert_result
-from ppcore.reported.numbers import (
-    AmbiguousNumberError,
-    Convention,
-    DecimalMark,
-    convention_of,
-    is_blank,
-    is_number,
-)
-from ppcore.reported.text import expanded
-from ppcore.tables.columns import EXPORT_MARK, Columns, is_known, match_columns
+from ppcore.reported.entries import Entry
+from ppcore.reported.estimates import ESTIMATES
+from ppcore.reported.fields import FIELDS, RESULT_FIELDS, cleaned
+from ppcore.reported.forms import LackingError, OtherMeasureError
+from ppcore.reported.numbers import AmbiguousNumberError, is_blank, is_number
+from ppcore.reported.questions import OpenQuestionError
+from ppcore.reported.slips import is_computed
+from ppcore.scales import IDENTITY, LOGIT
+from ppcore.tables import arm_rows, doubts, export
+from ppcore.tables.columns import EXPORT_MARK, is_known
+from ppcore.tables.layouts import arranged
+from ppcore.tables.notes import Notes
+from ppcore.tables.options import BY_ROW, columns_of
+from ppcore.tables.options import Options as Options
+from ppcore.tables.row_entries import entry_of, merged
+from ppcore.tables.rows import Row, RowReader, result_cells
 from ppcore.tables.sheets import Limits, Sheet, read_sheet
-from ppcore.tables.workbooks import failure_in
 
 LIMITS = Limits(rows=20_000, megabytes=20)
-
-_SUMMARY_ROW = re.compile(
-    r"((sub|grand )?totals?|overall|pooled|[rfec]e model|(random|fixed|common)[ -]effects?)\b.*"
-    r"|(summary|combined|sum|mean|average)( (effect|estimate))?( ?\(.*\))?:?",
-    re.IGNORECASE,
-)
-
-
-@dataclass(frozen=True)
-class Options:
-    """The user's answers to what a table leaves open.
-
-    `mapping` gives columns a field, or None to ignore them. `convert` allows approximate
-    conversions between measures. `exact` false gives counts the classical approximation.
-    """
-
-    mapping: Mapping[str, str | None] = field(default_factory=dict)
-    treatment: str | None = None
-    decimal: DecimalMark | None = None
-    convert: bool = False
-    exact: bool = True
+ASSUMABLE = ("r", "icc", "cluster_size", "sample_correlation")  # often taken from similar studies
 
 
 class Reading(NamedTuple):
     """The studies that could be read, with the row of each, and all that is wrong with the rest.
 
-    `asks` names the `Options` that would settle some of the faults.
+    `asks` names the `Options`, or the fields of their `fill`, that would settle a fault or a doubt.
+    `notes` say what was chosen, assumed or set aside. `arms` are those of studies with no control.
     """
 
     entries: list[Entry]
@@ -60,11 +40,19 @@ class Reading(NamedTuple):
     rows: list[int]
     faults: list[Fault]
     asks: set[str]
+    notes: list[str]
+    arms: list[str]
 
     def checked(self) -> list[Entry]:
         if self.faults:
-            raise TableError(self.faults, min(self.asks, default=None))
+            raise TableError(self.faults, min(self.asks - {BY_ROW}, default=None))
         return self.entries
+
+
+class _Part(NamedTuple):
+    row: Row
+    entry: Entry
+    conversion: Conversion
 
 
 def open_table(data: bytes, sheet: str | None = None) -> Sheet:
@@ -79,221 +67,227 @@ def read_studies(data: bytes, measure: Measure, options: Options | None = None) 
     return read_rows(open_table(data), measure, options or Options()).checked()
 
 
-def columns_of(sheet: Sheet, options: Options) -> Columns:
-    """Return the recognised columns, as the user's mapping changes them."""
-    for name, target in options.mapping.items():
-        if name not in sheet.header:
-            raise InputError(f"The table has no column '{name}'.")
-        if target is not None and target not in FIELDS:
-            raise InputError(f"'{target}' is not a field. The fields are: {', '.join(FIELDS)}.")
-    found = match_columns(sheet.header, options.treatment)
-    chosen = {name: target for name, target in options.mapping.items() if target}
-    kept = {
-        name: target
-        for name, target in found.fields.items()
-        if name not in options.mapping and target not in chosen.values()
-    }
-    fields = kept | chosen
-    first, cells = sheet.header[0], [cells[0] for _, cells in sheet.rows]
-    unnamed = not {"study", "author"} & set(fields.values())
-    if unnamed and first not in {*fields, *options.mapping} and len(set(cells)) == len(cells):
-        fields[first] = "study"
-    return found._replace(fields=fields)
-
-
 def read_rows(sheet: Sheet, measure: Measure, options: Options) -> Reading:
-    """Turn rows into studies. Rows that share a `same_sample` name become one."""
-    reader = _Reader(sheet, measure, options)
-    samples: dict[str | int, list[tuple[int, Entry]]] = {}
-    for number, cells in sheet.rows:
-        if (row := reader.row(number, cells)) is not None:
-            samples.setdefault(row[1].casefold() or number, []).append((number, row[0]))
-    for rows in samples.values():
-        reader.study(rows)
-    reader.question_the_weights()
-    reader.reading.faults.sort(key=lambda fault: fault.row)
-    return reader.reading
+    """Turn rows into studies. The arms of a study, or rows of one `same_sample`, become one."""
+    sheet, notes = arranged(sheet, measure, options)
+    reader = _Reader(sheet, measure, options, Notes(notes))
+    parts = [part for row in reader.rows() if (part := reader.part(row))]
+    reader.question_the_scale(parts)
+    samples: dict[str | int, list[_Part]] = {}
+    for part in parts:
+        name = part.row.values.get("same_sample", "")
+        samples.setdefault(part.row.number if is_blank(name) else name.casefold(), []).append(part)
+    for own in samples.values():
+        reader.study(own)
+    return reader.finished()
 
 
 class _Reader:
-    def __init__(self, sheet: Sheet, measure: Measure, options: Options) -> None:
-        self.measure, self.options = measure, options
-        self.columns = columns_of(sheet, options)
-        self.is_export = EXPORT_MARK in sheet.header
-        self.names: dict[str, str] = {}
-        for name, target in self.columns.fields.items():
-            if self.names.setdefault(target, name) != name:
-                raise InputError(
-                    f"The columns '{self.names[target]}' and '{name}' both look like "
-                    f"'{target}'. Say which one to use, or remove the other.",
-                    "map",
-                )
+    def __init__(self, sheet: Sheet, measure: Measure, options: Options, notes: Notes) -> None:
+        self.sheet, self.measure, self.options, self.notes = sheet, measure, options, notes
+        self.columns = columns_of(sheet, options, measure)
+        self.names = {field: name for name, field in reversed(self.columns.fields.items())}
         self.which_group = ""
         if self.columns.groups:
             self.which_group = " Say which group is the treatment: '{}' or '{}'.".format(
                 *self.columns.groups
             )
-        if not self.names.keys() & RESULT_FIELDS and "parts" not in self.names:
+        if not self.names.keys() & {*RESULT_FIELDS, "parts"}:
             raise InputError(
                 f"No column holds a result that is recognised: {', '.join(sheet.header[:30])}."
                 + (self.which_group or " Name them as in the template, such as estimate and se."),
                 "treatment" if self.which_group else "map",
             )
-        self.places = {target: sheet.header.index(name) for target, name in self.names.items()}
+        if self.columns.outcome:
+            notes.add(f"The columns for '{self.columns.outcome}' are read as the outcome.")
+        self.cells = RowReader(sheet, self.columns, measure, options)
+        if unknown := [name for name in options.fill if name not in FIELDS]:
+            raise InputError(f"'{unknown[0][:40]}' is not a field.")
+        self.fill = {n: cleaned(n, text, self.cells.convention) for n, text in options.fill.items()}
+        self.unneeded = set(self.fill)
+        self.reading = Reading([], [], [], [], set(), [], [])
 
-        def column_cells(*kinds: str) -> list[str]:
-            places = [place for name, place in self.places.items() if FIELDS[name].kind in kinds]
-            return [cells[place] for _, cells in sheet.rows for place in places]
-
-        self.convention: Convention = convention_of(
-            column_cells("number", "count"), options.decimal, column_cells("count")
-        )
-        self.reading = Reading([], [], [], [], set())
-
-    def fault(self, row: int, error: InputError) -> None:
-        column = self.names.get(error.field or "")
+    def fault(self, row: Row, error: InputError, column: str | None = None) -> None:
+        field, asks = error.field or "", self.reading.asks
+        number, place = row.places.get(field, (row.number, self.names.get(field)))
+        pasted = self.names.get("result") if "result" in row.values and field in ESTIMATES else None
+        column = column or (place if field in row.values else pasted or place)
         cause = str(error) + (self.which_group if column is None else "")
-        self.reading.faults.append(Fault(row, column or error.field, cause))
+        self.reading.faults.append(Fault(number, column or error.field, cause))
         if self.which_group and column is None:
-            self.reading.asks.add("treatment")
+            asks.add("treatment")
         if isinstance(error, AmbiguousNumberError):
-            self.reading.asks.add("decimal")
+            asks.add("decimal")
         if isinstance(error, OtherMeasureError) and error.source:
-            self.reading.asks.add("convert")
+            asks.add("convert")
+        if isinstance(error, OpenQuestionError):
+            asks.add(error.asks)
+        elif field in ASSUMABLE and field not in row.values:
+            asks.add(field)
 
-    def row(self, number: int, cells: list[str]) -> tuple[Entry, str] | None:
-        """Return a row's entry and the name of its sample."""
-        known = len(self.reading.faults)
-        values = {}
-        for name, place in self.places.items():
-            try:
-                if failure := failure_in(cells[place]):
-                    raise InputError(failure, name)
-                if cells[place] and (text := cleaned(name, cells[place], self.convention)):
-                    values[name] = text
-            except InputError as error:
-                self.fault(number, error)
-        if len(self.reading.faults) == known:
-            try:
-                sample = values.get("same_sample", "")
-                return self._entry(number, Values(values)), "" if is_blank(sample) else sample
-            except InputError as error:
-                self.fault(number, error)
-        return None
+    def rows(self) -> list[Row]:
+        """Return a row for each comparison, with what the table as a whole says of it."""
+        rows = [self.cells.read(number, cells) for number, cells in self.sheet.rows]
+        rows = [row for row in rows if not self._is_example(row)]
+        if not rows and not self.reading.faults:
+            raise InputError("The table has only the template's examples. Put in your own studies.")
+        for row in rows:
+            for column, error in row.errors:
+                self.fault(row, error, column)
+        settled = self.names.get("weight") in self.options.mapping or self._is_export
+        if not settled and (doubt := doubts.about_the_weights(rows)):
+            self._raise(doubt)
+            for row in rows:
+                row.values.pop("weight", None)
+        rows = self._compared(rows) if "arm" in self.names else [r for r in rows if not r.errors]
+        self._state_the_scale(rows)
+        return rows
 
-    def study(self, rows: list[tuple[int, Entry]]) -> None:
-        number, entry = rows[0]
-        try:
-            if len(rows) > 1:
-                entry = _merged([part for _, part in rows])
-            conversion = entry.convert(self.measure)
-        except InputError as error:
-            self.fault(number, error)
+    @property
+    def _is_export(self) -> bool:
+        return EXPORT_MARK in self.sheet.header
+
+    def _is_example(self, row: Row) -> bool:
+        if not export.EXAMPLE_LABEL.fullmatch(row.values.get("study", "")):
+            return False
+        if export.is_example(result_cells(row)):
+            self.notes.add("Left out, as an example from the template.", row.number)
         else:
-            self.reading.entries.append(entry)
-            self.reading.conversions.append(conversion)
-            self.reading.rows.append(number)
+            self.fault(row, InputError("Replace the example's label with the study's.", "study"))
+        return True
 
-    def question_the_weights(self) -> None:
-        """Weights that sum to 1 may be a forest plot's shares, and so must not discount unasked."""
-        weights, column = [entry.weight for entry in self.reading.entries], self.names.get("weight")
-        if column in self.options.mapping or self.is_export or len(weights) < 2:
-            return
-        if max(weights) < 1 and abs(sum(weights) - 1) < 0.015:
-            cause = (
-                "The weights sum to 1. Say whether they are a forest plot's shares or discounts."
-            )
-            self.reading.faults.append(Fault(self.reading.rows[0], column, cause))
-            self.reading.asks.add("weights")
-
-    def _entry(self, number: int, values: Values) -> Entry:
-        year = values.get("year", "")
-        if not is_blank(year) and not re.fullmatch(r"\d{4}(\.0+|[a-z])?", year):
-            raise values.refuse("year", "four digits")
-        label = values.get("study", "")
-        if "author" in values:
-            cited = f"{values['author']} {'' if is_blank(year) else year}".strip()
-            label = f"{cited} ({label})" if label else cited
-        if _SUMMARY_ROW.fullmatch(label):
-            raise InputError(
-                f"'{label}' looks like a summary of the other rows, and would count them twice. "
-                "Remove the row, or rename it if it is a study.",
-                "study",
-            )
-        if values.get("likelihood", "exact") not in ("exact", "normal"):
-            raise values.refuse("likelihood", "exact or normal")
-        optional: dict[str, Any] = {
-            name: values.number(name)
-            for name in ("weight", "inflation", "sample_correlation")
-            if name in values
-        }
-        entry = Entry(
-            label or f"Row {number}",
-            self._results(values),
-            year=None if is_blank(year) else int(year[:4]),
-            source=values.get("source", ""),
-            notes=values.get("notes", ""),
-            tags=split_tags(values.get("tags", "")),
-            exact=self.options.exact and values.get("likelihood") != "normal",
-            **optional,
-        )
-        if "exported_estimate" in values:
-            normal = entry.convert(self.measure).normal
-            if abs(
-                values.number("exported_estimate") - normal.estimate
-            ) > 0.02 * normal.se + 0.005 * abs(normal.estimate):
-                raise InputError(
-                    "This is a derived column, and the row's own numbers give "
-                    f"{normal.estimate:.4g} "
-                    f"as the {self.measure.analysis_noun}. Edit those, and clear this cell.",
-                    "exported_estimate",
-                )
-        return entry
-
-    def _results(self, values: Values) -> tuple[dict[str, str], ...]:
-        if "parts" in values:
+    def _compared(self, rows: list[Row]) -> list[Row]:
+        compared = []
+        for study in arm_rows.by_study(rows):
+            if any(row.errors for row in study):
+                continue
             try:
-                return tuple(typed_result(part) for part in json.loads(values["parts"]))
-            except (ValueError, TypeError, AttributeError, RecursionError):
-                raise values.refuse("parts", "left as it was exported") from None
-        pasted = ("result", "interval")
-        cells = expanded(
-            {
-                n: v
-                for n, v in values.items()
-                if n in RESULT_FIELDS and not (n in pasted and is_blank(v))
-            }
+                found = arm_rows.compared(study, self.options)
+            except InputError as error:
+                if error.field == "control":
+                    self.reading.asks.add("control")
+                    self.reading.arms.extend(row.values.get("arm", "") for row in study)
+                self.fault(study[0], error, self.names["arm"] if error.field == "control" else None)
+                continue
+            compared += found.rows
+            if found.control:
+                self.notes.add(f"The control is '{found.control}'.", study[0].number)
+            for row in found.left_out:
+                self.notes.add("Left out, as neither the treatment nor the control.", row.number)
+        return compared
+
+    def _state_the_scale(self, rows: list[Row]) -> None:
+        """An answer about the `estimate` column holds for all of it."""
+        open_rows = [
+            row
+            for row in rows
+            if self.measure.scale is not IDENTITY
+            and "estimate" in row.values
+            and "estimate_scale" not in row.values
+            and not is_computed(row.values)
+        ]
+        stated = self.fill.get("estimate_scale")
+        logits = self.measure.scale is LOGIT and any(
+            float(row.values["estimate"]) < 0 for row in open_rows
         )
-        if self.columns.level and "lower" in cells:
-            cells.setdefault("level", self.columns.level)
-        if self.columns.paired and "mean1" in cells:
-            cells.setdefault("design", "paired")
-        if self.options.convert or "same_sample" in values:
-            try:  # a fault in one part of a study belongs to that part's row
-                convert_result(cells, self.measure)
-            except OtherMeasureError as error:
-                if not (self.options.convert and error.source):
+        for row in open_rows:
+            if stated == BY_ROW:
+                analysed = row.values.keys() & {"se", "variance"}
+                row.values["estimate_scale"] = "analysis" if analysed else "natural"
+            elif stated:
+                row.values["estimate_scale"] = stated
+            elif logits and row.values.keys() & {"se", "variance"}:
+                row.implied["estimate_scale"] = "analysis"
+            self.unneeded.discard("estimate_scale")
+
+    def part(self, row: Row) -> _Part | None:
+        """Convert a row by itself, so that a fault in one part of a study names that part's row."""
+        try:
+            entry, conversion = self._answered(row, entry_of(row, self.columns, self.options.exact))
+            prefer = self.options.prefer_in.get(row.number) or self.fill.get("prefer")
+            if prefer and conversion.alternative and "prefer" not in entry.results[0]:
+                entry, conversion = self._answered(row, self._with(row, entry, "prefer", prefer))
+            self._check_exported(row, conversion)
+        except InputError as error:
+            self.fault(row, (isinstance(error, LackingError) and row.inexact) or error)
+            return None
+        if doubts.ignores_clusters(row, conversion):
+            self.notes.add(
+                "The design names clusters, but no ICC is given to allow for them.", row.number
+            )
+        return _Part(row, entry, conversion)
+
+    def _answered(self, row: Row, entry: Entry) -> tuple[Entry, Conversion]:
+        """Convert an entry, giving it each answer that it turns out to need."""
+        while True:
+            try:
+                return entry, entry.convert(self.measure)
+            except InputError as error:
+                name = error.asks if isinstance(error, OpenQuestionError) else error.field or ""
+                answer = self.fill.get(name) or row.implied.get(name)
+                if name == "prefer":
+                    answer = self.options.prefer_in.get(row.number, answer)
+                if isinstance(error, OtherMeasureError):
+                    name, answer = "convert_from", error.source if self.options.convert else None
+                if name == "sample_correlation":
+                    answered = entry.sample_correlation is not None
+                else:
+                    answered = name in entry.results[0] or name not in RESULT_FIELDS
+                if answered or answer in (None, "", BY_ROW):
                     raise
-                cells["convert_from"] = error.source
-        return (cells,)
+                entry = self._with(row, entry, name, answer or "")
 
+    def _with(self, row: Row, entry: Entry, name: str, value: str) -> Entry:
+        self.unneeded.discard(name)
+        if FIELDS[name].is_number:
+            self.notes.add(f"{FIELDS[name].short_label} is taken as {value}.", row.number)
+        if name == "sample_correlation":
+            return replace(entry, sample_correlation=float(value))
+        return replace(entry, results=tuple({name: value, **cells} for cells in entry.results))
 
-def split_tags(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(tag.strip() for tag in re.split("[,;]", text) if tag.strip()))
+    def _check_exported(self, row: Row, conversion: Conversion) -> None:
+        normal = conversion.normal
+        gap = abs(float(row.values.get("exported_estimate", normal.estimate)) - normal.estimate)
+        if gap > 0.02 * normal.se + 0.005 * abs(normal.estimate):
+            raise InputError(
+                f"This is a derived column, and the row's own numbers give {normal.estimate:.4g} "
+                f"as the {self.measure.analysis_noun}. Edit those, and clear this cell.",
+                "exported_estimate",
+            )
 
+    def question_the_scale(self, parts: list[_Part]) -> None:
+        read = [(part.row, part.conversion) for part in parts]
+        if not self._is_export and (doubt := doubts.about_the_scale(read, self.measure)):
+            self._raise(doubt)
 
-def _merged(parts: list[Entry]) -> Entry:
-    """Join the rows of one sample. What is said of the study may be said on any of them."""
-    merged = replace(parts[0], results=tuple(cells for part in parts for cells in part.results))
-    for name, unset in (("sample_correlation", None), ("inflation", None), ("weight", 1.0)):
-        stated = {getattr(part, name) for part in parts} - {unset}
-        if len(stated) > 1:
-            raise InputError("The rows of one sample must agree on this.", name)
-        merged = replace(merged, **{name: stated.pop()}) if stated else merged
-    return replace(
-        merged,
-        notes="\n".join(dict.fromkeys(part.notes for part in parts if part.notes)),
-        source="; ".join(dict.fromkeys(part.source for part in parts if part.source)),
-        tags=tuple(dict.fromkeys(tag for part in parts for tag in part.tags)),
-        exact=all(part.exact for part in parts),
-    )
+    def _raise(self, doubt: doubts.Doubt) -> None:
+        self.reading.asks.update(doubt.asks)
+        if doubt.grave:
+            self.fault(doubt.row, InputError(doubt.cause, doubt.field))
+        else:
+            self.notes.add(doubt.cause, doubt.row.number)
+
+    def study(self, parts: list[_Part]) -> None:
+        row, entry, conversion = parts[0]
+        try:
+            if len(parts) > 1:
+                entry, conversion = self._answered(row, merged([part.entry for part in parts]))
+        except InputError as error:
+            self.fault(row, error)
+            return
+        self.reading.entries.append(entry)
+        self.reading.conversions.append(conversion)
+        self.reading.rows.append(row.number)
+        for remark in conversion.remarks:
+            self.notes.add(remark, row.number)
+
+    def finished(self) -> Reading:
+        reading = self.reading
+        if kept := dict.fromkeys(name for each in reading.entries for name in each.characteristics):
+            self.notes.add(
+                f"Kept as characteristics, and not used in any result: {', '.join(kept)}."
+            )
+        if self.unneeded and not reading.faults:
+            self.notes.add(f"No row needed a value for: {', '.join(sorted(self.unneeded))}.")
+        reading.faults.sort(key=lambda fault: fault.row)
+        return reading._replace(notes=self.notes.as_text(), arms=[*dict.fromkeys(reading.arms)])

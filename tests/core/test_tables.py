@@ -71,7 +71,7 @@ def test_a_lone_number_that_could_be_either_asks():
         TableError, match=r"Row 2, column 'estimate': '1,250' could be 1\.25 or 1250"
     ):
         read(text)
-    assert [read(text, decimal=mark)[0][1] for mark in ",."] == [1.25, 1250]
+    assert [read(text, MEASURES["generic"], decimal=mark)[0][1] for mark in ",."] == [1.25, 1250]
 
 
 def test_every_fault_is_listed_at_once():
@@ -205,7 +205,12 @@ def test_exported_text_never_runs_as_a_formula():
 @pytest.mark.parametrize("measure", MEASURES.values(), ids=MEASURES)
 def test_every_template_reads(measure):
     rows = export.template(measure)
-    assert len(read(export.as_excel(rows), measure)) == len(rows)
+    own = [row | {"study": f"Trial {number}"} for number, row in enumerate(rows)]
+    assert len(read(export.as_excel([*rows, *own]), measure)) == len(rows)
+    with pytest.raises(InputError, match="only the template's examples"):
+        read(export.as_excel(rows), measure)
+    with pytest.raises(TableError, match="Replace the example's label"):
+        read(export.as_csv([rows[-1] | {"se": 0.25}]), measure)
 
 
 @pytest.mark.parametrize(

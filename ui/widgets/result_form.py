@@ -1,18 +1,23 @@
 """Inputs for one reported result, in whichever form the paper gives it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
+from itertools import batched
 
 import streamlit as st
 
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES, Measure
 from ppcore.reported.between_measures import CONVERTIBLE, convertible
-from ppcore.reported.estimates import ESTIMATES
-from ppcore.reported.fields import FIELDS
+from ppcore.reported.entries import typed_result
+from ppcore.reported.estimates import COEFFICIENTS, ESTIMATES
+from ppcore.reported.fields import FIELDS, of_group
 from ppcore.reported.means import STATISTICS
+from ppcore.reported.questions import prompts
 from ppcore.reported.text import parse_result
 from ppcore.scales import IDENTITY
+from ui.widgets.result_questions import answers_for, ask
 
 _DESIGNS = {
     "Two separate groups": "independent",
@@ -20,6 +25,13 @@ _DESIGNS = {
     "One group": "one-sample",
 }
 _DIRECTIONS = {"Treatment higher": "+", "Treatment lower": "-"}
+_SPREADS = {"SD": "sd", "SE": "se", "Variance": "var"}
+_QUANTILES = {
+    "Quartiles": ("q1", "q3"),
+    "Range": ("min", "max"),
+    "Both": ("q1", "q3", "min", "max"),
+    "The IQR's width": ("iqr",),
+}
 _PAIR = "Correlation between the two measurements"
 
 
@@ -45,6 +57,11 @@ class ResultForm:
             persist_state="session",
         ):
             self.typed["flip"] = "yes"
+        if not self.blank:
+            with suppress(InputError):  # the preview explains what is wrong with it
+                answers, waiting = answers_for(typed_result(self.typed), measure, key)
+                self.typed |= answers
+                self.blank += [waiting] if waiting else []
 
     def _ask(self, question: str, layouts: dict[str, Callable[[], None]]) -> None:
         chosen = st.selectbox(
@@ -53,19 +70,35 @@ class ResultForm:
         layouts[chosen]()
 
     def _layouts(self) -> dict[str, Callable[[], None]]:
-        own: dict[str, dict[str, Callable[[], None]]] = {
+        counts = {"Events in two groups": partial(self._two_groups, "events", "n")}
+        logrank = {"O−E and its variance V": partial(self._row, o_minus_e=None, oe_variance=None)}
+        means = {
+            "Medians, with quartiles or a range": self._medians,
+            "Means before and after, in two groups": self._gains,
+        }
+        rarer: dict[str, Mapping[str, Callable[[], None]]] = {
+            **dict.fromkeys(("smd", "mean-difference"), means),
+            **dict.fromkeys(("odds-ratio", "hazard-ratio", "rate-ratio"), logrank),
+        }
+        tested = {"An estimate with an exact p": self._p_value}
+        own: dict[str, Mapping[str, Callable[[], None]]] = {
             "smd": {"Means and SDs (or SEs)": self._means, "A t, F, p, d or g": self._statistic},
             "mean-difference": {"Means and SDs (or SEs)": self._means},
-            "odds-ratio": {"Events in two groups": self._two_by_two},
-            "risk-ratio": {"Events in two groups": self._two_by_two},
+            **dict.fromkeys(("odds-ratio", "risk-ratio", "risk-difference"), counts),
+            "rate-ratio": {
+                "Events and exposure in two groups": partial(self._two_groups, "events", "exposure")
+            },
             "correlation": {"r and the sample size": lambda: self._row(r=None, n=None)},
             "proportion": {"Events out of a total": lambda: self._row(events=None, n="Out of")},
             "rate": {"Events over an exposure": lambda: self._row(events=None, exposure=None)},
         }
-        return own.get(self.measure.name, {}) | {
+        return {
+            **own.get(self.measure.name, {}),
             "An estimate with an interval": self._interval,
             "An estimate with an SE or variance": self._standard_error,
             "Text to paste, such as t(38) = 2.50": self._pasted,
+            **(tested if self.measure.name in COEFFICIENTS else {}),
+            **rarer.get(self.measure.name, {}),
             "An estimate alone, with no uncertainty": self._judged,
         }
 
@@ -100,9 +133,36 @@ class ResultForm:
             self.typed["design"] = design
         return design
 
-    def _two_by_two(self) -> None:
-        self._row(events1=None, n1=None)
-        self._row(events2=None, n2=None)
+    def _two_groups(self, *statistics: str) -> None:
+        for side in "12":
+            names = [of_group(name, side) for name in statistics]
+            for some in batched(names, 2 if len(names) == 4 else 3):
+                self._row(**dict.fromkeys(some))
+        self._clusters()
+
+    def _clusters(self) -> None:
+        if st.checkbox(
+            "Whole clusters were assigned, such as schools or clinics",
+            key=f"{self._key}:clustered",
+            persist_state="session",
+        ):
+            self._row(icc="Intraclass correlation (ICC)", cluster_size=None)
+
+    def _medians(self) -> None:
+        spread = _QUANTILES[self._pick("The spread is given as", list(_QUANTILES))]
+        self._two_groups("median", *spread, "n")
+
+    def _gains(self) -> None:
+        for side, whose in (("1", "Treatment"), ("2", "Control")):
+            self._row(**dict.fromkeys((f"pre_mean{side}", f"pre_sd{side}", f"n{side}")))
+            self._row(**{f"mean{side}": f"{whose} mean after", f"sd{side}": f"{whose} SD after"})
+        self._row(r=_PAIR)
+        self._clusters()
+
+    def _p_value(self) -> None:
+        self._row(estimate=self.measure.noun.capitalize(), p=None)
+        if self.measure.name == "mean-difference":
+            self._row(df="Degrees of freedom of the test")
 
     def _interval(self) -> None:
         self._row(
@@ -113,13 +173,15 @@ class ResultForm:
         spread = {"SE": "se", "Variance": "variance"}[
             self._pick("Its uncertainty is given as", ["SE", "Variance"])
         ]
-        noun = self.measure.analysis_noun
-        self._row(estimate=noun[0].upper() + noun[1:], **{spread: None})
+        noun, scale = self.measure.analysis_noun, None
         if self.measure.scale is not IDENTITY:
-            st.caption(
-                f"Both on the {self.measure.scale.name} scale. If you have the {self.measure.noun} "
-                "itself, enter it with its interval."
-            )
+            prompt = prompts(self.measure)["estimate_scale"]
+            if (scale := ask(prompt, f"{self._key}:scale")) is None:
+                self.blank.append(prompt.text)
+                return
+            self.typed["estimate_scale"] = scale
+            noun = noun if scale == "analysis" else self.measure.noun
+        self._row(estimate=noun[0].upper() + noun[1:], **{spread: None})
 
     def _judged(self) -> None:
         self._row(estimate=self.measure.noun.capitalize(), plausible_upper=None)
@@ -130,7 +192,8 @@ class ResultForm:
 
     def _means(self) -> None:
         design = self._design()
-        spread = self._pick("The spread is given as", ["SD", "SE"]).lower()
+        spreads = list(_SPREADS)[: 2 if design == "one-sample" else None]
+        spread = _SPREADS[self._pick("The spread is given as", spreads)]
         if design == "one-sample":
             self._row(mean=None, **{spread: None}, n=None, reference="Compared with")
             return
@@ -139,6 +202,8 @@ class ResultForm:
             self._row(**{f"mean{group}": None, f"{spread}{group}": None}, **sizes)
         if design == "paired":
             self._row(n="Number of people", r=_PAIR)
+        else:
+            self._clusters()
 
     def _statistic(self) -> None:
         design = self._design()
@@ -174,6 +239,8 @@ class ResultForm:
             {*ESTIMATES} - ({"coefficient"} if self.measure.name == "smd" else set())
         )
         if (estimates and stated.keys() & {"lower", "se"}) or stated.keys() & {"events", "events1"}:
+            return
+        if estimates and self.measure.name in COEFFICIENTS and stated.keys() & {"p", "t"}:
             return
         if self.measure.name == "correlation":
             if "r" in stated and not stated.keys() & {"n", "df"}:

@@ -11,14 +11,16 @@ from ppcore.errors import InputError
 from ppcore.measures import Measure
 from ppcore.reported.entries import MAX_LABEL, Entry, typed_result
 from ppcore.reported.fields import FIELDS
-from ppcore.tables.studies import split_tags
+from ppcore.tables.row_entries import split_tags
 from ui.history import lock_names
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, choice, number_input, whole_input
+from ui.widgets.messages import md
 from ui.widgets.result_form import ResultForm
+from ui.widgets.result_questions import answers_for
 
 UNNAMED = "This study"
-_COUNTED = ("odds-ratio", "risk-ratio", "proportion", "rate")
+_COUNTED = ("odds-ratio", "risk-ratio", "rate-ratio", "proportion", "rate")
 
 
 class About:
@@ -55,12 +57,33 @@ class About:
                     placeholder="preregistered, online",
                 )
             )
+        self.characteristics = _characteristics(draft, old)
 
     def describe(self, entry: Entry, saving: bool = False) -> Entry:
         label = self.label or ("" if saving else UNNAMED)
+        entry = replace(entry, characteristics={**entry.characteristics, **self.characteristics})
         return replace(
-            entry, label=label, year=self.year, source=self.source, notes=self.notes, tags=self.tags
+            entry,
+            label=label,
+            year=self.year,
+            source=self.source,
+            notes=self.notes,
+            tags=self.tags,
+            characteristics={name: text for name, text in entry.characteristics.items() if text},
         )
+
+
+def _characteristics(draft: Draft, saved: Entry) -> dict[str, str]:
+    """Draw what a table said of a saved study, for correction."""
+    if not saved.characteristics:
+        return {}
+    with st.expander("Characteristics"):
+        return {
+            name: (st.text_area if "\n" in text else st.text_input)(
+                md(name), text, key=draft.key(f"about:{name}")
+            ).strip()
+            for name, text in saved.characteristics.items()
+        }
 
 
 def reported_entry(draft: Draft, measure: Measure) -> Entry:
@@ -114,6 +137,7 @@ def corrected_entry(draft: Draft, saved: Entry, measure: Measure) -> Entry:
             for name in FIELDS
             if name in cells
             and FIELDS[name].kind != "text"
+            and name != "prefer"
             and "curve" not in cells
             and not saved.rows_digest
         ]
@@ -124,6 +148,13 @@ def corrected_entry(draft: Draft, saved: Entry, measure: Measure) -> Entry:
                 )
         if typed != cells:
             typed = _cleaned({n: text for n, text in typed.items() if n != "typed"})
+            if any(typed.get(n) != cells[n] for n in editable if FIELDS[n].is_number):
+                typed.pop("odd_but_true", None)  # that was said of other numbers
+        if editable:
+            answers, waiting = answers_for(typed, measure, draft.key(f"{number}:open"))
+            if waiting and typed != cells:
+                raise IncompleteError(f"Next, answer: {waiting}")
+            typed |= answers
         results.append(typed)
     correlation = saved.sample_correlation
     if correlation is not None:

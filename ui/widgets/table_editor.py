@@ -1,0 +1,169 @@
+"""A table on its way in: the upload, what its columns hold, and corrections to its cells.
+
+Streamlit forgets a widget that a run does not draw, so each of these keeps its own state.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from ppcore.errors import InputError
+from ppcore.measures import Measure
+from ppcore.reported.fields import FIELDS
+from ppcore.tables import export
+from ppcore.tables.options import CHARACTERISTIC, Options, columns_of
+from ppcore.tables.sheets import Sheet
+from ppcore.tables.studies import LIMITS, open_table
+from ui.widgets.draft import Draft
+from ui.widgets.inputs import IncompleteError, download_button, with_sheet
+from ui.widgets.messages import md
+
+_FIELDS = {f"{field.label} [{name}]": name for name, field in FIELDS.items()}
+_MEANINGS = {"(kept as a characteristic)": CHARACTERISTIC, "(left out)": None} | _FIELDS
+_USE = "Add?"
+_UPLOAD = "uploaded table"
+
+
+def uploaded_sheet(draft: Draft, measure: Measure) -> Sheet:
+    left, right = st.columns(2, gap="large")
+    with left:
+        data = _upload(draft)
+        download_button(
+            "Download a template",
+            lambda: export.as_excel(export.template(measure)),
+            f"template-{measure.name}.xlsx",
+            type="tertiary",
+        )
+    pasted = right.text_area(
+        "Or paste cells from a spreadsheet, with their column names",
+        key=draft.key("pasted"),
+        disabled=data is not None,
+        persist_state="session",
+    )
+    if data is None and not pasted.strip():
+        raise IncompleteError(
+            "Upload or paste a table. Rows can report their results in different forms, and "
+            "exports from RevMan, Covidence and CMA can come as they are."
+        )
+    read = partial(open_table, pasted.encode() if data is None else data)
+    return with_sheet(read, draft.key("sheet"))
+
+
+def _upload(draft: Draft) -> bytes | None:
+    """Return the file, which stays in use after a visit to another page."""
+    forget = partial(st.session_state.pop, _UPLOAD, None)
+    upload = st.file_uploader(
+        "A file with one row for each study or arm",
+        ["csv", "tsv", "txt", "xlsx", "xls", "ods"],
+        key=draft.key("file"),
+        max_upload_size=LIMITS.megabytes,
+        on_change=forget,
+    )
+    if upload:
+        st.session_state[_UPLOAD] = draft.token, upload.name, upload.getvalue()
+    token, name, data = st.session_state.get(_UPLOAD, (None, "", None))
+    if token != draft.token:
+        forget()
+        return None
+    if not upload:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(md(f"Still reading {name}."))
+            st.button("Remove it", on_click=forget, key=draft.key("remove"))
+    return data
+
+
+def with_columns_told(sheet: Sheet, measure: Measure, options: Options, key: str) -> Options:
+    """Show what each column is read as, and let the user change it."""
+    if groups := columns_of(sheet, options, measure).groups:
+        treatment = st.selectbox(
+            "The columns describe two groups. Which is the treatment?",
+            groups,
+            None,
+            key=f"{key}:treatment",
+            placeholder="Choose, unless the table has its own estimates",
+            persist_state="session",
+        )
+        options = replace(options, treatment=treatment)
+    read = columns_of(sheet, options, measure).fields
+    found = {name: read.get(name, CHARACTERISTIC) for name in sheet.header}
+    labels = {name: label for label, name in _MEANINGS.items()}
+    table = pd.DataFrame(
+        {
+            "Column": sheet.header,
+            "First value": sheet.rows[0][1],
+            "Read as": [labels[name] for name in found.values()],
+        }
+    )
+    with st.expander("What each column holds", expanded=len(read) < len(sheet.header)):
+        st.caption("To change what a column means, double-click its cell under “Read as”.")
+        menu = st.column_config.SelectboxColumn(
+            options=list(_MEANINGS), required=True, width="large"
+        )
+        chosen = _lasting_editor(
+            table,
+            f"{key}:columns",
+            str(options.treatment),
+            hide_index=True,
+            disabled=["Column", "First value"],
+            column_config={"Read as": menu},
+        )
+    mapping = zip(sheet.header, map(_MEANINGS.get, chosen["Read as"]), strict=True)
+    return replace(options, mapping={name: to for name, to in mapping if to != found[name]})
+
+
+def edited(sheet: Sheet, measure: Measure, options: Options, key: str) -> Sheet:
+    """Let the user correct cells, leave rows out and add columns."""
+    st.caption("Double-click a cell to correct it, or untick a row to leave it out.")
+    place = st.container()
+    read = {*columns_of(sheet, options, measure).fields.values(), *sheet.header}
+    added = st.multiselect(
+        "Add a column that the table lacks",
+        [name for name in FIELDS if name not in sheet.header],
+        format_func=lambda name: f"{FIELDS[name].label} [{name}]",
+        key=f"{key}:added",
+        placeholder="Such as a group's size, or r",
+        persist_state="session",
+        width=420,
+    )
+    if twice := [FIELDS[name].short_label for name in added if name in read]:
+        st.caption(md(f"Another column is already read as: {', '.join(twice)}."))
+    added = [name for name in added if name not in read]
+    numbers, rows = zip(*sheet.rows, strict=True)
+    names = {f"c{number}": name for number, name in enumerate(sheet.header)}
+    table = pd.DataFrame(rows, pd.Index(numbers, name="Row"), list(names), dtype=object)
+    for number, name in enumerate(added, 1):  # beside the label, where it is seen
+        table.insert(number, name, "")
+    table.insert(0, _USE, True)
+    names |= {name: name for name in added}
+    with place:
+        table = _lasting_editor(
+            table,
+            f"{key}:cells",
+            " ".join(added),
+            column_config={c: st.column_config.TextColumn(name) for c, name in names.items()},
+            disabled=["_index"],
+            height=min(36 + 35 * len(rows), 320),
+        )
+    kept = table.loc[table[_USE], list(names)]
+    if kept.empty:
+        raise InputError("Every row is left out.")
+    cells = ([cell.strip() for cell in row] for row in kept.to_numpy().tolist())
+    return Sheet(list(names.values()), list(zip(kept.index.tolist(), cells, strict=True)))
+
+
+def _lasting_editor(table: pd.DataFrame, key: str, variant: str, **options: Any) -> pd.DataFrame:
+    """An editor whose edits outlive it. Each `variant` of the table is another widget."""
+    edits, widget = st.session_state.setdefault(f"{key}:edits", {}), f"{key}:editor:{variant}"
+    if widget not in st.session_state:  # a new widget starts from the edits so far
+        st.session_state[f"{key}:start"] = dict(edits)
+    shown = table.copy()
+    for column, cells in st.session_state[f"{key}:start"].items():
+        if column in shown and cells:
+            shown.loc[list(cells), column] = list(cells.values())
+    result = st.data_editor(shown, key=widget, **options).fillna("")
+    for column in result:
+        edits[column] = result[column][result[column] != table[column]].to_dict()
+    return result
