@@ -46,6 +46,9 @@ def compared(rows: list[Row], options: Options) -> Comparisons:
     """Compare each of one study's treatment arms with its control."""
     arms = [row for row in rows if row.values.keys() & {"mean", "median", "events"}]
     contrasts = [row for row in rows if row not in arms and _has_estimate(row)]
+    stated = {tuple(map(row.values.get, ESTIMATES)) for row in contrasts}
+    if not arms and len(rows) > 1 and len(stated) == 1 and all("n" in row.values for row in rows):
+        contrasts = []  # the arms give only their sizes, and repeat one estimate
     if not arms and contrasts:
         return Comparisons(contrasts)
     arms = [row for row in rows if row not in contrasts]
@@ -135,6 +138,13 @@ def _joined(treated: Row, control: Row, contrasts: list[Row], first: Row) -> Row
                 row.values[field] += f"\n{value}"
             row.places.setdefault(field, part.places.get(name, (part.number, name)))
         row.implied |= part.implied
+    signed = control.values.keys() & {*ESTIMATES, "t"} - {"r"}
+    if signed and not row.values.keys() & {"mean2", "median2", "events2", "direction"}:
+        raise InputError(
+            "A result on the control's row does not say which arm scored higher. Keep it on the "
+            "treatment's row alone, signed as treatment minus control.",
+            min(signed),
+        )
     row.characteristics = together(part.characteristics for part in (treated, control, *contrasts))
     row.characteristics |= {
         "Treatment arm": treated.values["arm"],

@@ -119,6 +119,8 @@ def _read_together(keys: set[str]) -> dict[str, str | None]:
         special |= dict.fromkeys("abcd")  # a 2×2 table in an order that only its author knows
     if "icc" in keys and "sd" not in keys:
         special |= {"m": "cluster_size"}
+    if "icc" not in keys and any("cluster" in each and each != "cluster" for each in keys):
+        special |= {"rho": "icc"}
     if "aor" in keys:
         special |= {"cor": "odds_ratio"}  # the crude odds ratio, not a correlation
     if any(ALIASES.get(each) == "o_minus_e" for each in keys):
@@ -193,9 +195,7 @@ def _with_groups(
     for statistics, group, _ in grouped.values():
         if group and not arms:
             held.setdefault(group, set()).add(statistics[0])
-    # Groups come in pairs with the same statistics; a lone `mean_age` describes no group.
-    pairs = {g for g, own in held.items() if g in _GROUPS or [*held.values()].count(own) > 1}
-    pairs |= {"t", "i"} & held.keys() if "c" in held else set()
+    pairs = _compared(held)
     sides, open_groups = ({}, ()) if arms else _sides(pairs, treatment)
     one_group_of_events = "events" in known.values() or (("events",), "", False) in grouped.values()
     for name, (statistics, group, before) in sorted(grouped.items(), key=lambda item: item[1][2]):
@@ -215,6 +215,16 @@ def _with_groups(
             packed[name] = statistics, side
     paired = bool(pairs) and all(map(_TIME.fullmatch, pairs))
     return columns._replace(fields=known, groups=open_groups, paired=paired, packed=packed)
+
+
+def _compared(held: Mapping[str, set[str]]) -> set[str]:
+    """Groups come in pairs with the same statistics; a lone `mean_age` describes no group."""
+    usual = held.keys() & ({*_GROUPS, "t", "i"} if "c" in held else _GROUPS)
+    alike = {group for group, own in held.items() if [*held.values()].count(own) > 1}
+    if len(usual) == 1:
+        return usual | {group for group in alike if held[group] == held[min(usual)]}
+    sized = {group for group in alike if "n" in held[group]}
+    return usual if len(usual) == 2 else usual | (sized if len(sized) == 2 else alike)
 
 
 def _of_outcome(

@@ -136,8 +136,9 @@ def _analyses_of_five(lines: list[_Line]) -> dict[str, list[_Line]]:
 
 def _heads_an_outcome(line: _Line, place: int) -> bool:
     """Without their numbers, an outcome's row differs from a subgroup's only in what it states."""
-    stated = line["datatype"] or line["effectmeasure"] or line["grouplabel1"]
-    return bool(stated) or not place or line.value("weight") == 100
+    if stated := line.cells.keys() & {"datatype", "effectmeasure", "grouplabel1"}:
+        return any(line[name] for name in stated)
+    return not place or line.value("weight") == 100
 
 
 def _is_total(lines: list[_Line], place: int) -> bool:

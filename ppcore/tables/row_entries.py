@@ -24,7 +24,7 @@ _SUMMARY_ROW = re.compile(
 def entry_of(row: Row, columns: Columns, exact: bool) -> Entry:
     values = Values(row.values)
     year = values.get("year", "")
-    if not is_blank(year) and not re.fullmatch(r"\d{4}(\.0+|[a-z])?", year):
+    if not is_blank(year) and not re.fullmatch(r"\d{4}([.,]\d+|[a-z])?", year):
         raise values.refuse("year", "four digits")
     label = values.get("study", "")
     if "author" in values:
