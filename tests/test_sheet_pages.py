@@ -10,6 +10,7 @@ from tests.driver import App
 from tests.test_frozen import released as released
 
 REPORT = "What does the paper report?"
+SCALE = "What is the estimate?"
 WAY, TABLE = "What do you have?", "A table of studies"
 
 
@@ -134,7 +135,7 @@ def test_an_added_column_edits_and_the_upload_outlive_a_visit_elsewhere(store):
             "proportion",
             "An estimate with an SE or variance",
             {
-                "What is the estimate?": "The proportion itself, and its uncertainty is on that scale",
+                SCALE: "The proportion itself, and its uncertainty is on that scale",
                 **{"Proportion": "0.2", "Standard error": "0.04"},
             },
             (-1.386, 0.25),

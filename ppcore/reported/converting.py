@@ -203,7 +203,7 @@ def _adds_nothing(own: Form, rebuilt: Estimate, values: Values, measure: Measure
     except OpenQuestionError:
         pass
     except InputError as error:
-        problem = f"the reported estimate is unusable. {error}"
+        problem = error
     if own is forms.STANDARD_ERROR and measure.scale is not IDENTITY:
         for scale in () if "estimate_scale" in values else ("natural", "mixed"):
             with suppress(InputError):
@@ -213,7 +213,10 @@ def _adds_nothing(own: Form, rebuilt: Estimate, values: Values, measure: Measure
                 if gap <= 0.1 * rebuilt.se:  # the raw numbers show which scale it is on
                     values.read |= checked.read
                     return same
-    return problem
+    if problem and measure.compares:  # one group's exact interval is often lopsided, or ends at 0
+        message = f"{problem} Mend it, or say that the rebuilt result is to be used."
+        raise OpenQuestionError(message, problem.field, "prefer")
+    return f"the reported estimate is unusable. {problem}" if problem else None
 
 
 def _question_a_gap(

@@ -45,15 +45,18 @@ def about_the_scale(read: Sequence[tuple[Row, Conversion]], measure: Measure) ->
             f"{printed[0].number}). Say which it holds."
         )
         return Doubt(analysed[0][0], "estimate", cause, ("estimate_scale", BY_ROW))
-    rows = [
-        row for row, _ in analysed if not {"lower", "estimate_scale"} & {*row.values, *row.implied}
+    analysed = [
+        (row, result)
+        for row, result in analysed
+        if "lower" not in row.values and "estimate_scale" not in row.implied
     ]
+    rows = [row for row, _ in analysed]
     estimates = [float(row.values["estimate"]) for row in rows]
     if not rows or not all(map(measure.scale.holds, estimates)):
         return None
     grave = False
     if measure.scale is LOGIT:  # as proportions, they would be of ten people or more
-        pairs = zip(estimates, (result.normal.se for _, result in analysed), strict=False)
+        pairs = zip(estimates, (result.normal.se for _, result in analysed), strict=True)
         grave = all(10 * se**2 <= p * (1 - p) for p, se in pairs)
     elif measure.scale is LOG and measure.compares:  # as logarithms, all would be large effects
         grave = len(rows) >= 3 and min(estimates) >= 0.4 and max(estimates) >= 0.8

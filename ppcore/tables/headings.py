@@ -43,7 +43,7 @@ _FILLER = {"stat", "group", "grp", "cond", "condition", "arm", "of", "in", "samp
 _PHRASES = {
     r"(standard|std|st) dev(iation)?": "sd",
     r"(standard|std) err(or)?": "se",
-    r"(number|no|num) of|number|num": "n",
+    r"(number|no|num) of|^number|^num": "n",
     r"(first|lower|1 st) quartile|q 1|p 25|q 25|25 th( percentile)?": "lowerquartile",
     r"(third|upper|3 rd) quartile|q 3|p 75|q 75|75 th( percentile)?": "upperquartile",
     r"inter ?quartile range": "iqr",

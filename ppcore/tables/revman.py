@@ -80,7 +80,8 @@ _KNOWN = (
 def from_revman(sheet: Sheet, measure: Measure, analysis: str | None) -> Arranged | None:
     """Return the chosen analysis, or None if the table is not one of RevMan's."""
     keys = [key(name) for name in sheet.header]
-    if "name" in keys and ("outcomenumber" in keys or {"cistart", "total1"} <= {*keys}):
+    numbered = {"comparisonnumber", "outcomenumber", "total1"}, {"name", "outcomenumber"}
+    if any(marks <= {*keys} for marks in (*numbered, {"name", "cistart", "total1"})):
         layout, find = _FIVE, _analyses_of_five
     elif {"analysisnumber", "analysisname"} <= {*keys} or {"analysisnumber", "subgroup"} <= {*keys}:
         layout, find = _WEB, _analyses_of_web
@@ -88,6 +89,8 @@ def from_revman(sheet: Sheet, measure: Measure, analysis: str | None) -> Arrange
         return None
     if layout is _WEB and "study" not in keys:
         raise InputError("This RevMan file has only totals. Use the one named data-rows.")
+    if layout is _FIVE and "name" not in keys:
+        raise InputError("This RevMan export lacks its Name column. Export it again with that.")
     lines = [_Line(number, keys, cells) for number, cells in sheet.rows]
     analyses = _with_subgroups(find(lines))
     if not analyses:
@@ -200,15 +203,18 @@ def _table(
     known = {*_KNOWN.split(), *(each for part in layout for each in part)}
     extra = [each for each in headings if each not in known]
     counted = any(line.value(each) for line in lines for each in layout.events)
-    rows, empty, derived = [], [], False
+    rows, empty, said = [], [], []
     for line in lines:
         if not (data := _entered(line, layout, counted, measure)):
             empty.append(line[layout.about[0]])
             continue
         if data == layout.estimate:
             line.added["estimate_scale"] = _scale(line, layout, measure)
+            if not line.added.get("Effect measure"):
+                said.append(f"The file names no measure, so it is taken to be the {measure.noun}.")
         elif "cistart" not in data:
-            derived, line.added["Effect measure"] = True, ""
+            line.added["Effect measure"] = ""
+            said.append(_SET_ASIDE)
         sizes = layout.sizes if all(map(line.value, layout.sizes)) else ()
         kept = [each for each in (*layout.about, *data, *sizes, *extra) if each in headings]
         cells = {headings[each]: line[each] for each in kept} | line.added
@@ -218,7 +224,7 @@ def _table(
     filled = dict.fromkeys(heading for _, cells in rows for heading in cells)
     header = [each for each in dict.fromkeys([*sheet.header, *filled]) if each in filled]
     notes = [f"Read as a RevMan export: the study rows of {name}, without totals."]
-    notes += [_SET_ASIDE] * derived
+    notes += dict.fromkeys(said)
     notes += [f"Left out, as they have no data: {', '.join(empty)}."] * bool(empty)
     body = [(number, [cells.get(heading, "") for heading in header]) for number, cells in rows]
     return Arranged(Sheet(header, body), tuple(notes))
@@ -264,7 +270,8 @@ def _scale(line: _Line, layout: _Layout, measure: Measure) -> str:
     scale = min(gaps, key=gaps.__getitem__)
     is_ratio = re.search(r"(?i)ratio|\b(or|rr|hr)\b|_or", line.added.get("Effect measure", ""))
     if scale == "" and is_ratio:
-        return "analysis"  # the whole row is in logarithms
+        # The whole row is in logarithms, unless it is so near 1 that rounding hides the skew.
+        return "mixed" if gaps["mixed"] < 0.03 and 0.8 < estimate < 1.25 else "analysis"
     if bool(scale) != (measure.scale is LOG) and measure.name != "generic":
         what = "a ratio" if scale else "a difference"
         cause = (

@@ -23,7 +23,7 @@ _SUMMARY_ROW = re.compile(
 
 def entry_of(row: Row, columns: Columns, exact: bool) -> Entry:
     values = Values(row.values)
-    year = values.get("year", "")
+    year = re.sub(r"^([12])[,.'’\s](\d{3})$", r"\1\2", values.get("year", ""))  # formatted as 2,017
     if not is_blank(year) and not re.fullmatch(r"\d{4}([.,]\d+|[a-z])?", year):
         raise values.refuse("year", "four digits")
     label = values.get("study", "")

@@ -32,6 +32,7 @@ _NAMES_A_MEASURE = re.compile(
     "(effect|effectsize|es|estimate)?(measure|metric)|(effect|es)\\w*type|sm"
 )
 _NOT_AVAILABLE = {"NA", "NaN", "#N/A"}
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0c\x0e-\x1f]")
 _TWO_ENDS = {"iqr": ("q1", "q3"), "range": ("min", "max"), "ci": ("lower", "upper")}
 
 
@@ -161,7 +162,7 @@ class RowReader:
                 raise
             if name in (*ESTIMATES, "dz") and (stated := _stated(text, name)):
                 return stated
-            if not (parts := re.fullmatch(r"(events|iqr)([12]?)", name)):
+            if not (parse_numbers(text) and (parts := re.fullmatch(r"(events|iqr)([12]?)", name))):
                 raise
             packed = (("events", "n") if parts[1] == "events" else ("iqr",)), parts[2]
         (*first, last), side = packed
@@ -217,7 +218,7 @@ def _is_filled(column: _Column, text: str) -> bool:
 
 def _keep(row: Row, name: str, text: str) -> None:
     if text and text not in _NOT_AVAILABLE:
-        row.characteristics[name] = text.replace("\v", "\n")
+        row.characteristics[name] = _UNPRINTABLE.sub(" ", text.replace("\v", "\n"))
 
 
 def _same(first: str, second: str) -> bool:

@@ -117,6 +117,7 @@ def test_an_estimate_outside_its_interval_is_refused_in_every_row(measure, typed
             "rebuilt",
             (2, 1.131),
         ),
+        ("odds-ratio", ADJUSTED | COUNTS | {"upper": 40}, "prefer", "rebuilt", (0.811, 0.408)),
         ("smd", {"g": 0.3, "se": 0.1, "design_effect": 4}, "cluster_adjusted", "no", (0.3, 0.2)),
         ("smd", {"g": 0.3, "se": 0.1, "icc": 0.1}, "cluster_adjusted", "yes", (0.3, 0.1)),
     ],

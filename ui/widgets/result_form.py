@@ -61,7 +61,7 @@ class ResultForm:
             with suppress(InputError):  # the preview explains what is wrong with it
                 answers, waiting = answers_for(typed_result(self.typed), measure, key)
                 self.typed |= answers
-                self.blank += [waiting] if waiting else []
+                self.blank += [f"an answer to “{waiting}”"] if waiting else []
 
     def _ask(self, question: str, layouts: dict[str, Callable[[], None]]) -> None:
         chosen = st.selectbox(
@@ -177,7 +177,7 @@ class ResultForm:
         if self.measure.scale is not IDENTITY:
             prompt = prompts(self.measure)["estimate_scale"]
             if (scale := ask(prompt, f"{self._key}:scale")) is None:
-                self.blank.append(prompt.text)
+                self.blank.append(f"an answer to “{prompt.text}”")
                 return
             self.typed["estimate_scale"] = scale
             noun = noun if scale == "analysis" else self.measure.noun

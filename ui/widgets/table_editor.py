@@ -12,7 +12,7 @@ import streamlit as st
 
 from ppcore.errors import InputError
 from ppcore.measures import Measure
-from ppcore.reported.fields import FIELDS
+from ppcore.reported.fields import FIELDS, RESULT_FIELDS
 from ppcore.tables import export
 from ppcore.tables.options import CHARACTERISTIC, Options, columns_of
 from ppcore.tables.sheets import Sheet
@@ -23,6 +23,8 @@ from ui.widgets.messages import md
 
 _FIELDS = {f"{field.label} [{name}]": name for name, field in FIELDS.items()}
 _MEANINGS = {"(kept as a characteristic)": CHARACTERISTIC, "(left out)": None} | _FIELDS
+_WRITTEN_BY_US = ("parts", "exported_estimate", "curve", "typed")
+_ADDABLE = [name for name in dict.fromkeys([*RESULT_FIELDS, *FIELDS]) if name not in _WRITTEN_BY_US]
 _USE = "Add?"
 _UPLOAD = "uploaded table"
 
@@ -121,7 +123,7 @@ def edited(sheet: Sheet, measure: Measure, options: Options, key: str) -> Sheet:
     read = {*columns_of(sheet, options, measure).fields.values(), *sheet.header}
     added = st.multiselect(
         "Add a column that the table lacks",
-        [name for name in FIELDS if name not in sheet.header],
+        [name for name in _ADDABLE if name not in sheet.header],
         format_func=lambda name: f"{FIELDS[name].label} [{name}]",
         key=f"{key}:added",
         placeholder="Such as a group's size, or r",
