@@ -191,6 +191,9 @@ def _possible(values: Values, measure: Measure) -> list[Form]:
         unfit = [TWO_BY_TWO, RATES, *_TWO_SAMPLES, _CORRELATION]
     else:
         unfit = [*_ONE_GROUP] if values.first("n1", "n2") else []
+    lacking = len(PRE_AND_POST.missing(values))
+    if values.first(*PRE_AND_POST.signs) and lacking and (lacking == 1 or "r" in values):
+        unfit += [MEANS, MEDIANS]  # gains were meant, and must not become a comparison after only
     if is_printed(values) and not _INTERVAL.missing(values):
         unfit.append(STANDARD_ERROR)  # the interval leaves no doubt about its scale
     if measure.name not in COEFFICIENTS or estimate_field(values) == "r":

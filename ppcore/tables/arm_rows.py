@@ -35,7 +35,8 @@ def by_study(rows: Iterable[Row]) -> list[list[Row]]:
     studies: dict[tuple[str, ...], list[Row]] = {}
     label: tuple[str, ...] = ()
     for row in rows:
-        own = tuple(row.values.get(name, "").casefold() for name in ("study", "author", "year"))
+        texts = (row.values.get(name, "") for name in ("study", "author", "year"))
+        own = tuple(" ".join(text.casefold().split()) for text in texts)
         continues = label and (not any(own[:2]) or (own[:2] == label[:2] and not own[2]))
         label = label if continues else own
         studies.setdefault(label, []).append(row)
@@ -54,7 +55,7 @@ def compared(rows: list[Row], options: Options) -> Comparisons:
     arms = [row for row in rows if row not in contrasts]
     names = [_name(row) for row in arms]
     if len(arms) == 1:
-        raise InputError("This study has a row for only one arm.", "arm")
+        raise InputError("No other row has this label, so the study has only one arm.", "study")
     if "" in names or len(set(names)) < len(names):
         raise InputError(
             "Each of a study's rows must name a different arm. Keep one outcome and time, and give "
@@ -137,6 +138,8 @@ def _joined(treated: Row, control: Row, contrasts: list[Row], first: Row) -> Row
             if held != value and field == "notes":
                 row.values[field] += f"\n{value}"
             row.places.setdefault(field, part.places.get(name, (part.number, name)))
+        for name in _OF_AN_ARM if side else ():  # where a lacking value belongs
+            row.places.setdefault(of_group(name, side), (part.number, name))
         row.implied |= part.implied
     signed = control.values.keys() & {*ESTIMATES, "t"} - {"r"}
     if signed and not row.values.keys() & {"mean2", "median2", "events2", "direction"}:

@@ -110,6 +110,7 @@ class _Reader:
     def fault(self, row: Row, error: InputError, column: str | None = None) -> None:
         field, asks = error.field or "", self.reading.asks
         number, place = row.places.get(field, (row.number, self.names.get(field)))
+        place = place if place in self.sheet.header else self.names.get(place or "", place)
         pasted = self.names.get("result") if "result" in row.values and field in ESTIMATES else None
         column = column or (place if field in row.values else pasted or place)
         cause = str(error) + (self.which_group if column is None else "")

@@ -96,6 +96,16 @@ def test_usual_headings(measure, text, expected):
         (MD, "Study,M (SD) trt,N trt,M (SD) ctrl,N ctrl|A,12,25,10 (4),25", "nor does it give"),
         (MD, "study,arm,mean,sd,n|A,drug,12,4,25|A,sham,10,0,25", "Row 3, column 'sd'"),
         (MD, "study,arm,mean,sd,n|A,drug,1,1,9|A,sham,1,1,9|B,drug,1,1,9", "only one arm"),
+        (
+            MD,
+            "study,arm,M,sd,n|A 1,drug,12,4,25|A\xa01,sham,,4,25",
+            "Row 3, column 'M': Control mean",
+        ),
+        (
+            MD,
+            "study,pre1m,pre1sd,m1,sd1,n1,pre2m,pre2sd,m2,sd2,n2|A,5,4,17,4,25,6,,16,4,25",
+            "'pre2sd': Control SD before is missing",
+        ),
         (MD, "study,arm,mean,sd,n|A,1,12,4,25|A,2,10,4,25", "which arm is the control"),
         ("smd", "study,arm,mean,t,n|A,drug,,2,25|A,sham,,2,25", "which arm scored higher"),
         ("smd", "study,g,se,weight|A,0.1,0.1,40|B,0.2,0.1,60", "no discounts"),
