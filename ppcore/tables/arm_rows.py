@@ -8,7 +8,7 @@ from ppcore.errors import InputError
 from ppcore.reported.estimates import ESTIMATES
 from ppcore.reported.fields import ARM_FIELDS, RESULT_FIELDS, of_group
 from ppcore.tables.headings import CONTROLS, TREATED, words_of
-from ppcore.tables.options import Options
+from ppcore.tables.options import Options, plain_label
 from ppcore.tables.rows import Row
 
 _OF_AN_ARM = {"mean", "sd", "n", "events", "nonevents", "exposure", "clusters", *ARM_FIELDS} - {
@@ -35,8 +35,7 @@ def by_study(rows: Iterable[Row]) -> list[list[Row]]:
     studies: dict[tuple[str, ...], list[Row]] = {}
     label: tuple[str, ...] = ()
     for row in rows:
-        texts = (row.values.get(name, "") for name in ("study", "author", "year"))
-        own = tuple(" ".join(text.casefold().split()) for text in texts)
+        own = tuple(plain_label(row.values.get(name, "")) for name in ("study", "author", "year"))
         continues = label and (not any(own[:2]) or (own[:2] == label[:2] and not own[2]))
         label = label if continues else own
         studies.setdefault(label, []).append(row)

@@ -87,6 +87,11 @@ def columns_of(sheet: Sheet, options: Options, measure: Measure | None = None) -
     return found._replace(fields=fields, packed=packed)
 
 
+def plain_label(text: str) -> str:
+    """Case and kinds of space do not tell two studies apart."""
+    return " ".join(text.casefold().split())
+
+
 def _remapped(fields: Mapping[str, str], options: Options) -> dict[str, str]:
     chosen = {name: target for name, target in options.mapping.items() if target in FIELDS}
     kept = {
@@ -120,7 +125,7 @@ def _arm_column(sheet: Sheet, options: Options, measure: Measure | None) -> str 
         place, seen = sheet.header.index(name), dict[tuple[str, ...], str]()
         label: tuple[str, ...] = ()
         for _, cells in sheet.rows:
-            own = tuple(cells[each].casefold() for each in places)
+            own = tuple(plain_label(cells[each]) for each in places)
             label = own if any(own) else label
             if cells[place] and seen.setdefault(label, cells[place]) != cells[place]:
                 return name
