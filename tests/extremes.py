@@ -50,14 +50,15 @@ def question(seed):
         return {f"events{suffix}": pick(0, 1, n // 3, n // 2, n - 1, n), f"n{suffix}": n}
 
     def result():
-        if measure in ("odds-ratio", "risk-ratio") and rng.random() < 0.8:
+        if measure in ("odds-ratio", "risk-ratio", "risk-difference") and rng.random() < 0.8:
             return group("1") | group("2")
         if measure == "proportion" and rng.random() < 0.8:
             return group()
         if measure == "rate" and rng.random() < 0.8:
             return {"events": pick(0, 1, 7, 5000), "exposure": pick(0.1, 30, 10**4)}
         estimate = pick(0, 0.2, 0.45, -0.3, 1.14, 1.14, -50, 1e6)
-        return {"estimate": estimate, "se": pick(0.001, 0.01, 0.1, 0.1, 0.3, 0.3, 50)}
+        confirmed = {"estimate_scale": "analysis", "odd_but_true": "yes"}
+        return {"estimate": estimate, "se": pick(0.001, 0.01, 0.1, 0.1, 0.3, 0.3, 50)} | confirmed
 
     entries = [
         Entry(

@@ -48,6 +48,12 @@ def _by_risk_ratio(table: Numbers, effects: Array, rng: np.random.Generator) -> 
     return _by_odds_ratio(table, treated - control, rng)
 
 
+def _by_rate_ratio(numbers: Numbers, effects: Array, rng: np.random.Generator) -> Array:
+    events1, time1, events2, time2 = numbers
+    share = expit(effects + np.log(time1 / time2))
+    return np.asarray(rng.binomial(int(events1 + events2), share), dtype=float)
+
+
 def _same_margins(table: Numbers, events: float) -> Numbers:
     a, b, c, d = table
     return events, a + b - events, a + c - events, d - a + events
@@ -69,6 +75,11 @@ _COUNTS = {
         ),
         _same_size,
         lambda x: counts.classical_rate(*x),
+    ),
+    "two-poissons": _Counts(
+        _by_rate_ratio,
+        lambda x, events: (events, x[1], x[0] + x[2] - events, x[3]),
+        lambda x: counts.classical_rate_ratio(*x),
     ),
     "hypergeometric": _Counts(
         _by_odds_ratio, _same_margins, lambda x: counts.classical_odds_ratio(TwoByTwo(*x))

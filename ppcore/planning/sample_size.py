@@ -21,11 +21,14 @@ NEEDS = {
     "mean-difference": "SD of the outcome",
     "odds-ratio": "Risk in the control group (0 to 1)",
     "risk-ratio": "Risk in the control group (0 to 1)",
+    "risk-difference": "Risk in the control group (0 to 1)",
+    "rate-ratio": "Events expected for each person in the control group",
     "hazard-ratio": "Share of people who will have the event (0 to 1)",
     "rate": "Exposure for each person",
     "generic": "SE of an earlier study × √(its total sample size)",
 }
-_TWO_GROUPS = ("smd", "mean-difference", "odds-ratio", "risk-ratio", "hazard-ratio")
+_SHARES = ("odds-ratio", "risk-ratio", "risk-difference", "hazard-ratio")
+_TWO_GROUPS = ("smd", "mean-difference", "rate-ratio", *_SHARES)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         name = self.measure.name
-        is_share = name.endswith("ratio")
+        is_share = name in _SHARES
         everyone = name == "hazard-ratio" and self.given == 1
         if not (everyone or 1e-30 < self.given < (1 if is_share else 1e30)):
             rule = "between 0 and 1" if is_share else "above 0"
@@ -60,6 +63,11 @@ class Plan:
                 variance = 1 / (given * (1 - given)) + 1 / (risk * (1 - risk))
             case "risk-ratio":
                 variance = 1 / given + 1 / np.minimum(given * np.exp(effect), 1) - 2
+            case "risk-difference":
+                risk = np.clip(given + effect, 0, 1)
+                variance = given * (1 - given) + risk * (1 - risk)
+            case "rate-ratio":
+                variance = (1 + np.exp(-effect)) / given
             case "proportion":
                 variance = 1 / (expit(effect) * expit(-effect))
             case "rate":

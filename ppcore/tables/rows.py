@@ -22,6 +22,7 @@ from ppcore.tables.export import is_derived
 from ppcore.tables.headings import UNCERTAINTY, estimate_heading, field_named, key
 from ppcore.tables.options import Options
 from ppcore.tables.sheets import Sheet
+from ppcore.tables.workbooks import failure_in
 
 _DESCRIPTIVE = ("study", "author", "year", "source", "notes", "tags")
 _MAY_BE_INEXACT = ("p", "p_one_sided", "proportion")  # "<.001" and "12%" beside a full result
@@ -108,6 +109,9 @@ class RowReader:
 
     def read(self, number: int, cells: list[str]) -> Row:
         row = Row(number)
+        if broken := [(c, why) for c in self._columns if (why := failure_in(cells[c.place]))]:
+            row.errors += [(column.name, InputError(why, column.field)) for column, why in broken]
+            return row
         for place, name in self._others:
             _keep(row, name, cells[place])
         filled = tuple(each for each in self._columns if _is_filled(each, cells[each.place]))

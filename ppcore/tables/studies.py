@@ -69,8 +69,8 @@ def read_studies(data: bytes, measure: Measure, options: Options | None = None) 
 
 def read_rows(sheet: Sheet, measure: Measure, options: Options) -> Reading:
     """Turn rows into studies. The arms of a study, or rows of one `same_sample`, become one."""
-    sheet, notes = arranged(sheet, measure, options)
-    reader = _Reader(sheet, measure, options, Notes(notes))
+    table, notes = arranged(sheet, measure, options)
+    reader = _Reader(table, measure, options, Notes([*sheet.notes, *notes]))
     parts = [part for row in reader.rows() if (part := reader.part(row))]
     reader.question_the_scale(parts)
     samples: dict[str | int, list[_Part]] = {}

@@ -51,6 +51,11 @@ def run(chain, null, statistic, replicates, prior=False):
             {"events1": 900, "n1": 3000, "events2": 700, "n2": 2500, "flip": "yes"},
             stats.nchypergeom_fisher(5500, 3000, 1600, np.exp(1)),
         ),
+        (
+            "rate-ratio",
+            {"events1": 2, "exposure1": 20, "events2": 7, "exposure2": 10},
+            stats.binom(9, expit(np.log(2) - 1)),
+        ),
         (  # with rare events, the treated share of them is binomial
             "risk-ratio",
             {"events1": 2, "n1": 30_000, "events2": 7, "n2": 30_000},

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ppcore import InputError, Model, replay
+from ppcore import InputError, Model, counts, replay
 from ppcore.examples import TRANSPLANT
 from ppcore.families import Normal, StudentT
 from ppcore.measures import MEASURES
@@ -162,3 +162,14 @@ def test_jasp_gets_its_own_sign_and_scale_or_nothing():
         with pytest.raises(InputError, match="JASP cannot take"):
             jasp.settings(beyond, True)
     assert [name for name, measure in MEASURES.items() if jasp.suits(measure)] == ["smd"]
+
+
+@pytest.mark.parametrize(
+    ("measure", "effect", "classical"),
+    [
+        ("risk-difference", 0.1, counts.classical_risk_difference(counts.TwoByTwo(30, 70, 20, 80))),
+        ("rate-ratio", np.log(1.5), counts.classical_rate_ratio(30, 100, 20, 100)),
+    ],
+)
+def test_a_planned_se_is_that_of_the_expected_counts(measure, effect, classical):
+    assert Plan(MEASURES[measure], 0.2).se(100, np.array([effect])) == pytest.approx(classical.se)

@@ -153,7 +153,9 @@ def edited(sheet: Sheet, measure: Measure, options: Options, key: str) -> Sheet:
     if kept.empty:
         raise InputError("Every row is left out.")
     cells = ([cell.strip() for cell in row] for row in kept.to_numpy().tolist())
-    return Sheet(list(names.values()), list(zip(kept.index.tolist(), cells, strict=True)))
+    return Sheet(
+        list(names.values()), list(zip(kept.index.tolist(), cells, strict=True)), sheet.notes
+    )
 
 
 def _lasting_editor(table: pd.DataFrame, key: str, variant: str, **options: Any) -> pd.DataFrame:
