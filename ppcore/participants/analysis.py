@@ -79,9 +79,12 @@ def _gives(rows: Rows) -> tuple[list[str], str]:
         name = "proportion" if rows.family == "binomial" else "rate"
         return [name], f"a {name}"
     if rows.family == "binomial":
-        names = ["odds-ratio", "risk-ratio"] if _is_one_table(rows) else ["odds-ratio"]
+        names = ["odds-ratio", *(["risk-ratio", "risk-difference"] if _is_one_table(rows) else [])]
         return names, "a log odds ratio"
-    return ["risk-ratio", "hazard-ratio"] if rows.convert else [], "a log rate ratio"
+    return [
+        "rate-ratio",
+        *(["risk-ratio", "hazard-ratio"] if rows.convert else []),
+    ], "a log rate ratio"
 
 
 def _source_measure(rows: Rows, measure: Measure) -> Measure:

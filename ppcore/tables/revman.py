@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.measures import Measure
-from ppcore.reported.numbers import Convention, plain_number
+from ppcore.reported.numbers import Convention, is_blank, plain_number
 from ppcore.scales import LOG
 from ppcore.tables.headings import key
 from ppcore.tables.options import SeveralAnalysesError
 from ppcore.tables.sheets import Sheet
+from ppcore.tables.workbooks import failure_in
 
 _SET_ASIDE = "RevMan's own estimates and weights come from the same numbers, and are set aside."
 _OF_A_TOTAL = ("q", "df", "z", "tau²", "pq", "pz")
@@ -202,6 +203,13 @@ def _table(
     headings = {key(heading): heading for heading in sheet.header}
     known = {*_KNOWN.split(), *(each for part in layout for each in part)}
     extra = [each for each in headings if each not in known]
+    if faults := [
+        Fault(line.number, headings[each], failure_in(line[each]))
+        for line in lines
+        for each in (*layout.sizes, *layout.events, *layout.means, *layout.estimate)
+        if failure_in(line[each]) and not is_blank(line[each])
+    ]:
+        raise TableError(faults)
     counted = any(line.value(each) for line in lines for each in layout.events)
     rows, empty, said = [], [], []
     for line in lines:

@@ -29,6 +29,11 @@ _MAY_BE_INEXACT = ("p", "p_one_sided", "proportion")  # "<.001" and "12%" beside
 _SAME_PEOPLE = re.compile(
     "within|pair|cross-?over|repeat|pre-?post|match|before|self|mixed|^dep|one"
 )
+# Characteristics reach reviewers, even in a blinded copy, so these columns are not kept.
+_PERSONAL = re.compile(
+    r"email|^(tele)?phone|^(postal)?address$|^contact(name|details|person)?$"
+    r"|^(reviewer|extractor|coder)(name|initials|\d)?$|^(extracted|entered|coded|checked)by"
+)
 _NAMES_A_MEASURE = re.compile(
     "(effect|effectsize|es|estimate)?(measure|metric)|(effect|es)\\w*type|sm"
 )
@@ -94,6 +99,8 @@ class RowReader:
             and not (exported and is_derived(name))
             and name != "(column 1)"  # R's row names
         ]
+        self.personal = [name for _, name in self._others if _PERSONAL.search(key(name))]
+        self._others = [(place, name) for place, name in self._others if name not in self.personal]
         self._naming = [n for _, n in self._others if _NAMES_A_MEASURE.fullmatch(key(n))]
         self._naming *= not exported
         self._exported = exported

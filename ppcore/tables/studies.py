@@ -288,6 +288,8 @@ class _Reader:
             self.notes.add(
                 f"Kept as characteristics, and not used in any result: {', '.join(kept)}."
             )
+        if personal := self.cells.personal:
+            self.notes.add(f"Not kept, since they may identify people: {', '.join(personal)}.")
         if self.unneeded and not reading.faults:
             self.notes.add(f"No row needed a value for: {', '.join(sorted(self.unneeded))}.")
         reading.faults.sort(key=lambda fault: fault.row)

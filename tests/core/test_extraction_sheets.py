@@ -317,3 +317,9 @@ def test_two_thousand_rows_are_read_within_a_second():
     entries = reading(text, ODDS).checked()
     assert time.process_time() - start < 1
     assert [type(entry) for entry in entries] == [Entry] * 2000
+
+
+def test_columns_that_identify_people_are_not_kept():
+    table = b"study,g,se,Country,Email,Reviewer Name\nA,0.2,0.1,Peru,a@example.org,B"
+    (entry,) = read_studies(table, MEASURES["smd"])
+    assert entry.characteristics == {"Country": "Peru"}

@@ -341,3 +341,13 @@ def test_an_unreversed_item_and_unfinished_responses_are_doubted():
     assert (contrary[:17], unfinished[:18]) == ("'Q3' runs against", "1 of the responses")
     assert prepare(dataset, replace(recipe, reverse=("Q3",), scale=(1, 7))).doubts == [unfinished]
     assert dataset.wordings["Q3"] == "Sad?"
+
+
+def test_participant_data_give_a_risk_difference_and_a_rate_ratio():
+    hits = {"a": [1] * 50 + [0] * 50, "y": [1] * 30 + [0] * 20 + [1] * 20 + [0] * 30}
+    found = likelihood("risk-difference", hits, "y", "binomial", "a")
+    assert (found.estimate, found.se) == pytest.approx((0.2, (2 * 0.24 / 50) ** 0.5))
+    rates = {"a": [1, 0] * 150, "y": np.random.default_rng(1).poisson([6, 3] * 150)}
+    found = likelihood("rate-ratio", rates, "y", "poisson", "a")
+    observed = np.log(rates["y"][::2].sum() / rates["y"][1::2].sum())
+    assert found.estimate == pytest.approx(observed, abs=0.01)

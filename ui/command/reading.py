@@ -24,6 +24,7 @@ def read(options: argparse.Namespace, measure: Measure) -> Read:
         raise InputError(
             f"{given} can be used only with participant data, which needs --outcome. Without it, "
             "the file is read as a table of studies."
+            + (" Its control is named by --control-arm." if options.control else "")
         )
     return study_tables.read(options, measure)
 

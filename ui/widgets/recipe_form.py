@@ -16,8 +16,9 @@ _FAMILIES = {
     "binomial": "Yes or no, or hits out of trials",
     "poisson": "A count",
 }
-_USUAL_FAMILY = dict.fromkeys(("odds-ratio", "risk-ratio", "proportion"), "binomial") | {
-    "rate": "poisson"
+_USUAL_FAMILY = {
+    **dict.fromkeys(("odds-ratio", "risk-ratio", "risk-difference", "proportion"), "binomial"),
+    **dict.fromkeys(("rate", "rate-ratio"), "poisson"),
 }
 _NOBODY, _ONE_SAMPLE, _SLOPE = (
     "(every row is a different person)",

@@ -26,7 +26,8 @@ from ui.widgets.study_form import About, planned_with
 
 def show_conversion(conversion: Conversion, measure: Measure) -> None:
     if any(conversion.likelihood.closed):
-        judged = " :orange-badge[judged]" if conversion.judged else ""
+        badges = (word for word in ("judged", "estimated") if word in conversion.form)
+        judged = "".join(f" :orange-badge[{word}]" for word in badges)
         st.markdown(
             f"By itself, it gives the {measure.noun} as "
             f"**{md(str(shown_alone(conversion.likelihood, measure)))}**{judged}"
