@@ -1,6 +1,8 @@
 """The `ppass` command."""
 
+import argparse
 import errno
+import gc
 import io
 import os
 import sys
@@ -21,6 +23,21 @@ _HINTS = {
 }
 
 
+def serve(options: argparse.Namespace) -> None:
+    # By default, collecting garbage takes a tenth of the time of imports.
+    gc.set_threshold(50_000)
+    from db.connection import URL_VARIABLE, database_url
+    from ui.serving import SIGN_IN_VARIABLE, database, server
+
+    if options.sign_in:
+        os.environ[SIGN_IN_VARIABLE] = "1"
+    os.environ[URL_VARIABLE] = database_url(getattr(options, "database", None))
+    database()  # a bad one is refused before serving
+    from app import app
+
+    server.serve(app, options.host, options.port, not options.no_browser)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         # Windows would write redirected output in a code page that has no minus sign or Greek.
@@ -28,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser().parse_args(arguments)
     try:
-        status = getattr(run, options.run)(options) or 0
+        status = (serve if options.run == "serve" else getattr(run, options.run))(options) or 0
         sys.stdout.flush()
         return status
     except InputError as error:

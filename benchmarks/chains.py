@@ -8,10 +8,10 @@ from benchmarks.bench import ODDS, SMD, Bench
 from benchmarks.inputs import RNG, as_table, estimates, in_r, sparse_counts
 from benchmarks.timing import Feature, Times, report, seconds, seconds_in_r
 from ppcore import Model, Study, replay
+from ppcore.distributions.families import Normal
 from ppcore.draws.diagnostics import diagnose
 from ppcore.draws.files import DrawFiles
 from ppcore.draws.study import study_from_draws
-from ppcore.families import Normal
 from ppcore.reported.entries import Entry
 from ppcore.tables.studies import read_studies
 from tests import live

@@ -13,8 +13,8 @@ from db.connection import Database, sqlite_url
 from db.restoring import restore
 from db.store import Store
 from tests import live
-from ui import audit_text
 from ui.report import content, formats
+from ui.text import audit_text
 
 _DOWNLOADS = "review?section=Report and bundle"
 

@@ -15,7 +15,8 @@ from db.question import Question, StoredStudy, stored_study
 from ppcore.chain import Chain, replay
 from ppcore.checks.sensitivity import conclusion
 from ppcore.errors import InputError
-from ppcore.model import Model, Study
+from ppcore.models.model import Model
+from ppcore.models.study import Study
 
 _OF_A_STUDY = ("likelihood", "weight", "inflation")
 

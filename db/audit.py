@@ -9,8 +9,8 @@ import numpy as np
 
 from db.events import Event, Kind
 from db.question import Lock, Question, StoredStudy, stored_study
-from ppcore.model import Study
-from ppcore.passed import PassedPrior
+from ppcore.models.passed import PassedPrior
+from ppcore.models.study import Study
 from ppcore.reported.duplicates import Duplicate, find_same_data
 
 _ALTERS_THE_CHAIN = (Kind.SETTINGS_CHANGED, Kind.STUDIES_REORDERED)

@@ -7,9 +7,10 @@ from typing import Any, Self
 from db.events import Change, Kind
 from ppcore.errors import InputError
 from ppcore.measures import Measure
-from ppcore.model import Model, check_inflation
+from ppcore.models.model import Model
+from ppcore.models.passed import PassedPrior
+from ppcore.models.study import check_inflation
 from ppcore.participants.recipe import Recipe
-from ppcore.passed import PassedPrior
 from ppcore.reported.entries import MAX_LABEL, Entry, check_text
 
 

@@ -17,7 +17,7 @@ from platformdirs import user_data_path
 from db import sqlite_files
 from db.errors import StorageError
 from db.tables import REVISION
-from ppcore.whole_files import written_whole
+from db.whole_files import written_whole
 
 URL_VARIABLE = "PPASS_DATABASE"
 MIGRATIONS = Path(__file__).parent / "migrations"

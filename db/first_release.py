@@ -14,12 +14,12 @@ import numpy as np
 from scipy.special import logit, ndtri, stdtrit
 
 from ppcore.chain import Chain
-from ppcore.families import Normal
+from ppcore.distributions.families import Normal
 from ppcore.likelihoods import Estimate
+from ppcore.likelihoods.formulas import FLAT, Formula
+from ppcore.models.passed import PassedPrior, core_of, fan, mixed_density
 from ppcore.numerics import Array
-from ppcore.passed import PassedPrior, core_of, fan, mixed_density
 from ppcore.reported.conversion import Conversion
-from ppcore.reported.formulas import FLAT, Formula
 
 type Cells = Mapping[str, str]
 

@@ -15,15 +15,16 @@ from db.errors import NewerReleaseError
 from db.events import Event, Kind
 from ppcore.chain import Chain, replay
 from ppcore.errors import InputError
+from ppcore.likelihoods.formulas import FAMILIES
 from ppcore.measures import MEASURES, Measure
-from ppcore.model import Model, Study
+from ppcore.models.model import Model
+from ppcore.models.passed import PassedPrior
+from ppcore.models.rules import RULES
+from ppcore.models.study import Study
 from ppcore.participants.recipe import Recipe
-from ppcore.passed import PassedPrior
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.reported.fields import FIELDS
-from ppcore.reported.formulas import FAMILIES
-from ppcore.rules import RULES
 
 
 @dataclass(frozen=True)

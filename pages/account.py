@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ui.widgets import people
+from ui.screens.account import people
 from ui.widgets.messages import md
 from ui.widgets.session import accounts, visitor
 

@@ -4,14 +4,14 @@ import streamlit as st
 
 from db.access import Role
 from ppcore.reported.entries import Entry
-from ui.widgets import study_form, study_preview
-from ui.widgets.data_import import data_import
+from ui.forms import study_form, study_preview
+from ui.forms.draws_input import result_from_draws
+from ui.screens.add_study.data_import import data_import
+from ui.screens.add_study.table_import import table_import
 from ui.widgets.draft import Draft
-from ui.widgets.draws_input import result_from_draws
 from ui.widgets.inputs import hinting
 from ui.widgets.messages import md
 from ui.widgets.session import current_question, page_heading, store
-from ui.widgets.table_import import table_import
 
 REPORTED, TABLE, DATA, DRAWS = (
     "One result",

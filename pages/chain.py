@@ -5,11 +5,12 @@ import streamlit as st
 from db.access import Role
 from db.events import sha256
 from ppcore.errors import InputError
-from ui import terms, wording
-from ui.chain_text import model_line
 from ui.charts.densities import prior_plot
+from ui.screens.chain import chain_view
+from ui.text import terms, wording
+from ui.text.chain_text import model_line
 from ui.what_if import WhatIf, chain_of
-from ui.widgets import chain_view, read_again, sliders
+from ui.widgets import link_choice, read_again, sliders
 from ui.widgets.findings import findings_beside_headline
 from ui.widgets.messages import md, show_error
 from ui.widgets.pictures import draw
@@ -49,7 +50,7 @@ if not question.included:
         draw(prior_plot(chain))
     st.stop()
 
-index = chain_view.picked_link(question)
+index = link_choice.picked_link(question)
 picture, dials = st.columns([7, 3], gap="large")
 with picture:
     chain_view.picture(chain, saved, index)
@@ -65,14 +66,14 @@ with st.columns([7, 3], gap="large")[0]:
     chain_view.shares(chain)
 
 st.header("One link up close", anchor=False, help=terms.MEANINGS[terms.LINK])
-chain_view.link_picker(question, index)
+link_choice.link_picker(question, index)
 picture, dials = st.columns([7, 3], gap="large")
 with dials:
     sliders.study_sliders(question, what_if, index)
 with picture:
     chain_view.link_detail(question, chain, index)
     if can_edit:
-        chain_view.data_button(question, question.included[index])
+        link_choice.data_button(question, question.included[index])
 
 st.header("Under the other passing rules", anchor=False)
 with st.columns([7, 3], gap="large")[0]:

@@ -4,15 +4,15 @@ from functools import partial
 
 import streamlit as st
 
-from ui.what_if import WhatIf, chain_of
-from ui.widgets import (
+from ui.screens.checks import (
     bias_view,
     choices_view,
     classical_view,
-    findings,
     p_value_view,
     predictions_view,
 )
+from ui.what_if import WhatIf, chain_of
+from ui.widgets import findings
 from ui.widgets.address import sections
 from ui.widgets.session import add_study_button, current_question, page_heading
 from ui.widgets.sliders import rule_picker, save_or_reset

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from db.access import Guest
-from ui.widgets import classroom
+from ui.screens.classroom import classroom
 from ui.widgets.messages import md
 from ui.widgets.session import current_question, shares, visitor
 

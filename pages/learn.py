@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ui.widgets import lessons
+from ui.screens.learn import lessons
 from ui.widgets.address import sections
 
 LESSONS = {

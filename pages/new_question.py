@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from ui.forms.settings_form import SettingsForm
 from ui.widgets.draft import Draft
 from ui.widgets.session import store
-from ui.widgets.settings_form import SettingsForm
 
 st.title("Register a question", anchor=False)
 draft = Draft("new-question", then="add_study")

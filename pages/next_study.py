@@ -3,9 +3,9 @@
 import streamlit as st
 
 from db.access import Role
-from ui import terms
+from ui.screens.next_study import lock_view, planning_view
+from ui.text import terms
 from ui.what_if import chain_of
-from ui.widgets import lock_view, planning_view
 from ui.widgets.address import sections
 from ui.widgets.findings import findings_beside_headline
 from ui.widgets.session import current_question, may, page_heading, store

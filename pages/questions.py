@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from ui.screens.questions.question_list import example_cards, question_cards
 from ui.widgets.bundles import bundle_upload
-from ui.widgets.question_list import example_cards, question_cards
 from ui.widgets.session import page_file, store
 
 ids = list(store().titles())

@@ -1,7 +1,7 @@
 """What was entered, how to change it, and every change so far."""
 
 from db.access import Role
-from ui.widgets import record_view, sharing_view
+from ui.screens.record import record_view, sharing_view
 from ui.widgets.address import sections
 from ui.widgets.session import current_question, page_heading, store
 

@@ -3,8 +3,9 @@
 import streamlit as st
 
 from db.access import Guest
-from ui import terms
-from ui.widgets import bundles, downloads, review_view
+from ui.screens.review import downloads, review_view
+from ui.text import terms
+from ui.widgets import bundles
 from ui.widgets.address import sections
 from ui.widgets.session import current_question, open_page, page_heading, store, visitor
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ui.widgets import simulation_view
+from ui.screens.simulation import simulation_view
 from ui.widgets.address import sections
 
 st.title("Simulation lab", anchor=False)

@@ -9,7 +9,6 @@ from ppcore.participants.entries import diagnostics_of
 from ppcore.participants.refit import Refit
 from ui.what_if import chain_of
 from ui.widgets import fits, mcmc_view
-from ui.widgets.data_import import analysed
 from ui.widgets.draft import Draft, save_with_reason
 from ui.widgets.messages import explaining, md
 from ui.widgets.session import current_question, may, open_page, page_heading, store
@@ -25,7 +24,7 @@ if study is None:
     raise InputError("This question has no such study.")
 
 rows = store().rows(question.id, study.id)
-analysis = analysed({study.entry.label: rows}, question)[study.entry.label]
+analysis = fits.analysed({study.entry.label: rows}, question)[study.entry.label]
 fits.groups(rows, analysis)
 if sampled := diagnostics_of(study.entry):
     mcmc_view.stored_diagnostics(sampled)

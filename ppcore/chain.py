@@ -9,24 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.engines import Handover, Predictions, Readings, Run, normal_terms
-from ppcore.engines.closed_form import ClosedForm
-from ppcore.engines.common_effect import CommonEffect
-from ppcore.engines.joint_grid import CommonOnGrid, RandomOnGrid
-from ppcore.engines.link_by_link import LinkByLink
-from ppcore.engines.numerical import belief_in
-from ppcore.engines.random_effects import RandomEffects
+from ppcore.distributions.families import Flat, Normal, StudentT
+from ppcore.distributions.scales import IDENTITY
+from ppcore.distributions.summaries import Distribution, Summaries, Summary, summarise, summary_of
 from ppcore.errors import InputError, TooExtremeError
-from ppcore.families import Flat, Normal, StudentT
 from ppcore.likelihoods import Curve
-from ppcore.model import Model, Study, check_inflation
+from ppcore.models.belief import belief_in
+from ppcore.models.classical import Reml, reml
+from ppcore.models.fits.closed_form import ClosedForm
+from ppcore.models.fits.link_by_link import LinkByLink
+from ppcore.models.fits.random_grid import CommonOnGrid, RandomOnGrid
+from ppcore.models.fits.random_normal import RandomEffects
+from ppcore.models.fits.shared_normal import CommonEffect
+from ppcore.models.interface import Handover, Predictions, Readings, Run, normal_terms
+from ppcore.models.model import Model
+from ppcore.models.passed import PassedPrior, core_of
+from ppcore.models.prediction import position, prediction
+from ppcore.models.rules import COMMON_EFFECT, RANDOM_EFFECTS
+from ppcore.models.study import Study, check_inflation
 from ppcore.numerics import Array, Indices
-from ppcore.passed import PassedPrior, core_of
-from ppcore.prediction import position, prediction
-from ppcore.reml import Reml, reml
-from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS
-from ppcore.scales import IDENTITY
-from ppcore.summaries import Distribution, Summaries, Summary, summarise, summary_of
 
 MAX_STUDIES = 20_000
 MAX_STUDIES_ON_GRID = 5_000

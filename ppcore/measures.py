@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from ppcore.distributions.families import Normal
+from ppcore.distributions.scales import FISHER_Z, IDENTITY, LOG, LOGIT, Scale
+from ppcore.distributions.tau_priors import HalfNormal
 from ppcore.errors import InputError
-from ppcore.families import Normal
-from ppcore.scales import FISHER_Z, IDENTITY, LOG, LOGIT, Scale
-from ppcore.tau_priors import HalfNormal
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from ppcore.chain import Chain
+from ppcore.distributions.summaries import Summary
 from ppcore.planning.sample_size import NEEDS, Plan, worth
-from ppcore.summaries import Summary
 
 
 def results(chain: Chain) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from ppcore import Model
 from ppcore.measures import MEASURES
+from ppcore.models.rules import RULES
 from ppcore.reported.entries import Entry
-from ppcore.rules import RULES
 
 PRIORS = [
     *[None] * 4,

@@ -12,16 +12,16 @@ from pathlib import Path
 import pytest
 
 from db.events import Kind
-from ppcore.families import PRIORS
+from ppcore.distributions.families import PRIORS
+from ppcore.distributions.tau_priors import TAU_PRIORS
 from ppcore.measures import MEASURES
+from ppcore.models.rules import RULES
 from ppcore.reported.fields import FIELDS
-from ppcore.rules import RULES
 from ppcore.tables.studies import read_studies
-from ppcore.tau_priors import TAU_PRIORS
 from tests.driver import App
 from tests.support import ROOT, need
 from ui.command.options import parser
-from ui.terms import MEANINGS
+from ui.text.terms import MEANINGS
 
 
 def page(name):
@@ -65,7 +65,7 @@ def test_the_readme_lists_every_page():
 
 def test_python_examples():
     results = [doctest.testfile(str(ROOT / "docs" / "library.md"), False, encoding="utf-8")]
-    for name in ("chain", "model", "reported.entries"):
+    for name in ("chain", "models.model", "reported.entries"):
         results.append(doctest.testmod(importlib.import_module(f"ppcore.{name}")))
     assert [(result.failed, result.attempted > 0) for result in results] == [(0, True)] * 4
 

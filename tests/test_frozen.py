@@ -18,14 +18,15 @@ from db.connection import Database
 from db.errors import BrokenRecordError, NewerReleaseError
 from db.events import Change, chained
 from db.store import Store
-from ppcore import Estimate, InputError, Model, __version__, counts, replay
+from ppcore import Estimate, InputError, Model, __version__, replay
+from ppcore.likelihoods import counts
 from ppcore.measures import MEASURES
 from ppcore.reported import entries, means
 from ppcore.reported.entries import Entry
 from ppcore.results import results
 from tests.driver import App
 from tests.support import ROOT
-from ui.history import described
+from ui.text.history import described
 
 with zipfile.ZipFile(ROOT / "tests" / "stored" / "wide-0001.zip") as archive:
     DUMP = archive.read("record.sql").decode()
@@ -53,7 +54,7 @@ def change_everything(monkeypatch):
         counts, "classical_odds_ratio", lambda table: Estimate(classical(table).estimate, 1)
     )
     monkeypatch.setattr(counts, "classical_risk_ratio", refuse)
-    monkeypatch.setattr("ppcore.model.MAX_INFLATION", 1.1)
+    monkeypatch.setattr("ppcore.models.study.MAX_INFLATION", 1.1)
     monkeypatch.setattr("ppcore.chain.MOST_VAGUE", 0.1)
     monkeypatch.setattr("ppcore.participants.recipe.Recipe.__post_init__", refuse)
     monkeypatch.setattr(entries, "MAX_RESULTS", 1)
@@ -148,7 +149,9 @@ def test_a_lock_is_its_numbers_even_if_the_engine_changes(store, monkeypatch):
         exact, abs=0.02
     )
     assert lock_gap(question, 3) is None
-    monkeypatch.setattr("ppcore.mixtures.Mixtures.inflated", lambda self, factors: self)
+    monkeypatch.setattr(
+        "ppcore.distributions.mixtures.Mixtures.inflated", lambda self, factors: self
+    )
     monkeypatch.setattr(record, "_seen", type(record._seen)(1000))
     later = store.question(question.id)
     assert list(later.locked_prior(3).prior.quantile(np.array([0.025, 0.5, 0.975]))) == list(exact)

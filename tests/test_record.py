@@ -23,7 +23,7 @@ from ppcore.reported.entries import Entry
 from tests.data import entries, rows_of
 from tests.lab import entry
 from tests.support import ROOT, assert_within
-from ui.history import described
+from ui.text.history import described
 
 SETTINGS = Settings("Does it work?", Model.of("smd"), "better with it")
 

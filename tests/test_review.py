@@ -24,10 +24,10 @@ from tests.data import entries, rows_of
 from tests.driver import App
 from tests.lab import TYPED, entry
 from tests.support import ROOT
-from ui import audit_text, preregistration
 from ui.charts import images
-from ui.numbers import prior_shown
 from ui.report import content, formats
+from ui.text import audit_text, preregistration
+from ui.text.numbers import prior_shown
 
 NASTY = '<script>alert(1)</script> #panic("x") **b** =1+1 <img src=http://elsewhere.invalid/x>'
 NEW = Entry("Ours", ({"estimate": "0.5", "se": "0.2"},), notes="private note")

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from ppcore import InputError, Model, replay
-from ppcore.jobs import Job, Outcome, jobs_folder
+from ppcore.jobs import Job, jobs_folder
 from ppcore.measures import MEASURES
 from ppcore.participants.entries import analyse_all, entries_of
+from ppcore.participants.outcome import Outcome
 from ppcore.participants.refit import Refit
 from ppcore.participants.replication import replicate
 from tests.data import reference_recipe, rows_of

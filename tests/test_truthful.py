@@ -19,13 +19,13 @@ from ppcore.reported.entries import Entry
 from tests.driver import App
 from tests.lab import SETTINGS, entry
 from tests.support import ROOT
-from ui import audit_text, preregistration
 from ui.charts import images
 from ui.charts.chain_plot import chain_plot
 from ui.charts.xy import Axis, XYPlot
-from ui.history import described
-from ui.numbers import cell, shown
 from ui.report.content import figures, report
+from ui.text import audit_text, preregistration
+from ui.text.history import described
+from ui.text.numbers import cell, shown
 from ui.what_if import chain_of
 
 GREEN = "No setting, weight or result was changed"

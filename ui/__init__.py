@@ -1,1 +1,1 @@
-"""Words, charts and widgets. Only `ui.widgets` and `ui.serving` import Streamlit."""
+"""What people see. `text`, `charts`, `report` and `command` are free of Streamlit."""

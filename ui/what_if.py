@@ -9,9 +9,10 @@ from db import changes
 from db.events import Change
 from db.question import Question
 from ppcore.chain import Chain, replay
-from ppcore.model import Model, Study, check_inflation, check_weight
+from ppcore.models.model import Model
+from ppcore.models.rules import RULES
+from ppcore.models.study import Study, check_inflation, check_weight
 from ppcore.reported.entries import Entry
-from ppcore.rules import RULES
 
 INFLATIONS = (1, 1.1, 1.25, 1.5, 2, 3, 4, 5, 7, 10, 20)
 LEVELS = (0.5, 0.8, 0.89, 0.9, 0.95, 0.99)

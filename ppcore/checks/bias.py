@@ -11,8 +11,8 @@ from ppcore.chain import Chain
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.measures import SE_DEPENDS_ON_RESULT
+from ppcore.models.classical import reml_tau, weighted
 from ppcore.numerics import Z_95, Array, log_normal
-from ppcore.reml import reml_tau, weighted
 
 FEWEST_STUDIES = 10
 _MOST_LOG_ODDS = math.log(100)

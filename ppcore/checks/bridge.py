@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from ppcore.chain import Chain, replay
-from ppcore.checks.refitting import Literature
-from ppcore.comparison import under_rule
+from ppcore.checks.comparison import under_rule
+from ppcore.distributions.families import Flat
 from ppcore.errors import InputError
-from ppcore.families import Flat
+from ppcore.models.classical import Reml, i_squared, weighted
+from ppcore.models.fits.normal_replicates import Literature
+from ppcore.models.rules import RANDOM_EFFECTS
 from ppcore.numerics import Array, log_normal
-from ppcore.reml import Reml, i_squared, weighted
-from ppcore.rules import RANDOM_EFFECTS
 
 
 class Bridge(NamedTuple):

@@ -7,10 +7,10 @@ from scipy.special import bdtr, ndtri
 
 from ppcore.chain import Chain
 from ppcore.checks import ALARM_RATE
-from ppcore.comparison import under_rule
-from ppcore.families import Flat, Normal
+from ppcore.checks.comparison import under_rule
+from ppcore.distributions.families import Flat, Normal
+from ppcore.models.rules import COMMON_EFFECT, RANDOM_EFFECTS, Rule
 from ppcore.numerics import Array, Indices
-from ppcore.rules import COMMON_EFFECT, RANDOM_EFFECTS, Rule
 
 _EARLY = 8  # links whose prior can be far from normal
 _SCORES = ndtri((np.arange(15) + 0.5) / 15)

@@ -11,11 +11,11 @@ from ppcore.chain import Chain
 from ppcore.checks import ALARM_RATE, calibration, sensitivity
 from ppcore.checks.bias import Funnel
 from ppcore.checks.sensitivity import conclusion
-from ppcore.engines.random_effects import RandomEffects
-from ppcore.model import Study
-from ppcore.reml import i_squared
-from ppcore.rules import RANDOM_EFFECTS
-from ppcore.summaries import summarise
+from ppcore.distributions.summaries import summarise
+from ppcore.models.classical import i_squared
+from ppcore.models.fits.random_normal import RandomEffects
+from ppcore.models.rules import RANDOM_EFFECTS
+from ppcore.models.study import Study
 
 _WIDER = 1.6  # how much a fourfold τ scale must widen the interval for that prior to be named
 _SHIFT = 0.25  # of the interval's width: a move of the average that is worth a note

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.chain import Chain
-from ppcore.checks.exact_refitting import ExactLiterature
-from ppcore.checks.refitting import Literature
+from ppcore.models.fits.exact_replicates import ExactLiterature
+from ppcore.models.fits.normal_replicates import Literature
 from ppcore.numerics import Z_95, Array
 
 

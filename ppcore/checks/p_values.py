@@ -13,15 +13,15 @@ import numpy as np
 from scipy.special import betaincinv, logit, ndtr
 
 from ppcore.chain import Chain
-from ppcore.checks.exact_refitting import ExactLiterature
-from ppcore.checks.refitting import EFFECT, TAU, Draws, Literature, Null
+from ppcore.distributions.mixtures import Mixtures
+from ppcore.distributions.scales import LOG
+from ppcore.distributions.tabulated import Tabulated
 from ppcore.errors import InputError
-from ppcore.mixtures import Mixtures
+from ppcore.models.fits.exact_replicates import ExactLiterature
+from ppcore.models.fits.normal_replicates import EFFECT, TAU, Draws, Literature, Null
+from ppcore.models.rules import RANDOM_EFFECTS
 from ppcore.numerics import Array, blocks, grids, log_normal, log_sum
 from ppcore.reported.numbers import number_from
-from ppcore.rules import RANDOM_EFFECTS
-from ppcore.scales import LOG
-from ppcore.tabulated import Tabulated
 
 STATISTICS = {
     "cdf": "Posterior probability below the null value",

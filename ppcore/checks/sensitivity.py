@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.chain import Chain, replay
+from ppcore.distributions.families import Flat, Normal
+from ppcore.distributions.summaries import Summaries, Summary
+from ppcore.distributions.tau_priors import HalfCauchy, HalfNormal, Jeffreys
 from ppcore.errors import InputError
-from ppcore.families import Flat, Normal
-from ppcore.model import Model, Study
+from ppcore.models.model import Model
+from ppcore.models.rules import RANDOM_EFFECTS
+from ppcore.models.study import Study
 from ppcore.numerics import Array, Indices
-from ppcore.rules import RANDOM_EFFECTS
-from ppcore.summaries import Summaries, Summary
-from ppcore.tau_priors import HalfCauchy, HalfNormal, Jeffreys
 
 MOST_REPLAYED = 12  # studies left out one by one, where each needs its own replay
 INFLATIONS = (1, 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, 100)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.errors import InputError
-from ppcore.families import (
+from ppcore.distributions.families import (
     PRIORS,
     Beta,
     Exponential,
@@ -17,11 +16,12 @@ from ppcore.families import (
     NormalMixture,
     StudentT,
 )
+from ppcore.distributions.notation import parse
+from ppcore.distributions.scales import IDENTITY, Scale
+from ppcore.errors import InputError
 from ppcore.measures import Measure
-from ppcore.notation import parse
+from ppcore.models.rules import fits_measure
 from ppcore.numerics import Z_95, Array, log_normal, log_sum
-from ppcore.rules import fits_measure
-from ppcore.scales import IDENTITY, Scale
 
 _PARAMETERS: dict[type[Family], int] = {
     Normal: 2,

@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from ppcore.families import Exponential, Flat
+from ppcore.distributions.families import Exponential, Flat
+from ppcore.distributions.scales import FISHER_Z, IDENTITY
 from ppcore.measures import Measure
-from ppcore.model import Model
+from ppcore.models.model import Model
 from ppcore.numerics import Array
-from ppcore.scales import FISHER_Z, IDENTITY
 
 _LARGEST_USUAL_SMD = 2
 _COEFFICIENT = re.compile(r"(b|beta|coef\w*)([\W_\d].*)?")

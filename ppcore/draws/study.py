@@ -9,15 +9,15 @@ import math
 
 import numpy as np
 
+from ppcore.distributions.families import Flat, Prior
+from ppcore.distributions.scales import IDENTITY, Scale
 from ppcore.draws.diagnostics import Diagnostics
 from ppcore.errors import InputError
-from ppcore.families import Flat, Prior
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
 from ppcore.numerics import Array, log_sum
 from ppcore.numerics.splines import Spline
 from ppcore.reported.estimates import curve_cells
-from ppcore.scales import IDENTITY, Scale
 
 MAX_RELATIVE_ERROR = 0.15  # Monte Carlo error of the likelihood's precision
 _LEAST_FALL = 0.5  # of the log likelihood, from its peak to either end of the draws

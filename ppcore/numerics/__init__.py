@@ -7,6 +7,8 @@ type Array = NDArray[np.float64]
 type Indices = NDArray[np.intp]
 type Flags = NDArray[np.bool_]
 
+# The environment of a worker process, which should keep to one core.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 Z_95 = 1.959963984540054  # a normal's central 95% lies within so many SDs
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from ppcore.errors import InputError
-from ppcore.jobs import Outcome
 from ppcore.measures import Measure
 from ppcore.participants.analysis import Analysis, analyse
+from ppcore.participants.outcome import Outcome
 from ppcore.participants.rows import Rows
 from ppcore.reported.entries import Entry
 

@@ -8,7 +8,7 @@ import numpy as np
 from ppcore.numerics import Array, Flags
 from ppcore.participants.dataset import folded
 from ppcore.participants.recipe import OpenQuestionError
-from ppcore.participants.sieve import Sieve
+from ppcore.participants.row_reader import Sieve
 
 _NINES = [99, 999, 9999, 99999, 999999, 99.9, 99.99, 999.9, 999.99]
 _OTHERS = [base - less for base in (99, 999, 9999) for less in (1, 2, 3)] + [

@@ -18,8 +18,8 @@ from ppcore.participants.people import (
     question_the_repeats,
 )
 from ppcore.participants.recipe import OpenQuestionError, Recipe
+from ppcore.participants.row_reader import Sieve
 from ppcore.participants.rows import Predictor, Rows
-from ppcore.participants.sieve import Sieve
 
 MAX_STUDIES = 1000
 

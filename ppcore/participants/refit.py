@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppcore.chain import Chain, replay
-from ppcore.jobs import Outcome
+from ppcore.distributions.summaries import Distribution
 from ppcore.numerics import Array, grids
 from ppcore.participants.analysis import Analysis
+from ppcore.participants.outcome import Outcome
 from ppcore.reported.between_measures import carried
-from ppcore.summaries import Distribution
 
 
 class Refit(NamedTuple):

@@ -7,8 +7,8 @@ boxes in JASP's `SubjectivePriors.qml`, and δ is as in `.generalTtestBF` of its
 
 import math
 
+from ppcore.distributions.families import Family, StudentT
 from ppcore.errors import InputError
-from ppcore.families import Family, StudentT
 from ppcore.measures import Measure
 
 _MOST_LOCATION, _MOST_SCALE = 3, 2

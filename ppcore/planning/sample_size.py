@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
+from ppcore.distributions.families import NormalMixture
+from ppcore.distributions.mixtures import Mixtures
 from ppcore.errors import InputError
-from ppcore.families import NormalMixture
 from ppcore.measures import Measure
-from ppcore.mixtures import Mixtures
+from ppcore.models.passed import Gridded
 from ppcore.numerics import Z_95, Array
-from ppcore.passed import Gridded
 from ppcore.planning.stand_ins import stand_ins
 
 MOST_PEOPLE = 10_000_000

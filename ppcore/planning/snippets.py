@@ -1,6 +1,6 @@
 """A prior as code for other programs."""
 
-from ppcore.families import Family, Normal, NormalMixture
+from ppcore.distributions.families import Family, Normal, NormalMixture
 
 
 def snippets(prior: Family, comment: str) -> dict[str, str]:

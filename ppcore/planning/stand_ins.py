@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from ppcore.distributions.families import Family, Normal, StudentT
 from ppcore.draws.fitting import fit_mixture, rounded
-from ppcore.families import Family, Normal, StudentT
+from ppcore.models.passed import Gridded
 from ppcore.numerics import Z_95
-from ppcore.passed import Gridded
 
 _CHANCES = (np.arange(2000) + 0.5) / 2000
 

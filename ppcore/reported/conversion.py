@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ppcore.likelihoods import Estimate
-from ppcore.reported.formulas import FLAT, Formula
+from ppcore.likelihoods.formulas import FLAT, Formula
 
 _SAME = 1e-6  # in SEs
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from ppcore.distributions.scales import IDENTITY
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.measures import MEASURES, SE_DEPENDS_ON_RESULT, Measure, measure_named
@@ -16,7 +17,6 @@ from ppcore.reported.fields import FIELDS, Cells, Values
 from ppcore.reported.forms import Form, forms_for
 from ppcore.reported.means import corrected_estimate
 from ppcore.reported.questions import ANSWERS, OpenQuestionError
-from ppcore.scales import IDENTITY
 
 type Reading = tuple[Form, Conversion]
 

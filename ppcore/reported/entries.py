@@ -9,7 +9,7 @@ from typing import Any, Self
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
-from ppcore.model import Study, check_inflation, check_weight
+from ppcore.models.study import Study, check_inflation, check_weight
 from ppcore.reported.arms import sharing_a_control
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.converting import convert_result

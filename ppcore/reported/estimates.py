@@ -5,16 +5,16 @@ import math
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from ppcore.distributions.scales import IDENTITY, Scale
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
+from ppcore.likelihoods.formulas import Formula
 from ppcore.measures import Measure
 from ppcore.numerics import Z_95, Array
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.fields import FIELDS, Values
-from ppcore.reported.formulas import Formula
 from ppcore.reported.numbers import rounding, unambiguous
 from ppcore.reported.questions import OpenQuestionError
-from ppcore.scales import IDENTITY, Scale
 
 # Fields whose name says which measure they hold, on the analysis scale or as papers print it.
 ANALYSED = {

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ppcore import counts
 from ppcore.errors import InputError
-from ppcore.likelihoods import Estimate
+from ppcore.likelihoods import Estimate, counts
+from ppcore.likelihoods.formulas import FLAT, Formula
 from ppcore.measures import Measure
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.fields import Values
-from ppcore.reported.formulas import FLAT, Formula
 
 
 def from_two_groups(values: Values, measure: Measure) -> Conversion:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from ppcore.distributions.scales import LOGIT
 from ppcore.errors import InputError
 from ppcore.measures import Measure
-from ppcore.scales import LOGIT
 
 ANSWERS = {
     "prefer": ("reported", "rebuilt"),

@@ -1,12 +1,12 @@
 """Numbers that can be read, but are more likely a slip than a result."""
 
+from ppcore.distributions.scales import IDENTITY, LOG, LOGIT
 from ppcore.errors import InputError
 from ppcore.measures import Measure
 from ppcore.reported.estimates import ANALYSED, ESTIMATES, estimate_field
 from ppcore.reported.fields import FIELDS, Cells, Values
 from ppcore.reported.questions import OpenQuestionError
 from ppcore.reported.text import parse_result
-from ppcore.scales import IDENTITY, LOG, LOGIT
 
 _MISSING_CODES = {-77, -88, -98, -99, -99.9, -99.99, -777, -888, -998, -999, -9999, -99999}
 _MISSING_CODES |= {999, 999.9, 9999, 99999}

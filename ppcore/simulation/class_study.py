@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ppcore.distributions.scales import IDENTITY
 from ppcore.likelihoods import Estimate
-from ppcore.model import Model
+from ppcore.models.model import Model
 from ppcore.planning.sample_size import Plan
 from ppcore.reported.estimates import curve_cells
-from ppcore.scales import IDENTITY
 
 
 def simulated_result(

@@ -12,8 +12,7 @@ import numpy as np
 from loky import ProcessPoolExecutor
 from scipy.special import expit
 
-from ppcore.jobs import ONE_THREAD
-from ppcore.numerics import Array
+from ppcore.numerics import ONE_THREAD, Array
 from ppcore.simulation.literature import Literature
 from ppcore.simulation.setup import EXTRA_METHODS, METHODS, Setup
 

@@ -8,15 +8,16 @@ import numpy as np
 from scipy.special import expit, stdtrit
 
 from ppcore.chain import Chain, replay
+from ppcore.distributions.summaries import Summary
 from ppcore.errors import InputError
-from ppcore.model import Model, Study
+from ppcore.models.model import Model
+from ppcore.models.study import Study
 from ppcore.numerics import Z_95, Array
 from ppcore.participants import linear
 from ppcore.participants.design import COEFFICIENT_SD, Design, trial_design
 from ppcore.participants.mixed import NeedsSamplingError, Reduction, reduce_design, with_joint_prior
 from ppcore.participants.rows import Predictor, Rows
 from ppcore.simulation.setup import Setup
-from ppcore.summaries import Summary
 
 _PRIOR = f"normal(0, {COEFFICIENT_SD})"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ppcore.errors import InputError
-from ppcore.model import check_inflation
+from ppcore.models.study import check_inflation
 
 MAX_DATASETS = 300_000
 MAX_PEOPLE = 50_000_000  # over all data sets

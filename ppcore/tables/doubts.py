@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ppcore.distributions.scales import IDENTITY, LOG, LOGIT
 from ppcore.measures import Measure
 from ppcore.reported import forms
 from ppcore.reported.clusters import CLUSTER_FIELDS
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.slips import is_computed, scale_doubt
-from ppcore.scales import IDENTITY, LOG, LOGIT
 from ppcore.tables.options import BY_ROW
 from ppcore.tables.rows import Row
 

@@ -8,13 +8,13 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ppcore.chain import Chain
+from ppcore.distributions.scales import IDENTITY
 from ppcore.measures import MEASURES, Measure
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.reported.estimates import ANALYSED, PRINTED
 from ppcore.reported.fields import FIELDS, RESULT_FIELDS, Cells
 from ppcore.reported.numbers import is_number, unambiguous
-from ppcore.scales import IDENTITY
 from ppcore.tables.columns import EXPORT_MARK, KEPT_PREFIX, match_columns
 from ppcore.tables.sheets import guarded
 

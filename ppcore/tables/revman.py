@@ -8,10 +8,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ppcore.distributions.scales import LOG
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.measures import Measure
 from ppcore.reported.numbers import Convention, is_blank, plain_number
-from ppcore.scales import LOG
 from ppcore.tables.headings import key
 from ppcore.tables.options import SeveralAnalysesError
 from ppcore.tables.sheets import Sheet

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from ppcore.distributions.scales import IDENTITY, LOGIT
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.measures import Measure
 from ppcore.reported.conversion import Conversion
@@ -13,7 +14,6 @@ from ppcore.reported.forms import LackingError, OtherMeasureError
 from ppcore.reported.numbers import AmbiguousNumberError, is_blank, is_number
 from ppcore.reported.questions import OpenQuestionError
 from ppcore.reported.slips import is_computed
-from ppcore.scales import IDENTITY, LOGIT
 from ppcore.tables import arm_rows, doubts, export
 from ppcore.tables.columns import EXPORT_MARK, is_known
 from ppcore.tables.layouts import arranged

@@ -15,7 +15,7 @@ from ppcore.checks.bias import Funnel
 from ppcore.checks.bridge import bridge
 from ppcore.checks.findings import Severity, findings
 from ppcore.checks.p_values import STATISTICS, parse_null, predictive_p_value, why_not
-from ppcore.checks.refitting import Literature
+from ppcore.models.fits.normal_replicates import Literature
 from ppcore.tables.studies import Options, read_studies
 from tests.data import csv_of
 from tests.support import assert_within, reference, shared_data, studies_of

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from ppcore import Curve, Estimate, InputError, Model, Study, counts, replay
-from ppcore.families import PRIORS
-from ppcore.notation import parse
+from ppcore import Curve, Estimate, InputError, Model, Study, replay
+from ppcore.distributions.families import PRIORS
+from ppcore.distributions.notation import parse
+from ppcore.likelihoods import counts
 from tests.support import assert_within, reference, studies_of
 
 

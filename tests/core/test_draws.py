@@ -8,16 +8,16 @@ import pytest
 from scipy import special, stats
 
 from ppcore import Curve, InputError, Model, replay
-from ppcore.comparison import drift
+from ppcore.checks.comparison import drift
+from ppcore.distributions.families import PRIORS
+from ppcore.distributions.notation import parse
+from ppcore.distributions.scales import LOG
 from ppcore.draws import fitting
 from ppcore.draws.diagnostics import diagnose
 from ppcore.draws.files import DrawFiles
 from ppcore.draws.study import study_from_draws
-from ppcore.families import PRIORS
 from ppcore.measures import MEASURES
-from ppcore.notation import parse
 from ppcore.reported.entries import Entry
-from ppcore.scales import LOG
 from tests.support import assert_within, studies_of
 
 GENERIC = MEASURES["generic"]

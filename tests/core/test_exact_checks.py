@@ -13,8 +13,8 @@ from ppcore.checks import calibration, sensitivity
 from ppcore.checks.findings import Severity, findings
 from ppcore.checks.literatures import replicated_literatures
 from ppcore.checks.p_values import parse_null, predictive_p_value
-from ppcore.checks.sampling_models import SamplingModel
 from ppcore.examples import BCG, TRANSPLANT
+from ppcore.models.sampling_models import SamplingModel
 from ppcore.reported.entries import Entry
 from tests.support import assert_within, studies_of
 

@@ -8,14 +8,15 @@ from scipy.special import expit, logsumexp
 
 from db.bundle import read_bundle, write_bundle
 from db.changes import Settings
-from ppcore import Curve, Estimate, InputError, Model, Study, counts, replay
+from ppcore import Curve, Estimate, InputError, Model, Study, replay
 from ppcore.checks.findings import findings
+from ppcore.likelihoods import counts
 from ppcore.reported.entries import Entry
 from ppcore.tables import export
 from tests import extremes
 from tests.support import assert_within, studies_of
-from ui.chain_text import printed
 from ui.report.content import report
+from ui.text.chain_text import printed
 from ui.what_if import chain_of
 
 

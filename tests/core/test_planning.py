@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ppcore import InputError, Model, counts, replay
+from ppcore import InputError, Model, replay
+from ppcore.distributions.families import Normal, StudentT
 from ppcore.examples import TRANSPLANT
-from ppcore.families import Normal, StudentT
+from ppcore.likelihoods import counts
 from ppcore.measures import MEASURES
 from ppcore.planning import jasp
 from ppcore.planning.sample_size import Plan, Planner, worth

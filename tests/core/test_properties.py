@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppcore import Curve, Estimate, InputError, Model, Study, replay
+from ppcore.checks.reordering import range_over_orders
 from ppcore.measures import MEASURES
-from ppcore.orders import range_over_orders
 from tests.support import assert_within, shared_data, studies_of
 
 RULES = st.sampled_from(["random-effects", "common-effect", "normal"])

@@ -11,7 +11,7 @@ from ppcore.reported.entries import Entry, typed_result
 from ppcore.reported.numbers import Convention, plain_number
 from ppcore.reported.text import parse_result
 from tests.support import reference
-from ui.numbers import shown_alone
+from ui.text.numbers import shown_alone
 
 ESCALC = reference("escalc.json")
 

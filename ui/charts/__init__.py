@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ppcore.distributions.scales import LOG
 from ppcore.measures import Measure
 from ppcore.numerics import Array
-from ppcore.scales import LOG
 
 # After Okabe and Ito's palette for colour-blind readers, in tones that suit both themes.
 BLUE, ORANGE, GREY, GREEN = "#2f86c9", "#d97e00", "#858c96", "#0f9f77"

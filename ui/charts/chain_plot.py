@@ -12,8 +12,8 @@ from ppcore.measures import Measure
 from ppcore.numerics import Array, evenly
 from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, Spec, Window, encoding
 from ui.charts.encoding import effect_axis, table
-from ui.numbers import Shown, counted, level_text
-from ui.terms import ALONE, AVERAGE, NEXT_PRIOR
+from ui.text.numbers import Shown, counted, level_text
+from ui.text.terms import ALONE, AVERAGE, NEXT_PRIOR
 
 MOST_NAMED = 25  # longer chains run left to right, by number
 MOST_DRAWN = 300

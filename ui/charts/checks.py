@@ -12,11 +12,11 @@ from ppcore.checks.literatures import Literatures
 from ppcore.checks.p_values import PValue
 from ppcore.checks.sensitivity import LeftOut, Sweep
 from ppcore.measures import Measure
+from ppcore.models.rules import Rule
 from ppcore.numerics import Z_95, Array, Indices, evenly
-from ppcore.rules import Rule
-from ui import terms
 from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure
 from ui.charts.xy import Axis, XYPlot
+from ui.text import terms
 
 STUDY_NUMBER = Axis("Study number", format="d", whole=True)
 TAU = Axis(terms.TAU)

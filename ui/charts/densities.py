@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ppcore.chain import Chain
-from ppcore.families import Family
+from ppcore.distributions.families import Family
+from ppcore.distributions.summaries import Distribution
 from ppcore.measures import Measure
-from ppcore.model import Model
+from ppcore.models.model import Model
+from ppcore.models.passed import Gridded
 from ppcore.numerics import Array
-from ppcore.passed import Gridded
 from ppcore.planning.stand_ins import StandIns
-from ppcore.summaries import Distribution
-from ui import charts, terms
+from ui import charts
 from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, Spec, Window, as_numbers, encoding
 from ui.charts.encoding import effect_axis, table
+from ui.text import terms
 
 _LINK_COLOURS = {
     terms.PASSED_PRIOR: ORANGE,

@@ -7,8 +7,8 @@ from typing import Any
 
 import altair as alt
 
+from ppcore.distributions.scales import LOG
 from ppcore.measures import Measure
-from ppcore.scales import LOG
 from ui.charts import GREY, Spec
 
 LEGEND = alt.Legend(

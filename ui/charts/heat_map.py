@@ -10,9 +10,9 @@ import pandas as pd
 from ppcore.measures import Measure
 from ppcore.numerics import Array
 from ppcore.simulation.grid import Cell
-from ui import terms
 from ui.charts import BLUE, ORANGE, Figure, Spec, Window, as_numbers, encoding
 from ui.charts.encoding import effect_axis, table
+from ui.text import terms
 
 
 def joint_plot(

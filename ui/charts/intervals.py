@@ -9,10 +9,10 @@ import pandas as pd
 
 from ppcore.chain import Chain
 from ppcore.measures import Measure
-from ui import terms
 from ui.charts import BLUE, GREY, ORANGE, Figure, Spec, Window, encoding
 from ui.charts.encoding import effect_axis, table
-from ui.numbers import Shown, shown, shown_alone
+from ui.text import terms
+from ui.text.numbers import Shown, shown, shown_alone
 
 
 def interval_plot(

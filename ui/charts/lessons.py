@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ppcore.chain import Chain
+from ppcore.distributions.scales import LOG
 from ppcore.draws.fitting import fit_families, impossible_mass
 from ppcore.measures import MEASURES
 from ppcore.numerics import Array
-from ppcore.scales import LOG
 from ppcore.simulation.urn import Turn
-from ui import terms
 from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, encoding
 from ui.charts.encoding import table
 from ui.charts.xy import Axis, XYPlot
-from ui.numbers import inflation_text
+from ui.text import terms
+from ui.text.numbers import inflation_text
 
 HYPOTHESES = ("Mostly blue urn", "Mostly yellow urn")
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ppcore.chain import Chain
 from ppcore.numerics import evenly
 from ui.charts import BLUE, GREY, Figure, Spec, Window
-from ui.numbers import counted
+from ui.text.numbers import counted
 
 
 def thumbnail(chain: Chain) -> Figure:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ppcore.distributions.scales import LOG
 from ppcore.measures import Measure
 from ppcore.numerics import evenly
-from ppcore.scales import LOG
 from ui import charts
 from ui.charts import GREY, Figure, Spec, Window, as_numbers, encoding
 from ui.charts.encoding import table

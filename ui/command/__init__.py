@@ -2,7 +2,7 @@
 
 import sys
 
-from ui.chain_text import printable
+from ui.text.chain_text import printable
 
 
 def note(text: str) -> None:

@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 
 from ppcore.measures import MEASURES
-from ppcore.rules import RULES
+from ppcore.models.rules import RULES
 from ui.command import participant_files, study_tables
 
 

@@ -13,11 +13,11 @@ from ppcore.participants.recipe import FAMILIES, Factor, Filter, Recipe
 from ppcore.participants.rows import Rows
 from ui.command import note
 from ui.command.files import DECIMAL_MARKS, Read, contents_of
-from ui.numbers import counted
+from ui.text.numbers import counted
 
 if TYPE_CHECKING:
-    from ppcore.jobs import Outcome
     from ppcore.participants.dataset import Dataset
+    from ppcore.participants.outcome import Outcome
     from ppcore.participants.prepare import Prepared
 
 HINTS = {

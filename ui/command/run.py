@@ -1,9 +1,7 @@
 """What each command does."""
 
 import argparse
-import gc
 import json
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,42 +11,30 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from db.whole_files import written_whole
 from ppcore.chain import Chain, replay
 from ppcore.checks.findings import findings
 from ppcore.checks.p_values import parse_null, predictive_p_value
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES
-from ppcore.model import Model, Study
+from ppcore.models.model import Model
+from ppcore.models.rules import RANDOM_EFFECTS
+from ppcore.models.study import Study
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.results import results
-from ppcore.rules import RANDOM_EFFECTS
 from ppcore.tables import export
-from ppcore.whole_files import written_whole
-from ui import wording
-from ui.chain_text import printable, printed
 from ui.command import note
 from ui.command.files import contents_of
 from ui.command.reading import check_duplicates, read
-from ui.numbers import counted
+from ui.text import wording
+from ui.text.chain_text import printable, printed
+from ui.text.numbers import counted
 
 if TYPE_CHECKING:
     from db.changes import Settings
     from db.connection import Database
     from db.store import Store
-
-
-def serve(options: argparse.Namespace) -> None:
-    # By default, collecting garbage takes a tenth of the time of imports.
-    gc.set_threshold(50_000)
-    from db.connection import URL_VARIABLE, database_url
-    from ui.serving import SIGN_IN_VARIABLE, database, server
-
-    if options.sign_in:
-        os.environ[SIGN_IN_VARIABLE] = "1"
-    os.environ[URL_VARIABLE] = database_url(getattr(options, "database", None))
-    database()  # a bad one is refused before serving
-    server.serve(options.host, options.port, not options.no_browser)
 
 
 def chain(options: argparse.Namespace) -> None:
@@ -153,7 +139,7 @@ def reset_password(options: argparse.Namespace) -> None:
 def simulate(options: argparse.Namespace) -> None:
     from ppcore.simulation import grid
     from ppcore.simulation.setup import Setup
-    from ui.simulation_text import printed_cells
+    from ui.text.simulation_text import printed_cells
 
     def progress(fraction: float) -> None:
         print(f"\r{fraction:.0%}", end="\r" if fraction == 1 else "", file=sys.stderr, flush=True)

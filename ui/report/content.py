@@ -5,20 +5,27 @@ from typing import NamedTuple
 
 from db.audit import audit_lock
 from db.question import Question
-from ppcore import __version__, comparison
+from ppcore import __version__
 from ppcore.chain import Chain
-from ppcore.checks import calibration, sensitivity
+from ppcore.checks import calibration, comparison, sensitivity
 from ppcore.checks.bias import Funnel
 from ppcore.checks.findings import findings
-from ppcore.rules import RANDOM_EFFECTS
-from ui import audit_text, wording
-from ui.chain_text import averages, finding_lines, key_figures, link_table, model_line, order_note
+from ppcore.models.rules import RANDOM_EFFECTS
 from ui.charts import Figure, checks
 from ui.charts.chain_plot import chain_plot
 from ui.charts.densities import link_plot
 from ui.charts.intervals import interval_plot
-from ui.history import history_rows, study_names
-from ui.numbers import all_shown, cell
+from ui.text import audit_text, wording
+from ui.text.chain_text import (
+    averages,
+    finding_lines,
+    key_figures,
+    link_table,
+    model_line,
+    order_note,
+)
+from ui.text.history import history_rows, study_names
+from ui.text.numbers import all_shown, cell
 from ui.what_if import chain_of
 
 _SOURCES = (

@@ -6,7 +6,6 @@ import tomllib
 import webbrowser
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 from typing import Any
 
 import streamlit as st
@@ -15,12 +14,12 @@ from db.accounts import Accounts
 from ui.serving import ROOT, database, needs_sign_in
 
 
-def serve(host: str, port: int | None, open_browser: bool) -> None:
+def serve(app: st.App, host: str, port: int | None, open_browser: bool) -> None:
     """Run the app until it is stopped. With no `port`, take the first free one from 8501."""
     options = dict(_flattened(tomllib.loads((ROOT / ".streamlit" / "config.toml").read_text())))
     options |= {"server.address": host, "server.headless": not open_browser}
     sys.argv = [str(ROOT / "app.py")]
-    import_module("app").app.run(config=options | ({"server.port": port} if port else {}))
+    app.run(config=options | ({"server.port": port} if port else {}))
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,1 +1,1 @@
-"""The parts that pages are made of."""
+"""The parts that several pages share."""

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from db.bundle import MAX_MEGABYTES, Bundle, read_bundle
-from ui import terms, wording
+from ui.text import terms, wording
 from ui.widgets.draft import Draft
 from ui.widgets.messages import explaining, md
 from ui.widgets.session import page_file, store

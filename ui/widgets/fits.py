@@ -1,10 +1,15 @@
 """What is shown about a study's own data: its groups and its predictive checks."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import streamlit as st
 
-from ppcore.jobs import Outcome
+from db.question import Question
+from ppcore.measures import MEASURES
 from ppcore.participants.analysis import Analysis, dispersion
+from ppcore.participants.entries import analyse_all
+from ppcore.participants.outcome import Outcome
 from ppcore.participants.replication import STATISTICS, Replication, replicate
 from ppcore.participants.rows import Rows
 from ui.charts.replicates import replicates_plot
@@ -66,3 +71,15 @@ def predictive_checks(rows: Rows, analysis: Analysis, outcome: Outcome | None) -
                 flag = " :orange-badge[misfit]" if check.p_value < 0.05 / len(checks) + 1e-9 else ""
                 st.markdown(f"**{md(check.cell)}**: p = {check.p_value:.2g}{flag}")
                 draw(replicates_plot(check.replicated, check.observed, statistic), check.cell)
+
+
+@st.cache_resource(max_entries=3, ttl=1800, show_spinner="Fitting…")
+def _analyses(
+    digests: tuple[tuple[str, str], ...], measure: str, _studies: Mapping[str, Rows]
+) -> dict[str, Analysis]:
+    return analyse_all(_studies, MEASURES[measure])
+
+
+def analysed(studies: Mapping[str, Rows], question: Question) -> dict[str, Analysis]:
+    digests = tuple((label, rows.digest) for label, rows in studies.items())
+    return _analyses(digests, question.model.measure.name, studies)

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from ppcore.jobs import Job, Outcome
+from ppcore.jobs import Job
+from ppcore.participants.outcome import Outcome
 from ppcore.participants.refit import Refit
 from ppcore.participants.rows import Rows
 from ui.charts.densities import draws_plot

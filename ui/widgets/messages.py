@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from ppcore.errors import InputError
-from ui.numbers import first_few
+from ui.text.numbers import first_few
 
 _MOST_LINES = 12
 _RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff](?! ?[\u0590-\u08ff])")

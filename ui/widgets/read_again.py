@@ -5,8 +5,8 @@ import streamlit as st
 from db import changes
 from db.question import Question, StoredStudy
 from ppcore.errors import InputError
-from ui import wording
-from ui.numbers import shown_alone
+from ui.text import wording
+from ui.text.numbers import shown_alone
 from ui.widgets.draft import Draft, save_with_reason
 from ui.widgets.messages import md
 from ui.widgets.session import open_page

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from db.question import Question
-from ppcore.rules import RANDOM_EFFECTS, RULES
-from ui import terms, wording
-from ui.history import described
-from ui.numbers import inflation_text
+from ppcore.models.rules import RANDOM_EFFECTS, RULES
+from ui.text import terms, wording
+from ui.text.history import described
+from ui.text.numbers import inflation_text
 from ui.what_if import INFLATIONS, WhatIf, is_what_if
 from ui.widgets.address import addressed
 from ui.widgets.draft import Draft

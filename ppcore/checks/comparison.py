@@ -1,0 +1,59 @@
+"""The same studies under the other passing rules."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ppcore.chain import Chain, replay
+from ppcore.errors import InputError
+from ppcore.models.rules import COMMON_EFFECT, RULES, Rule
+
+MAIN_RULES = tuple(RULES[name] for name in ("random-effects", "common-effect", "normal"))
+
+
+class Drift(NamedTuple):
+    """How far refitting has carried a chain from exact passing.
+
+    `shift` is the gap between the medians in exact posterior SDs, `width` the ratio of the
+    intervals' widths, and `gap` the largest difference in any cumulative probability.
+    """
+
+    shift: float
+    width: float
+    gap: float
+
+
+def under_rule(chain: Chain, rule: Rule) -> Chain | InputError:
+    """Replay under another rule, or return the reason why that rule cannot be used."""
+    if rule is chain.model.rule:
+        return chain
+    try:
+        return replay(replace(chain.model, rule=rule), chain.studies, chain.level)
+    except InputError as error:
+        return error
+
+
+def drift(chain: Chain) -> Drift | None:
+    """Compare a family rule with exact passing. Inflation is left out of both."""
+    model = replace(chain.model, inflation=1.0)
+    studies = [replace(study, inflation=None) for study in chain.studies]
+    if chain.order_matters:
+        chain = replay(model, studies, chain.level)
+    exact = replay(replace(model, rule=COMMON_EFFECT), studies, chain.level)
+    if not (
+        exact.effect and chain.effect and exact.effect_distribution and chain.effect_distribution
+    ):
+        return None
+    median, lower, upper = model.reporting.from_display(
+        np.maximum(chain.effect[2:], model.reporting.low + 1e-300)
+    )
+    effects = exact.effect.median + (exact.effect.upper - exact.effect.lower) * np.linspace(
+        -2, 2, 401
+    )
+    refitted = chain.effect_distribution.cdf(model.reporting.to_display(effects))
+    return Drift(
+        float((median - exact.effect.median) / exact.effect.sd),
+        float((upper - lower) / (exact.effect.upper - exact.effect.lower)),
+        float(np.abs(refitted - exact.effect_distribution.cdf(effects)).max()),
+    )

@@ -1,0 +1,386 @@
+"""Exact passing of any likelihoods under any prior, on one grid of (μ, τ) for the whole chain.
+
+Each study contributes its likelihood averaged over its own effect, and a state is the running
+sum of those logarithms. A common effect is the same with a single τ of 0.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from ppcore.distributions.families import Flat, Normal, StudentT
+from ppcore.distributions.mixtures import Mixtures
+from ppcore.distributions.scales import IDENTITY
+from ppcore.distributions.summaries import Distribution, summarise
+from ppcore.distributions.tabulated import Tabulated
+from ppcore.distributions.tau_priors import Jeffreys
+from ppcore.errors import TooExtremeError
+from ppcore.models.belief import Belief, Numerical, belief_in
+from ppcore.models.fits import heterogeneity
+from ppcore.models.fits.new_study import FarTail, as_mixture
+from ppcore.models.fits.random_normal import RandomEffects
+from ppcore.models.fits.study_block import StudyBlock
+from ppcore.models.interface import Handover, normal_terms
+from ppcore.models.model import Model
+from ppcore.models.study import Study
+from ppcore.numerics import Array, Indices, blocks, grids, log_normal, log_sum, running_total
+
+_BLOCK = 16
+_FAR = 2.0  # SDs of a prior
+_HOPELESS = 200.0  # in log units: so far below the pilot's peak, no exact curve can put mass
+
+
+class _OnGrid(Numerical):
+    """`log_effect` holds each state's density of the average effect at `nodes`."""
+
+    nodes: Array
+    log_effect: Array
+
+    def __init__(self, model: Model, studies: Sequence[Study]) -> None:
+        self.model, self.studies = model, studies
+        self.start = belief_in(model.prior, model)
+        closed = [self.start.closed, *(study.likelihood.closed for study in studies)]
+        self.closed = np.logical_or.accumulate(np.array(closed), axis=0)
+        self.proper = self.closed.all(axis=1)
+        bounded = np.logical_or.accumulate(np.array([(False, False), *closed[1:]]), axis=0).all(
+            axis=1
+        )
+        self.heavy = ~bounded & (isinstance(model.prior, StudentT) and model.prior.df <= 2)
+
+    def _first_nodes(self) -> Array:
+        marks = [self.start.density.landmarks()]
+        flat = self.start._replace(density=Flat())
+        for study in (*self.studies[:1], *self.studies[-1:]):
+            marks.append(flat.landmarks_after(study))
+        centres, spreads = map(np.concatenate, zip(*marks, strict=True))
+        if not len(centres):
+            return np.arange(9.0)
+        nodes = grids.around(centres, spreads)
+        # A study in the middle of the chain can lie beyond the reach of those nodes.
+        by_estimate = sorted(self.studies, key=lambda study: study.likelihood.estimate)
+        for study in (*by_estimate[:1], *by_estimate[-1:]):
+            centre, spread = flat.landmarks_after(study)
+            if not nodes[0] / 2 + centres[0] / 2 < centre[0] < nodes[-1] / 2 + centres[0] / 2:
+                centres, spreads = np.append(centres, centre), np.append(spreads, spread)
+                nodes = grids.around(centres, spreads)
+        return nodes
+
+    def _tabulated(self, states: int | Indices) -> Tabulated:
+        return Tabulated(
+            self.nodes, self.log_effect[states], self.start.to_report, self.heavy[states]
+        )
+
+    def effect(self, state: int) -> Distribution | None:
+        if not self.proper[state]:
+            return None
+        return self._tabulated(state) if state else self.start.shown()
+
+    def effects(self, level: float) -> Array:
+        table = np.full((len(self.proper), 5), np.nan)
+        states = np.flatnonzero(self.proper)
+        for block in blocks(len(states), 64):
+            table[states[block]] = self._tabulated(states[block]).summaries(level)
+        table[0] = summarise(self.effect(0), level)
+        return table
+
+    def _summaries_if_resolved(self, log_effects: Array, level: float) -> Array:
+        """Summarise other posteriors than the chain's own, or give NaN if they need other nodes."""
+        table = np.full((len(log_effects), 5), np.nan)
+        at_ends = log_effects[:, [0, -1]].max(axis=1) > log_effects.max(axis=1) - grids.NEGLIGIBLE
+        fine = grids.resolves(self.nodes, log_effects) & ~at_ends
+        if fine.any():
+            resolved = Tabulated(self.nodes, log_effects[fine], self.start.to_report)
+            table[fine] = resolved.summaries(level)
+        return table
+
+    @property
+    def _stays_proper(self) -> bool:
+        """Whether the posterior is proper and light-tailed without any one study."""
+        two_sided = sum(all(study.likelihood.closed) for study in self.studies)
+        return two_sided > 5 or isinstance(self.model.prior, Normal)
+
+
+class CommonOnGrid(_OnGrid):
+    """One shared effect, with no inflation between the studies."""
+
+    def __init__(self, model: Model, studies: Sequence[Study]) -> None:
+        super().__init__(model, studies)
+        self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies))]
+        self.nodes, _ = grids.adapt(self._tabulate, self._first_nodes())
+
+    def _terms(self, effect: Array) -> Array:
+        return np.concatenate([np.empty((0, len(effect)))] + [b.at(effect) for b in self._blocks])
+
+    def _tabulate(self, nodes: Array) -> Array:
+        terms = self._terms(self.start.to_effect.to_display(nodes))
+        self.log_effect = self.start.density.log_density(nodes) + running_total(terms)
+        return self.log_effect[self.proper] if self.proper.any() else np.zeros_like(nodes)
+
+    def belief(self, state: int, inflation: float) -> Belief:
+        if state == 0:
+            return self.start
+        density = self._tabulated(state)
+        closed = tuple(self.closed[state].tolist())
+        belief = self.start._replace(density=density, closed=closed, exact=density)
+        return belief.stretched(inflation)
+
+    def _posterior(self, prior: Belief, link: Handover) -> Distribution | None:
+        return self.effect(link.state + 1) if link.study.counts else prior.shown()
+
+    def log_evidence(self) -> tuple[float, float]:
+        return float(self._tabulated(-1).log_mass[0]), float(self._terms(np.zeros(1)).sum())
+
+    def log_bayes_factors(self) -> Array:
+        states = np.arange(1, len(self.proper))
+        model = [self._tabulated(states[block]).log_mass for block in blocks(len(states))]
+        return np.cumsum(self._terms(np.zeros(1))) - np.concatenate(model)
+
+    def left_out(self, level: float) -> Array | None:
+        if not self._stays_proper:
+            return None
+        effect = self.start.to_effect.to_display(self.nodes)
+        rest = (self.log_effect[-1] - block.at(effect) for block in self._blocks)
+        return np.concatenate([self._summaries_if_resolved(each, level) for each in rest])
+
+
+class RandomOnGrid(_OnGrid):
+    """Each study has its own effect. `pilot` is the chain of their normal approximations."""
+
+    def __init__(self, model: Model, studies: Sequence[Study], pilot: RandomEffects) -> None:
+        super().__init__(model, studies)
+        two_sided = np.array([all(study.likelihood.closed) for study in studies], dtype=bool)
+        self.orders = np.where(self.proper, heterogeneity.finite_moments(model, two_sided), 0)
+        self.proper = self.orders > 0
+        self.heavy |= (self.orders <= 2) & isinstance(model.prior, Flat)
+        self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies), _BLOCK)]
+        self._joints = lru_cache(maxsize=1)(self._joints_from)
+        self._finest = 0.5 * math.log(pilot.variances[-1, 0]) - 1
+        self._pilot_log_tau = pilot.log_tau
+        self.log_tau, self.nodes = self._taus_from(pilot), self._nodes_from(pilot)
+        for _ in range(grids.MAX_PASSES):
+            nodes = grids.refined(self.nodes, self._sweep())
+            rows = heterogeneity.rows_to_resolve(self.log_tau, self.log_posterior, self.orders)
+            sharp = grids.sharpness(self.log_tau, np.vstack([rows, self.log_null]))
+            if self._extend_tau() or self._mark_tails():
+                continue
+            # Until μ is resolved, the density of τ is too rough to judge its nodes by.
+            if nodes is not None:
+                self.nodes = nodes
+            elif (
+                log_tau := grids.refined(self.log_tau, sharp, self._widest(self.log_tau))
+            ) is not None:
+                self.log_tau = log_tau
+            else:
+                return
+        raise TooExtremeError
+
+    def _extend_tau(self) -> bool:
+        """An exact curve can ask for a larger τ than the pilot allowed. Say whether one did."""
+        rows = self.log_posterior[self.orders == np.inf]
+        if not (rows[:, -1] > rows.max(axis=1) - 2 * grids.NEGLIGIBLE).any():
+            return False
+        further = self.log_tau[-1] + heterogeneity.WIDEST * np.arange(1, 6)
+        nodes = np.append(self.log_tau, further)
+        self.log_tau = grids.respace(nodes, np.gradient(nodes))
+        return True
+
+    def _mark_tails(self) -> bool:
+        """Find the curves that are read far from their peak, at their own link or at the end."""
+        final = self._checkpoints[-1] + self.log_prior[-1][:, None]
+        row, column = np.unravel_index(final.argmax(), final.shape)
+        mu, tau = self.mu[[column]], self.tau[[row]]
+        marked = [
+            block.mark_tails(np.minimum(own, block.averaged(mu, tau)[:, 0, 0]))
+            for block, own in zip(self._blocks, self._own_terms, strict=True)
+        ]
+        return any(marked)
+
+    def _widest(self, log_tau: Array) -> Array:
+        """A τ far below the narrowest posterior SD acts like 0, so it needs few nodes."""
+        return heterogeneity.WIDEST + 0.3 * np.maximum(self._finest - log_tau, 0)
+
+    def _taus_from(self, pilot: RandomEffects) -> Array:
+        log_tau, rows = pilot.log_tau, np.vstack([pilot.log_posterior, pilot.log_null])
+        spacing = np.where(log_tau < self._finest, self._widest(log_tau), np.gradient(log_tau))
+        possible = (rows > rows.max(axis=1, keepdims=True) - _HOPELESS).any(axis=0)
+        kept = log_tau < log_tau[possible].max() + 1
+        return grids.respace(log_tau[kept], spacing[kept])
+
+    def _nodes_from(self, pilot: RandomEffects) -> Array:
+        """Resolve the pilot's narrowest and widest plausible posteriors, with room to spare."""
+        plausible = pilot.log_posterior > pilot.log_posterior.max(axis=1, keepdims=True) - 7
+        states = np.flatnonzero(pilot.orders > 0)
+        ends = plausible.argmax(axis=1), -1 - plausible[:, ::-1].argmax(axis=1)
+        picks = np.tile(states, 2), np.concatenate([end[states] for end in ends])
+        means, variances = pilot.means[picks][:, None], pilot.variances[picks][:, None]
+
+        def log_densities(nodes: Array) -> Array:
+            gap = self.start.to_effect.to_display(nodes) - means
+            return log_normal(gap, variances) + self.start.to_effect.log_slope(nodes)
+
+        nodes = self._first_nodes()
+        if len(states):
+            nodes, _ = grids.adapt(log_densities, nodes)
+        if isinstance(prior := self.model.prior, Normal):  # then μ lies between it and the studies
+            span, reach = np.append(pilot.estimates, prior.mean), 12 * prior.sd
+            inside = np.flatnonzero((nodes > span.min() - reach) & (nodes < span.max() + reach))
+            nodes = nodes[max(inside[0] - 1, 0) : inside[-1] + 2]
+        return grids.respace(nodes, 0.85 * np.gradient(nodes))
+
+    def _sweep(self) -> Array:
+        """Run the chain, keeping the marginals. Return the sharpness of μ given τ."""
+        self._joints.cache_clear()
+        self.tau = np.exp(self.log_tau)
+        self.mu = self.start.to_effect.to_display(self.nodes)
+        log_prior = self.model.tau_prior.log_density(self.tau, normal_terms(self.studies)[1])
+        self.log_prior = np.broadcast_to(
+            log_prior + self.log_tau, (len(self.proper), len(self.tau))
+        )
+        self._log_dmu = np.log(grids.widths(self.nodes))
+        self._log_dtau = np.log(grids.widths(self.log_tau))
+        start = np.tile(self.start.density.log_density(self.nodes), (len(self.tau), 1))
+        self._checkpoints, self._own_terms = [start], []
+        self.log_posterior = np.empty(self.log_prior.shape)
+        self.log_effect = np.empty((len(self.proper), len(self.nodes)))
+        self.log_null = self.log_prior[-1].copy()
+        sharp = self._keep_marginals(start[None], slice(0, 1))
+        for index in range(len(self._blocks)):
+            joints, at_null = self._joints(index)
+            states = slice(index * _BLOCK + 1, index * _BLOCK + 1 + len(joints))
+            sharp = np.maximum(sharp, self._keep_marginals(joints, states))
+            own = np.arange(len(joints))
+            row, column = self.log_posterior[states].argmax(1), self.log_effect[states].argmax(1)
+            before = joints[own - 1, row, column]
+            before[0] = self._checkpoints[-1][row[0], column[0]]
+            self._own_terms.append(joints[own, row, column] - before)
+            self._checkpoints.append(joints[-1].copy())
+            self.log_null += at_null
+        return sharp
+
+    def _joints_from(self, block: int) -> tuple[Array, Array]:
+        """Return prior(μ) × likelihood(μ, τ), in logs, after each study of one block.
+
+        The second array is the whole block's log likelihood at μ = 0.
+        """
+        terms = self._blocks[block].averaged(np.append(self.mu, 0), self.tau)
+        terms[0, :, :-1] += self._checkpoints[block]
+        return np.cumsum(terms[..., :-1], axis=0), terms[..., -1].sum(axis=0)
+
+    def _joint(self, state: int) -> Array:
+        block, place = divmod(state - 1, _BLOCK)
+        return self._joints(block)[0][place] if state else self._checkpoints[0]
+
+    def _keep_marginals(self, joints: Array, states: slice) -> Array:
+        log_prior = self.log_prior[states]
+        by_tau = self.log_posterior[states] = log_sum(joints + self._log_dmu) + log_prior
+        self.log_effect[states] = log_sum(joints + (log_prior + self._log_dtau)[..., None], axis=1)
+        handicap = by_tau.max(axis=1, keepdims=True) - by_tau
+        matters = (handicap < 8) & self.proper[states, None]
+        if not matters.any():
+            return np.full(len(self.nodes), -np.inf)
+        return grids.sharpness(self.nodes, joints[matters], handicap[matters])
+
+    def _new_study(self, joint: Array, log_prior: Array) -> Mixtures:
+        log_mass = joint + self._log_dmu + (log_prior + self._log_dtau)[:, None]
+        return as_mixture(log_mass, self.mu, self.tau)
+
+    def _read_against(
+        self, prior: Belief, study: Study, joint: Array, log_prior: Array, inflation: float
+    ) -> Tabulated | None:
+        """Update the `prior` that `joint` gives, with care if the study pulls it far out."""
+        posterior, whole = prior._replace(closed=(True, True)).updated(study), prior.density
+        if (
+            posterior is None
+            or not isinstance(whole, Mixtures)
+            or self.start.to_effect is not IDENTITY
+        ):
+            return posterior
+        if not abs(posterior.mean[0] - whole.mean[0]) > _FAR * whole.sd[0]:
+            return posterior
+        weighted = joint + (log_prior + self._log_dtau)[:, None]
+        return Belief(FarTail(weighted, self.mu, self.tau, whole, inflation)).updated(study)
+
+    def belief(self, state: int, inflation: float) -> Belief:
+        return self._belief(state, inflation, self.log_prior[state])
+
+    def _belief(self, state: int, inflation: float, log_prior: Array) -> Belief:
+        if state == 0 and isinstance(self.model.prior, Flat):
+            return self.start
+        mixture = self._new_study(self._joint(state), log_prior)
+        if not self.proper[state]:
+            return Belief(mixture, closed=(False, False))
+        mixture = replace(mixture, heavy=bool(self.orders[state] <= 2))
+        mixture = mixture.inflated(np.array([inflation]))
+        return Belief(mixture, exact=mixture)
+
+    def _posterior(self, prior: Belief, link: Handover) -> Distribution | None:
+        if not link.study.counts:
+            return prior.shown()
+        if not self.proper[link.state + 1]:
+            return None
+        log_prior = self.log_prior[link.state + 1]
+        if isinstance(self.model.tau_prior, Jeffreys):  # it changes with each study
+            prior = self._belief(link.state, link.inflation, log_prior)
+        return self._read_against(
+            prior, link.study, self._joint(link.state), log_prior, link.inflation
+        )
+
+    def alone(self, studies: Sequence[Study], level: float) -> Array:
+        table, start = super().alone(studies, level), self.belief(0, 1)
+        if isinstance(whole := start.exact, Mixtures):
+            for row in np.flatnonzero(np.abs(table[:, 0] - whole.mean) > _FAR * whole.sd).tolist():
+                own = self._read_against(start, studies[row], self._joint(0), self.log_prior[0], 1)
+                table[row] = summarise(own, level)
+        return table
+
+    def taus(self, level: float) -> Array:
+        return heterogeneity.tau_summaries(self.log_tau, self.log_posterior, self.orders, level)
+
+    def shrinkage(self, level: float) -> Array:
+        table = np.full((len(self.studies), 5), np.nan)
+        if not self.proper[-1]:
+            return table
+        owns = (own for block in self._blocks for own in block.averaged(self.mu, self.tau))
+        for row, (study, own) in enumerate(zip(self.studies, owns, strict=True)):
+            joint, log_prior = self._checkpoints[-1] - own, self.log_prior[-1]
+            others = Belief(self._new_study(joint, log_prior))
+            if len(self.studies) == 1:
+                others = self.belief(0, 1)
+            table[row] = summarise(self._read_against(others, study, joint, log_prior, 1), level)
+        return table
+
+    def left_out(self, level: float) -> Array | None:
+        if not self._stays_proper:
+            return None
+        log_priors = self.model.tau_prior.log_density_without(
+            self.tau, normal_terms(self.studies)[1]
+        )
+        log_priors = np.broadcast_to(log_priors + self.log_tau, (len(self.studies), len(self.tau)))
+        tables = []
+        for block, rows in zip(self._blocks, blocks(len(self.studies), _BLOCK), strict=True):
+            joints = self._checkpoints[-1] - block.averaged(self.mu, self.tau)
+            joints += log_priors[rows, :, None]
+            table = self._summaries_if_resolved(log_sum(joints + self._log_dtau[:, None], 1), level)
+            table[~grids.resolves(self.log_tau, log_sum(joints + self._log_dmu))] = np.nan
+            tables.append(table)
+        return np.concatenate(tables)
+
+    def log_bayes_factors(self) -> Array:
+        def no_effect(log_tau: Array) -> Array:
+            tau = np.exp(log_tau)
+            terms = np.concatenate([each.averaged(np.zeros(1), tau) for each in self._blocks])
+            log_prior = self.model.tau_prior.log_density(tau, np.empty(0)) + log_tau
+            return log_prior + np.cumsum(terms[..., 0], axis=0)
+
+        log_tau, rows = grids.adapt(no_effect, self._pilot_log_tau, heterogeneity.WIDEST)
+        null = log_sum(rows + np.log(grids.widths(log_tau)))
+        return null - log_sum(self.log_posterior[1:] + self._log_dtau)
+
+    def log_evidence(self) -> tuple[float, float]:
+        return (
+            float(log_sum(self.log_posterior[-1] + self._log_dtau)),
+            float(log_sum(self.log_null + self._log_dtau)),
+        )

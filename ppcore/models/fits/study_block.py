@@ -1,0 +1,105 @@
+"""Evaluate the weighted likelihoods of several studies in one array operation."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import compress
+
+import numpy as np
+
+from ppcore.likelihoods import CURVE_NODES, Curve
+from ppcore.models.interface import normal_terms
+from ppcore.models.study import Study
+from ppcore.numerics import Array, Flags, smoothing
+from ppcore.numerics.splines import Spline
+
+DEEP = 15.0  # in log units below a curve's peak: from here on, its smoothing table drifts
+
+
+class StudyBlock:
+    """`in_tail` marks curves whose far tails matter, and are therefore integrated directly."""
+
+    def __init__(self, studies: Sequence[Study]) -> None:
+        estimates, variances = normal_terms(studies)
+        self._estimates, self._variances = estimates[:, None], variances[:, None]
+        self._curved = np.array([isinstance(study.likelihood, Curve) for study in studies])
+        self.in_tail = np.zeros(len(studies), dtype=bool)
+        self._curves = tuple(
+            (study.likelihood, study.weight)
+            for study in studies
+            if isinstance(study.likelihood, Curve)
+        )
+
+    @cached_property
+    def _spline(self) -> Spline:
+        return _weighted_spline(self._curves)
+
+    @cached_property
+    def _tabled(self) -> Flags:
+        """The curves that are smooth enough for a smoothing table."""
+        tabled = self._curved.copy()
+        tabled[tabled] = [not smoothing.has_cliff(curve.values) for curve, _ in self._curves]
+        return tabled
+
+    def at(self, effect: Array) -> Array:
+        """Return log L(effect), with shape (studies, effects)."""
+        terms = -0.5 * (effect - self._estimates) ** 2 / self._variances
+        if self._curves:
+            ses = np.array([[curve.se] for curve, _ in self._curves])
+            terms[self._curved] = self._spline((effect - self._estimates[self._curved]) / ses)
+        return terms
+
+    def averaged(self, mu: Array, tau: Array) -> Array:
+        """Return log ∫ L(θ) Normal(θ; μ, τ²) dθ, with shape (studies, taus, mus)."""
+        terms = np.empty((len(self._curved), len(tau), len(mu)))
+        gap, curved = mu - self._estimates, self._curved
+        noise = self._variances[~curved, None]
+        total = noise + tau[:, None] ** 2
+        terms[~curved] = -0.5 * (gap[~curved, None] ** 2 / total + np.log(total / noise))
+        tabled = self._tabled
+        if smooth := tuple(compress(self._curves, tabled[curved])):
+            centre, spread, table = _smoothing_table(smooth)
+            open_ended = np.array([not all(curve.closed) for curve, _ in smooth], float)
+            terms[tabled] = smoothing.look_up(
+                table, open_ended, (mu - centre) / spread, tau / spread
+            )
+        for row in np.flatnonzero(curved & ~tabled):
+            curve, weight = self._curves[curved[:row].sum()]
+            terms[row] = smoothing.by_segments(
+                curve.estimate + curve.se * CURVE_NODES, weight * curve.values, mu, tau
+            )
+        for row in np.flatnonzero(self.in_tail):
+            curve, _ = own = self._curves[curved[:row].sum()]
+            direct = smoothing.in_one_step(
+                _weighted_spline((own,)), (mu - curve.estimate) / curve.se, tau / curve.se
+            )
+            share = np.clip(-direct / (DEEP / 2) - 1, 0, 1)
+            terms[row] += share**2 * (3 - 2 * share) * (direct - terms[row])
+        return terms
+
+    def mark_tails(self, terms: Array) -> bool:
+        """Given each study's term where the posterior lies, say whether any is newly marked."""
+        new = self._tabled & (terms < -DEEP) & ~self.in_tail
+        self.in_tail |= new
+        return bool(new.any())
+
+
+def _weighted_spline(curves: tuple[tuple[Curve, float], ...]) -> Spline:
+    return Spline(CURVE_NODES, np.array([weight * curve.values for curve, weight in curves]))
+
+
+@lru_cache(maxsize=256)  # a slider changes one block at most, so the others are reused
+def _smoothing_table(curves: tuple[tuple[Curve, float], ...]) -> tuple[Array, Array, Array]:
+    """Return each curve's centre and spread, and the table of the curves standardised by them.
+
+    The centre is where the curve bends most among its high values: a peak, or a plateau's edge.
+    """
+    spline = _weighted_spline(curves)
+    bend = -np.gradient(spline.slopes, CURVE_NODES, axis=1)
+    sharpest = (bend / (1.5 - spline.values) ** 2).argmax(axis=1)[:, None]
+    centres = CURVE_NODES[sharpest]
+    spreads = np.take_along_axis(bend, sharpest, axis=1) ** -0.5
+    table = smoothing.smoothing_table(spline(centres + spreads * smoothing.POSITIONS))
+    estimates, ses = np.array([[[curve.estimate], [curve.se]] for curve, _ in curves]).swapaxes(
+        0, 1
+    )
+    return estimates + ses * centres, ses * spreads, table

@@ -1,0 +1,55 @@
+"""A study: its likelihood, with its features beside it."""
+
+from dataclasses import dataclass
+
+from ppcore.errors import InputError
+from ppcore.likelihoods import Estimate
+from ppcore.likelihoods.formulas import Formula
+from ppcore.models.passed import PassedPrior
+
+MAX_INFLATION = 1000.0
+LEAST_WEIGHT = 1e-6
+MOST_COMPUTABLE = 1e6  # of inflation. Unlike a limit on input, it binds what is stored too
+
+
+def check_inflation(factor: float, most: float | None = None) -> None:
+    if not 1 <= factor <= (most or MAX_INFLATION):
+        raise InputError(
+            f"Inflation multiplies the SD and must be from 1 to {MAX_INFLATION:g}; got {factor:g}.",
+            "inflation",
+        )
+
+
+def check_weight(weight: float) -> None:
+    if not 0 <= weight <= 1:
+        raise InputError(
+            f"A weight discounts a study and must be from 0 to 1; got {weight:g}.", "weight"
+        )
+
+
+@dataclass(frozen=True)
+class Study:
+    """One link's evidence. `inflation` overrides the model's for the prior passed to it.
+
+    With a `locked` prior, its own effect is read against that. It accumulates like any other study.
+    `size` is given where the SE depends on the result. It is n₁n₂/(n₁ + n₂), or what matches that.
+    `formula` names the counts behind a curve, so that checks can simulate the study.
+    """
+
+    label: str
+    likelihood: Estimate
+    weight: float = 1.0
+    inflation: float | None = None
+    locked: PassedPrior | None = None
+    size: float | None = None
+    formula: Formula | None = None
+
+    def __post_init__(self) -> None:
+        check_weight(self.weight)
+        if self.inflation is not None:
+            check_inflation(self.inflation, MOST_COMPUTABLE)
+
+    @property
+    def counts(self) -> bool:
+        """Whether the study carries evidence. One that does not is passed over, like excluded."""
+        return self.weight >= LEAST_WEIGHT and any(self.likelihood.closed)

@@ -1,0 +1,1 @@
+"""The forms for studies and settings, which several pages share."""

@@ -1,0 +1,213 @@
+"""The form for one study."""
+
+from dataclasses import replace
+from typing import Literal
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from db.question import Question, StoredStudy
+from ppcore.errors import InputError
+from ppcore.measures import Measure
+from ppcore.reported.entries import MAX_LABEL, Entry, typed_result
+from ppcore.reported.fields import FIELDS
+from ppcore.tables.row_entries import split_tags
+from ui.forms.result_form import ResultForm
+from ui.forms.result_questions import answers_for
+from ui.text.history import lock_names
+from ui.widgets.draft import Draft
+from ui.widgets.inputs import IncompleteError, choice, number_input, whole_input
+from ui.widgets.messages import md
+
+UNNAMED = "This study"
+_COUNTED = ("odds-ratio", "risk-ratio", "rate-ratio", "proportion", "rate")
+
+
+class About:
+    """Draws the inputs that describe a study."""
+
+    def __init__(self, draft: Draft, saved: Entry | None = None) -> None:
+        key, old = draft.key, saved or Entry(UNNAMED, ({},))
+        kept: Literal["session"] | None = None if saved else "session"  # a correction starts afresh
+        left, right = st.columns([3, 1])
+        self.label = left.text_input(
+            "Label",
+            old.label if saved else "",
+            MAX_LABEL,
+            key("label"),
+            persist_state=kept,
+            placeholder="First author and year",
+        ).strip()
+        self.year = right.number_input(
+            "Year", value=old.year, step=1, key=key("year"), persist_state=kept
+        )
+        with st.expander("Source, notes and tags"):
+            self.source = st.text_input(
+                "Source or DOI", old.source, key=key("source"), persist_state=kept
+            ).strip()
+            self.notes = st.text_area(
+                "Notes", old.notes, key=key("notes"), persist_state=kept
+            ).strip()
+            self.tags = split_tags(
+                st.text_input(
+                    "Tags",
+                    ", ".join(old.tags),
+                    key=key("tags"),
+                    persist_state=kept,
+                    placeholder="preregistered, online",
+                )
+            )
+        self.characteristics = _characteristics(draft, old)
+
+    def describe(self, entry: Entry, saving: bool = False) -> Entry:
+        label = self.label or ("" if saving else UNNAMED)
+        entry = replace(entry, characteristics={**entry.characteristics, **self.characteristics})
+        return replace(
+            entry,
+            label=label,
+            year=self.year,
+            source=self.source,
+            notes=self.notes,
+            tags=self.tags,
+            characteristics={name: text for name, text in entry.characteristics.items() if text},
+        )
+
+
+def _characteristics(draft: Draft, saved: Entry) -> dict[str, str]:
+    """Draw what a table said of a saved study, for correction."""
+    if not saved.characteristics:
+        return {}
+    with st.expander("Characteristics"):
+        return {
+            name: (st.text_area if "\n" in text else st.text_input)(
+                md(name), text, key=draft.key(f"about:{name}")
+            ).strip()
+            for name, text in saved.characteristics.items()
+        }
+
+
+def reported_entry(draft: Draft, measure: Measure) -> Entry:
+    """Draw the inputs for a study's results, and return them as an unnamed entry."""
+    forms_here, options = st.container(), st.expander("Several results, or other options")
+    with options:
+        count = whole_input(
+            "Results in this study",
+            1,
+            10,
+            1,
+            draft.key("count"),
+            kept="session",
+            help="Results that share participants must count as one study, or they count twice.",
+        )
+    exact = _exact(draft, measure, True, options, "session")
+    forms = []
+    for number in range(count):
+        with forms_here.container(border=count > 1):
+            forms.append(ResultForm(measure, draft.key(f"result{number}")))
+    correlation = None
+    if count > 1:
+        with forms_here:
+            kinds = {"Arms that share a control": False, "The same people": True}
+            if choice(
+                "Where do the results come from?",
+                kinds,
+                draft.key("kind"),
+                "For arms, repeat the control group's numbers in each.",
+            ):
+                correlation = number_input(
+                    "How strongly do they correlate? (0 to 1)",
+                    draft.key("correlation"),
+                    help="If you do not know, 1 is the cautious choice.",
+                )
+                if correlation is None:
+                    raise IncompleteError("Say how strongly the results correlate.")
+    results = tuple(_cleaned(form.typed) for form in forms)
+    if blank := [label for form in forms for label in form.blank]:
+        raise IncompleteError(f"To see a preview, fill in: {', '.join(dict.fromkeys(blank))}.")
+    return Entry(UNNAMED, results, exact=exact, sample_correlation=correlation)
+
+
+def corrected_entry(draft: Draft, saved: Entry, measure: Measure) -> Entry:
+    """Draw a saved study's numbers for correction."""
+    results = []
+    for number, cells in enumerate(saved.results):
+        typed = dict(cells)
+        editable = [
+            name
+            for name in FIELDS
+            if name in cells
+            and FIELDS[name].kind != "text"
+            and name != "prefer"
+            and "curve" not in cells
+            and not saved.rows_digest
+        ]
+        for start in range(0, len(editable), 3):
+            for name, column in zip(editable[start : start + 3], st.columns(3), strict=False):
+                typed[name] = column.text_input(
+                    FIELDS[name].label, cells[name], key=draft.key(f"{number}:{name}")
+                )
+        if typed != cells:
+            typed = _cleaned({n: text for n, text in typed.items() if n != "typed"})
+            if any(typed.get(n) != cells[n] for n in editable if FIELDS[n].is_number):
+                typed.pop("odd_but_true", None)  # that was said of other numbers
+        if editable:
+            answers, waiting = answers_for(typed, measure, draft.key(f"{number}:open"))
+            if waiting and typed != cells:
+                raise IncompleteError(f"Next, answer: {waiting}")
+            typed |= answers
+        results.append(typed)
+    correlation = saved.sample_correlation
+    if correlation is not None:
+        correlation = number_input(
+            FIELDS["sample_correlation"].label, draft.key("correlation"), f"{correlation:g}"
+        )
+    exact = _exact(draft, measure, saved.exact, st.container())
+    return replace(saved, results=tuple(results), exact=exact, sample_correlation=correlation)
+
+
+def _exact(
+    draft: Draft,
+    measure: Measure,
+    value: bool,
+    place: DeltaGenerator,
+    kept: Literal["session"] | None = None,
+) -> bool:
+    if measure.name not in _COUNTED:
+        return value
+    return not place.checkbox(
+        "Use the classical normal approximation for counts",
+        not value,
+        draft.key("classical"),
+        "By default counts use their exact likelihood, which needs no correction for zeros.",
+        persist_state=kept,
+    )
+
+
+def _cleaned(typed: dict[str, str]) -> dict[str, str]:
+    try:
+        return typed_result(typed)
+    except InputError as error:
+        name = FIELDS[error.field].label.split(",")[0] if error.field in FIELDS else "Result"
+        raise InputError(f"{name}: {error}") from None
+
+
+def planned_with(draft: Draft, question: Question, study: StoredStudy | None = None) -> int | None:
+    """Ask which locked prior, if any, new studies or a stored one were planned with."""
+    locks = {k: name for k, name in lock_names(question).items() if not study or k < study.id}
+    if not locks:
+        return None
+    names = {0: "No"} | {lock: f"Yes. {name}" for lock, name in locks.items()}
+    usual = list(names).index(study.entry.lock or 0) if study else 0
+    picked = st.selectbox(
+        "Was it planned with a locked prior?",
+        list(names),
+        None if question.waiting_lock and not study else usual,
+        names.__getitem__,
+        draft.key("lock"),
+        width=420,
+        help="It is then read against that prior, even if the chain has moved on. It still counts "
+        "once.",
+    )
+    if picked is None:
+        raise IncompleteError("A locked prior is waiting for its study. Say whether this is it.")
+    return picked or None

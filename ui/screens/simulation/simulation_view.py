@@ -1,0 +1,224 @@
+"""The simulation lab: its settings, one literature, and the whole grid."""
+
+from dataclasses import asdict, replace
+from functools import lru_cache, partial
+
+import streamlit as st
+
+from db.changes import Settings
+from ppcore.jobs import Job
+from ppcore.reported.entries import Entry
+from ppcore.reported.estimates import curve_cells
+from ppcore.reported.numbers import number_from
+from ppcore.simulation import grid
+from ppcore.simulation.literature import Literature, model_of
+from ppcore.simulation.setup import EXTRA_METHODS, MAX_DATASETS, METHODS, Setup
+from ppcore.tables.export import as_csv
+from ui.charts.heat_map import cells_plot
+from ui.charts.lessons import literature_plot
+from ui.text import terms
+from ui.text.numbers import Shown, counted
+from ui.widgets import job_progress
+from ui.widgets.draft import Draft
+from ui.widgets.inputs import IncompleteError, download_button
+from ui.widgets.pictures import draw
+from ui.widgets.session import store, visitor_id
+from ui.widgets.sliders import passing_inflation
+from ui.widgets.tables import text_table
+
+_NAMES = METHODS | EXTRA_METHODS
+_FROM = dict.fromkeys(("glmm", "bglmm"), "a typical study") | {
+    "anova": "a typical study. It is a difference in probability, not in log odds"
+}
+_EXTRAS = "With random effects; and with all four of the model's coefficients passed, not just one."
+_MOST_AT_ONCE = 100_000  # participants in a literature that the page fits while you wait
+
+
+def chosen_setup() -> Setup:
+    """The settings are kept in the address. The grid's own are chosen on its tab."""
+    paper = Setup()
+    first, second, third = st.columns(3)
+    tau = first.slider(
+        terms.TAU,
+        0.0,
+        1.0,
+        0.0,
+        0.05,
+        key="tau",
+        help=terms.MEANINGS[terms.TAU],
+        bind="query-params",
+    )
+    bias = (
+        second.slider(
+            "Publication bias (% of null results unpublished)",
+            0,
+            99,
+            0,
+            key="bias",
+            bind="query-params",
+        )
+        / 100
+    )
+    with third:
+        inflation = passing_inflation()
+    with st.expander("Sizes and seed"), st.container(horizontal=True):
+        sizes = {
+            name: st.number_input(
+                name.capitalize(),
+                value=getattr(paper, name),
+                step=step,
+                key=name,
+                bind="query-params",
+            )
+            for name, step in (
+                ("studies", 10),
+                ("participants", 4),
+                ("trials", 5),
+                ("population", 100_000),
+                ("seed", 1),
+            )
+        }
+    return Setup((0,), (0,), 1, tau=tau, bias=bias, inflation=inflation, **sizes)
+
+
+_literature = lru_cache(maxsize=8)(Literature)
+_results = lru_cache(maxsize=64)(Literature.results)
+_chain = lru_cache(maxsize=16)(Literature.chain)
+
+
+def one_literature(setup: Setup) -> None:
+    first, second, third = st.columns(3, vertical_alignment="bottom")
+    effect = first.slider("True effect", 0.0, 2.0, 0.5, 0.25, key="effect", bind="query-params")
+    sd = second.slider(
+        "Participants' SD",
+        0.0,
+        1.0,
+        0.5,
+        0.25,
+        help="How much people differ, in log odds.",
+        key="sd",
+        bind="query-params",
+    )
+    extras = third.toggle("Add two other ways of passing", help=_EXTRAS)
+    if setup.studies * setup.participants > _MOST_AT_ONCE:
+        raise IncompleteError(
+            f"Over {_MOST_AT_ONCE:,} participants in all is a job for the whole grid."
+        )
+    literature = _literature(setup, effect, sd)
+    if not literature.studies:
+        raise IncompleteError(
+            "These data are too extreme to fit quickly. Use more trials or people."
+        )
+    chains = {_NAMES["pp"]: _chain(literature)} | (
+        {"With random effects": _chain(literature, "random-effects")} if extras else {}
+    )
+    draw(literature_plot(_results(literature, "glmm"), chains, len(literature.studies), effect))
+    rows = []
+    for method in grid.methods_of(replace(setup, extras=extras)):
+        results = _results(literature, method)
+        value, lower, upper = results.mean(axis=0).tolist()
+        rows.append(
+            {
+                "Analysis": _NAMES[method],
+                "Result": str(Shown(value, lower, upper)),
+                "From": _FROM.get(method, "all the studies"),
+            }
+        )
+    text_table(rows, "The result of each analysis.")
+    st.caption("A GLMM is a logistic mixed model, which gives each participant their own baseline.")
+    draft = Draft("simulated")
+    if st.button("Save this literature as a question", key=draft.key("save")):
+        draft.finish(store().register(*_as_question(literature), draft.token), "Saved.")
+
+
+def _as_question(literature: Literature) -> tuple[Settings, list[Entry]]:
+    setup = literature.setup
+    how = (
+        f"Simulated with true effect {literature.effect:g}, participants' SD "
+        f"{literature.participant_sd:g}, τ = {setup.tau:g}, publication bias "
+        f"{setup.bias:g} and seed {setup.seed}."
+    )
+    entries = [
+        Entry(
+            f"Study {number}",
+            (curve_cells(fit.normal, fit.effects, fit.heights),),
+            source="Simulated",
+        )
+        for number, fit in enumerate(literature.reductions, 1)
+        if fit
+    ]
+    model = model_of("normal", setup.inflation)
+    return Settings(
+        f"A simulated literature (seed {setup.seed})", model, "a positive interaction", how
+    ), entries
+
+
+def whole_grid(setup: Setup) -> None:
+    job = job_progress.job_in_address(lambda request: "simulation" in request)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        effects = st.text_input("True effects", "0 0.5 1 1.5 2")
+        sds = st.text_input("Participants' SDs", "0 0.25 0.5 0.75 1")
+        repeats = st.number_input("Repeats", value=20)
+        extras = st.toggle("Add two other ways of passing", help=_EXTRAS)
+    effect_values, sd_values = (
+        tuple(dict.fromkeys(number_from(each.rstrip(",;")) for each in text.split()))
+        for text in (effects, sds)
+    )
+    setup = replace(
+        setup, effects=effect_values, participant_sds=sd_values, repeats=repeats, extras=extras
+    )
+    running = job is not None and job.status().is_busy
+    if st.button(f"Simulate {setup.datasets:,} data sets", type="primary", disabled=running):
+        st.query_params["job"] = Job.start({}, {"simulation": asdict(setup)}, visitor_id()).id
+        st.rerun()
+    st.caption(
+        f"The paper's 30,000 take a few minutes on two cores. The limit is {MAX_DATASETS:,}."
+    )
+    cells = job.cells() if job and job_progress.is_done(job) else []
+    if job and cells:
+        ran = Setup.from_json(job.request()["simulation"])
+        st.markdown(
+            f"Results for τ = {ran.tau:g}, publication bias {ran.bias:.0%}, "
+            f"inflation {ran.inflation:g} and {counted(ran.repeats, 'repeat', 'repeats')}."
+        )
+        download_button(
+            "Download as CSV",
+            partial(as_csv, cells),
+            f"simulation-{job.id[:12]}.csv",
+        )
+    _heat_maps(cells)
+
+
+def _heat_maps(cells: list[grid.Cell]) -> None:
+    with st.container(horizontal=True):
+        metric = st.selectbox("Metric", list(grid.METRICS), format_func=grid.METRICS.__getitem__)
+        methods = list(dict.fromkeys(cell["method"] for cell in cells)) or list(METHODS)
+        method = st.selectbox("Analysis", methods, methods.index("pp"), _NAMES.__getitem__)
+    sources = {
+        "This simulation": cells,
+        "Brand et al. (2019), with τ = 0 and no bias or inflation": grid.published(),
+    }
+    chosen = {
+        name: [c for c in each if c["method"] == method and c.get(metric) is not None]
+        for name, each in sources.items()
+    }
+    values = [cell[metric] for each in chosen.values() for cell in each] or [0]
+    for (name, each), column in zip(chosen.items(), st.columns(2, gap="large"), strict=True):
+        with column:
+            st.markdown(f"**{name}**")
+            if each:
+                draw(
+                    cells_plot(
+                        each, metric, (min(values), max(values)), f"{grid.METRICS[metric]}: {name}."
+                    )
+                )
+            else:
+                st.caption(
+                    "Run the simulation to fill this in."
+                    if name == "This simulation"
+                    else "The paper did not report this."
+                )
+    st.caption(
+        "ANOVA is on the probability scale, and the others in log odds. Passing and pooling are "
+        "scored after the last study."
+    )

@@ -1,0 +1,1 @@
+"""Results and records in plain words, for pages, reports and the command alike."""
