@@ -12,7 +12,7 @@ from ppcore.checks.bias import Funnel
 from ppcore.checks.bridge import bridge
 from ppcore.checks.findings import findings
 from ppcore.checks.p_values import predictive_p_value
-from ppcore.models.fits.normal_replicates import Null
+from ppcore.models.replication import Null
 from ppcore.planning.sample_size import Plan, Planner
 
 

@@ -15,9 +15,11 @@ from scipy.special import logit, ndtri, stdtrit
 
 from ppcore.chain import Chain
 from ppcore.distributions.families import Normal
+from ppcore.distributions.scales import Scale
+from ppcore.distributions.tabulated import Tabulated
 from ppcore.likelihoods import Estimate
 from ppcore.likelihoods.formulas import FLAT, Formula
-from ppcore.models.passed import PassedPrior, core_of, fan, mixed_density
+from ppcore.models.passed import PassedPrior, core_of, fan, mixed_density, usable
 from ppcore.numerics import Array
 from ppcore.reported.conversion import Conversion
 
@@ -73,6 +75,25 @@ class _Computed(PassedPrior):
     @cached_property
     def log_density_at(self) -> Callable[[Array], Array]:
         return self.function
+
+    def _tabulated(self, nodes: Array, log_density: Array, scale: Scale) -> Tabulated:
+        return _Trapezoid(nodes, log_density, scale)
+
+
+class _Trapezoid(Tabulated):
+    """Moments by that release's rule. Under a heavy tail they depend on where the nodes end."""
+
+    def __init__(self, nodes: Array, log_density: Array, scale: Scale) -> None:
+        super().__init__(*usable(nodes, log_density), scale)
+        weights = np.exp(log_density - log_density.max()) * np.gradient(nodes)
+        self._weights, self._values = weights[None] / weights.sum(), scale.to_display(nodes)
+
+    @cached_property
+    def mean(self) -> Array:
+        return self._weights @ self._values
+
+    def central_moment(self, order: int) -> Array:
+        return self._weights @ (self._values - self.mean) ** order
 
 
 def locked_prior(chain: Chain, inflation: float, vague_share: float) -> PassedPrior:

@@ -9,24 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.distributions.families import Flat, Normal, StudentT
+from ppcore.distributions import Distribution
+from ppcore.distributions.families import Flat, Normal
 from ppcore.distributions.scales import IDENTITY
-from ppcore.distributions.summaries import Distribution, Summaries, Summary, summarise, summary_of
+from ppcore.distributions.summaries import Summaries, Summary, summarise, summary_of
 from ppcore.errors import InputError, TooExtremeError
-from ppcore.likelihoods import Curve
-from ppcore.models.belief import belief_in
+from ppcore.models.belief import normal_prior
 from ppcore.models.classical import Reml, reml
-from ppcore.models.fits.closed_form import ClosedForm
-from ppcore.models.fits.link_by_link import LinkByLink
-from ppcore.models.fits.random_grid import CommonOnGrid, RandomOnGrid
-from ppcore.models.fits.random_normal import RandomEffects
-from ppcore.models.fits.shared_normal import CommonEffect
-from ppcore.models.interface import Handover, Predictions, Readings, Run, normal_terms
+from ppcore.models.interface import Predictions, Readings
 from ppcore.models.model import Model
 from ppcore.models.passed import PassedPrior, core_of
 from ppcore.models.prediction import position, prediction
-from ppcore.models.rules import COMMON_EFFECT, RANDOM_EFFECTS
-from ppcore.models.study import Study, check_inflation
+from ppcore.models.replication import Replicator
+from ppcore.models.study import Step, Study, check_inflation, normal_terms
 from ppcore.numerics import Array, Indices
 
 MAX_STUDIES = 20_000
@@ -91,21 +86,12 @@ def _could_be_one_literature(model: Model, studies: tuple[Study, ...]) -> bool:
 
 
 def _check_size(model: Model, studies: tuple[Study, ...]) -> None:
-    limit = MAX_STUDIES if _is_conjugate(model, studies) else MAX_STUDIES_ON_GRID
+    limit = MAX_STUDIES if model.is_normal(studies) else MAX_STUDIES_ON_GRID
     if len(studies) > limit:
         raise InputError(
             f"A chain holds up to {MAX_STUDIES:,} studies, or {MAX_STUDIES_ON_GRID:,} with exact "
             f"likelihoods or a prior that is not normal; this one has {len(studies):,}."
         )
-
-
-def _is_conjugate(model: Model, studies: tuple[Study, ...]) -> bool:
-    # A normal posterior has no excess kurtosis, so the Student-t rule refits it as itself.
-    return (
-        isinstance(model.prior, Normal | Flat)
-        and model.rule.family in (None, Normal, StudentT)
-        and not any(isinstance(study.likelihood, Curve) for study in studies)
-    )
 
 
 class Chain:
@@ -116,58 +102,54 @@ class Chain:
             raise InputError(f"The interval level must be from 0.5 to 0.999; got {level:g}.")
         _check_size(model, studies)
         self.model, self.studies, self.level = model, studies, level
-        self._links: list[Handover] = []
+        self._steps: list[Step] = []
         state = 0
         for study in studies:
             inflation = (study.inflation or model.inflation) if state else 1.0
-            self._links.append(Handover(study, state, inflation))
+            self._steps.append(Step(study, state, inflation))
             state += study.counts
         self._last = state
-        self._counted = [link for link in self._links if link.study.counts]
+        self._counted = [link for link in self._steps if link.study.counts]
         self._counts = np.array([study.counts for study in studies], dtype=bool)
         self._after = np.cumsum(self._counts)
         self._predicted = np.full((len(studies), 4), np.nan)
         self._is_predicted = np.zeros(len(studies), dtype=bool)
-        self._run = self._engine()
+        self.fit = model.rule.fit(model, self._counted)
         self.next_inflation = model.inflation if state else 1.0
         # Computed now, so that an inflation that the rule cannot apply is refused by `replay`.
-        self.next_distribution = self._run.passed(state, self.next_inflation)
-
-    def _engine(self) -> Run:
-        if _is_conjugate(self.model, self.studies):
-            return self.closed_form
-        counted = [link.study for link in self._counted]
-        if isinstance(pilot := self.closed_form, RandomEffects):
-            return RandomOnGrid(self.model, counted, pilot)
-        if self.model.rule is COMMON_EFFECT and not self.order_matters:
-            return CommonOnGrid(self.model, counted)
-        return LinkByLink(self.model, self._counted)
+        self.next_distribution = self.fit.passed(state, self.next_inflation)
 
     @cached_property
-    def closed_form(self) -> ClosedForm:
-        """The engine with every likelihood and the starting prior taken as normal."""
-        model = self.model
-        if not isinstance(model.prior, Normal | Flat):
-            start = belief_in(model.prior, replace(model, rule=COMMON_EFFECT)).shown()
-            _, _, _, lower, upper = summarise(start, 0.6827)
-            model = replace(model, prior=Normal((lower + upper) / 2, (upper - lower) / 2))
-        if model.rule is RANDOM_EFFECTS:
-            return RandomEffects(model, [link.study for link in self._counted])
-        return CommonEffect(model, self._counted)
-
-    @property
     def is_normal(self) -> bool:
-        return isinstance(self._run, ClosedForm)
+        """Whether the starting prior and every likelihood that counts are normal."""
+        return self.model.is_normal(self.fit.studies)
+
+    @cached_property
+    def normal_terms(self) -> tuple[Array, Array]:
+        """The counted studies' estimates, and their variances after weighting."""
+        return normal_terms(self.fit.studies)
+
+    @cached_property
+    def as_normal(self) -> "Chain":
+        """The chain of the counted studies, with each likelihood and the prior taken as normal."""
+        studies = [replace(s, likelihood=s.likelihood.as_normal()) for s in self.fit.studies]
+        return replay(replace(self.model, prior=normal_prior(self.model)), studies, self.level)
+
+    @cached_property
+    def replicator(self) -> Replicator:
+        if not len(self.counted) or self.effect is None:
+            raise InputError("There is no posterior to check yet. Add more studies.")
+        return self.fit.replicator()
 
     @property
     def order_matters(self) -> bool:
         """Whether inflation compounds, so that later studies count for more."""
         inflated = any(link.inflation > 1 for link in self._counted)
-        return inflated and self.model.rule is not RANDOM_EFFECTS
+        return inflated and not self.model.rule.effects_differ
 
     @cached_property
     def effect_distribution(self) -> Distribution | None:
-        return self._run.effect(self._last)
+        return self.fit.effect(self._last)
 
     @cached_property
     def effect(self) -> Summary | None:
@@ -176,7 +158,7 @@ class Chain:
 
     @cached_property
     def tau(self) -> Summary | None:
-        """The between-study SD, given all the studies. Only `random-effects` has one."""
+        """The between-study SD, given all the studies. None if the rule learns none."""
         return None if self._taus is None else summary_of(self._taus[-1])
 
     @cached_property
@@ -195,26 +177,16 @@ class Chain:
     @cached_property
     def bayes_factors(self) -> BayesFactors:
         """Ratios of marginal likelihoods. None with improper priors or an absurd conflict."""
-        factors = BayesFactors(None, None)
-        if not self.model.is_proper:
-            return factors
         with suppress(TooExtremeError):
-            evidence, no_effect = self._run.log_evidence()
-            factors = BayesFactors(no_effect - evidence, None)
-            if self.model.rule is RANDOM_EFFECTS:
-                factors = BayesFactors(no_effect - evidence, self._shared_evidence() - evidence)
-        return factors
-
-    def _shared_evidence(self) -> float:
-        if self.is_normal:
-            links = [link._replace(inflation=1) for link in self._counted]
-            return CommonEffect(self.model, links).log_evidence()[0]
-        return CommonOnGrid(self.model, [link.study for link in self._counted]).log_evidence()[0]
+            if self.model.is_proper and (evidence := self.fit.log_evidence()):
+                model, no_effect, shared = evidence
+                return BayesFactors(no_effect - model, None if shared is None else shared - model)
+        return BayesFactors(None, None)
 
     @cached_property
     def effects(self) -> Summaries:
         """The accumulated average effect after each study."""
-        return Summaries(self._run.effects(self.level)[self._after])
+        return Summaries(self.fit.effects(self.level)[self._after])
 
     @cached_property
     def taus(self) -> Summaries:
@@ -229,7 +201,7 @@ class Chain:
         return Summaries(self._alone(self.studies))
 
     def _alone(self, studies: Iterable[Study]) -> Array:
-        return self._run.alone([replace(study, weight=1.0) for study in studies], self.level)
+        return self.fit.alone([replace(study, weight=1.0) for study in studies], self.level)
 
     @cached_property
     def shares(self) -> Array:
@@ -238,21 +210,22 @@ class Chain:
         A curve's share is that of its normal approximation.
         """
         shares = np.zeros(len(self.studies))
-        shares[self._counts] = self.closed_form.shares()[:-1]
+        shares[self._counts] = self.fit.shares()
         return shares if self.effect else shares * np.nan
 
     @cached_property
     def shrinkage(self) -> Summaries:
         """Each study's own effect, given all the studies."""
-        table = np.tile(summarise(self._run.passed(self._last, 1), self.level), (len(self), 1))
-        if (own := self._run.shrinkage(self.level)) is not None:
-            table[self._counts] = own
+        table = np.tile(summarise(self.fit.passed(self._last, 1), self.level), (len(self), 1))
+        own = self.fit.shrinkage(self.level)
+        if own is not None or self.model.rule.effects_differ:
+            table[self._counts] = np.nan if own is None else own
         return Summaries(table)
 
     @cached_property
     def reml(self) -> Reml | None:
         """The classical random-effects fit, from each study's normal approximation."""
-        return reml(*normal_terms([link.study for link in self._counted]))
+        return reml(*self.normal_terms)
 
     @cached_property
     def links(self) -> tuple[Link, ...]:
@@ -266,8 +239,8 @@ class Chain:
     def predictions(self, places: Indices) -> Predictions:
         """Return how some studies were predicted, each by its locked prior if it names one."""
         new = places[~self._is_predicted[places]]
-        links = [self._links[place] for place in new]
-        self._predicted[new] = np.transpose(self._run.predictions(links, self.level))
+        links = [self._steps[place] for place in new]
+        self._predicted[new] = np.transpose(self.fit.predictions(links, self.level))
         for place, (study, *_) in zip(new, links, strict=True):
             if study.locked:
                 effects, masses = study.locked.on_nodes(study.likelihood)
@@ -279,14 +252,14 @@ class Chain:
     def left_out(self) -> Summaries | None:
         """The average effect without each counted study, if that needs no replay for most."""
         with suppress(TooExtremeError):
-            if (table := self._run.left_out(self.level)) is not None:
+            if (table := self.fit.left_out(self.level)) is not None:
                 return Summaries(table)
         return None
 
     @cached_property
-    def log_bayes_factors(self) -> Array:
-        """The log evidence for no effect after each counted study. It needs proper priors."""
-        return self._run.log_bayes_factors()
+    def log_bayes_factors(self) -> Array | None:
+        """The log evidence for no effect after each counted study."""
+        return self.fit.log_bayes_factors() if self.model.is_proper else None
 
     def link(self, index: int) -> Link:
         """Return one link without computing the others."""
@@ -306,7 +279,7 @@ class Chain:
 
     def passed_distribution(self, inflation: float) -> Distribution:
         """Return the prior for a new study's own effect, at an inflation of its own."""
-        if (passed := self._run.passed(self._last, inflation if self._last else 1)) is None:
+        if (passed := self.fit.passed(self._last, inflation if self._last else 1)) is None:
             raise InputError(
                 "The priors are still too vague to pass anything on. Add more studies."
             )
@@ -317,36 +290,36 @@ class Chain:
 
         A locked prior has its own inflation in it, and is inflated further.
         """
-        link = self._links[index]
+        link = self._steps[index]
         if locked := (study := link.study).locked:
             read = locked.inflated(inflation).read(
                 study.likelihood, study.weight, self.model.reporting
             )
             return self._summary(read[1])
         return self._summary(
-            self._run.posterior(link._replace(inflation=inflation if link.state else 1))
+            self.fit.posterior(link._replace(inflation=inflation if link.state else 1))
         )
 
     def link_distributions(self, index: int) -> tuple[Distribution | None, Distribution | None]:
         """Return the prior and the posterior of one study's own effect."""
-        link = self._links[index]
+        link = self._steps[index]
         if locked := link.study.locked:
             return locked.read(link.study.likelihood, link.study.weight, self.model.reporting)
-        return self._run.passed(link.state, link.inflation), self._run.posterior(link)
+        return self.fit.passed(link.state, link.inflation), self.fit.posterior(link)
 
     def __len__(self) -> int:
         return len(self.studies)
 
     @cached_property
     def _taus(self) -> Array | None:
-        return self._run.taus(self.level)
+        return self.fit.taus(self.level)
 
     def _summary(self, distribution: Distribution | None) -> Summary | None:
         return summary_of(summarise(distribution, self.level))
 
     def _read(self, part: slice) -> tuple[Link, ...]:
-        links = self._links[part]
-        readings: Readings = self._run.read(links, self.level)
+        links = self._steps[part]
+        readings: Readings = self.fit.read(links, self.level)
         for row, study in enumerate(link.study for link in links):
             if study.locked:
                 nodes = study.locked.on_nodes(study.likelihood)

@@ -156,3 +156,8 @@ def measure_named(name: str) -> Measure:
     if name not in MEASURES:
         raise InputError(f"The measure '{name[:40]}' is not one of: {', '.join(MEASURES)}.")
     return MEASURES[name]
+
+
+def fits_measure(support: Scale, measure: Measure) -> bool:
+    """Say whether a family on `support` can describe this measure."""
+    return support in (IDENTITY, measure.scale) or measure.scale is IDENTITY

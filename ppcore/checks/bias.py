@@ -11,7 +11,8 @@ from ppcore.chain import Chain
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.measures import SE_DEPENDS_ON_RESULT
-from ppcore.models.classical import reml_tau, weighted
+from ppcore.models.classical import least_squares, reml_tau
+from ppcore.models.linear_normal import intercept_only
 from ppcore.numerics import Z_95, Array, log_normal
 
 FEWEST_STUDIES = 10
@@ -19,14 +20,17 @@ _MOST_LOG_ODDS = math.log(100)
 
 
 class Egger(NamedTuple):
-    """The slope of estimates on `smallness`, in a random-effects meta-regression."""
+    """The slope of estimates on `smallness`, by REML (after Egger et al. 1997)."""
 
     z: float
     p_value: float
 
 
 class PetPeese(NamedTuple):
-    """The effect that a study with no error would find. PEESE is `chosen` if PET finds one."""
+    """The effect that a study with no error would find.
+
+    PEESE is `chosen` if PET finds one (Stanley and Doucouliagos 2014).
+    """
 
     pet: Estimate
     peese: Estimate
@@ -70,7 +74,7 @@ class Funnel:
     @cached_property
     def side(self) -> int:
         """The sign of the random-effects average, which one huge null study cannot turn round."""
-        variances = self.ses**2 + reml_tau(self.estimates, self.ses**2) ** 2
+        variances = self.ses**2 + _tau(self.estimates, self.ses) ** 2
         return -1 if (self.estimates / variances).sum() < 0 else 1
 
     def why_not(self) -> str | None:
@@ -91,26 +95,31 @@ class Funnel:
 
     def egger(self) -> Egger:
         self._checked()
-        tau = reml_tau(self.estimates, self.ses**2, self.smallness)
-        fit = weighted(self.estimates, self.ses**2, np.array([tau]), self.smallness)
-        z = float(fit.slope[0] / np.sqrt(fit.slope_variance[0]))
+        design = _line(self.smallness)
+        tau = reml_tau(design, self.estimates, self.ses**2)
+        fit = least_squares(design, self.estimates, self.ses**2, np.array([tau]))
+        z = float(fit.mean[0, 0, 1] / np.sqrt(fit.covariance[0, 0, 1, 1]))
         return Egger(z, float(2 * ndtr(-abs(z))))
 
     def pet_peese(self) -> PetPeese:
         self._checked()
         df, fits = len(self.ses) - 2, []
         for moderator in (self.smallness, self.smallness**2):
-            fit = weighted(self.estimates, self.ses**2, np.zeros(1), moderator)
-            dispersion = max(float(fit.weights[0] @ fit.residuals[0] ** 2) / df, 1e-8)
-            fits.append(
-                Estimate(float(fit.intercept[0]), math.sqrt(dispersion * fit.intercept_variance[0]))
+            fit = least_squares(
+                design := _line(moderator), self.estimates, self.ses**2, np.zeros(1)
             )
+            residuals = (self.estimates - fit.fitted(design)[0][:, 0]) / self.ses
+            mean, variance = (each.item() for each in fit.intercept)
+            fits.append(Estimate(mean, math.sqrt(max(residuals @ residuals / df, 1e-8) * variance)))
         pet, peese = fits
         found = stdtr(df, -self.side * pet.estimate / pet.se) < 0.05
         return PetPeese(pet, peese, "PEESE" if found else "PET")
 
     def selection(self) -> Selection:
-        """Fit a step at one-sided p = .025, on the average's side, by maximum likelihood."""
+        """Fit a step at one-sided p = .025, on the average's side, by maximum likelihood.
+
+        The model is that of Vevea and Hedges (1995), with one step.
+        """
         self._checked()
         unit = float(np.median(self.ses))
         y, se = self.side * self.estimates / unit, self.ses / unit
@@ -119,7 +128,7 @@ class Funnel:
             raise InputError(
                 "A selection model needs both significant and non-significant results."
             )
-        start = [float(np.median(y)), reml_tau(y, se**2) ** 2, 0.0]
+        start = [float(np.median(y)), _tau(y, se) ** 2, 0.0]
         best, lowest = _fit_selection(y, se, misses, start, free_chance=True)
         plain = _fit_selection(y, se, misses, start, free_chance=False)[1]
         free = np.flatnonzero([True, best[1] > 0, best[2] < _MOST_LOG_ODDS])  # not at a bound
@@ -141,6 +150,15 @@ class Funnel:
         return Selection(effect, unit * math.sqrt(best[1]), math.exp(best[2]), p_value)
 
 
+def _line(moderator: Array) -> Array:
+    """Return the design of a regression on one moderator, whose units then do not matter."""
+    return np.c_[np.ones(len(moderator)), moderator / moderator.max()]
+
+
+def _tau(estimates: Array, ses: Array) -> float:
+    return reml_tau(intercept_only(estimates), estimates, ses**2)
+
+
 def _misfit(parameters: Array, y: Array, se: Array, misses: int) -> tuple[float, Array]:
     """Return minus the log likelihood of (μ, τ², log chance), and its gradient."""
     mean, tau_squared, log_chance = parameters
@@ -148,10 +166,10 @@ def _misfit(parameters: Array, y: Array, se: Array, misses: int) -> tuple[float,
     z, gap = (mean - Z_95 * se) / np.sqrt(total), y - mean
     log_hit, log_miss = log_ndtr(z), log_chance + log_ndtr(-z)
     log_seen = np.logaddexp(log_hit, log_miss)
-    pull = -math.expm1(log_chance) * np.exp(log_normal(z, 1.0) - log_seen)
+    slope_in_z = -math.expm1(log_chance) * np.exp(log_normal(z, 1.0) - log_seen)
     gradient = (
-        (pull / np.sqrt(total) - gap / total).sum(),
-        ((1 - gap**2 / total - pull * z) / (2 * total)).sum(),
+        (slope_in_z / np.sqrt(total) - gap / total).sum(),
+        ((1 - gap**2 / total - slope_in_z * z) / (2 * total)).sum(),
         expit(log_miss - log_hit).sum() - misses,
     )
     return float((log_seen - log_normal(gap, total)).sum() - misses * log_chance), np.array(

@@ -8,11 +8,11 @@ from scipy.special import ndtri
 
 from ppcore.chain import Chain, replay
 from ppcore.checks.comparison import under_rule
-from ppcore.distributions.families import Flat
+from ppcore.distributions.families import Flat, Normal
 from ppcore.errors import InputError
-from ppcore.models.classical import Reml, i_squared, weighted
-from ppcore.models.fits.normal_replicates import Literature
-from ppcore.models.rules import RANDOM_EFFECTS
+from ppcore.models.classical import Reml, i_squared
+from ppcore.models.linear_normal import Posterior, Prior, all_at_once, intercept_only
+from ppcore.models.rules.random_effects import RANDOM_EFFECTS
 from ppcore.numerics import Array, log_normal
 
 
@@ -26,7 +26,7 @@ class Bridge(NamedTuple):
 
     @property
     def i_squared(self) -> float:
-        return i_squared(self.reml.tau, self.chain.closed_form.noise)
+        return i_squared(self.reml.tau, self.chain.normal_terms[1])
 
     @property
     def widest_tau(self) -> float:
@@ -35,14 +35,17 @@ class Bridge(NamedTuple):
 
     def given(self, tau: Array, flat: bool) -> Array:
         """Return the mean and interval of μ at each τ, under a flat prior or the chain's own."""
-        run = self.chain.closed_form
-        if flat:
-            fit = weighted(run.estimates, run.noise, tau)
-            mean, variance = fit.intercept, fit.intercept_variance
-        else:
-            _, (mean,), (variance,) = Literature(self.chain).given(run.estimates[None], tau)
+        (mean,), (variance,) = self._posterior(tau, flat).intercept
         half = ndtri((1 + self.chain.level) / 2) * np.sqrt(variance)
         return np.column_stack([mean, mean - half, mean + half])
+
+    def _posterior(self, tau: Array, flat: bool) -> Posterior:
+        (estimates, variances), start = self.chain.normal_terms, self.chain.model.prior
+        prior = Prior.flat()
+        if isinstance(start, Normal) and not flat:
+            prior = Prior(np.array([start.mean]), np.array([start.sd**-2]))
+        weights = 1 / (variances[:, None] + tau**2)
+        return all_at_once(intercept_only(estimates), estimates[None], weights, prior)
 
     def averaged(self, flat: bool) -> Chain:
         """Return the chain that integrates over τ, under the same choice of prior."""
@@ -56,25 +59,18 @@ class Bridge(NamedTuple):
         mus = median + 1.7 * np.linspace(lower - median, upper - median, cells + 1)
         taus = np.linspace(0, self.widest_tau, cells + 1)
         mu, tau = (mus[1:] + mus[:-1]) / 2, (taus[1:] + taus[:-1]) / 2
-        literature = Literature(self.chain)
-        height, mean, variance = literature.given(literature.estimates[None], tau)
-        heights = height + literature.log_prior(np.log(tau)) - np.log(tau)
-        heights = heights + log_normal(mu[:, None] - mean, variance)
-        return mus, taus, np.exp(heights - heights.max())
+        given = self._posterior(tau, flat=False)
+        log_prior = self.chain.model.tau_prior.log_density(tau, self.chain.normal_terms[1])
+        log_density = given.log_marginal + np.atleast_2d(log_prior)[-1]
+        log_density = log_density + log_normal(mu[:, None] - given.intercept[0], given.intercept[1])
+        return mus, taus, np.exp(log_density - log_density.max())
 
 
 def bridge(chain: Chain) -> Bridge:
     exact = under_rule(chain, RANDOM_EFFECTS)
     if isinstance(exact, InputError):
         raise exact
-    normal = exact
-    if not exact.is_normal:
-        plain = [
-            replace(study, likelihood=study.likelihood.as_normal())
-            for study in exact.studies
-            if study.counts
-        ]
-        normal = replay(exact.closed_form.model, plain, exact.level)
+    normal = exact if exact.is_normal else exact.as_normal
     if normal.reml is None or normal.tau is None:
         raise InputError("There are too few studies to estimate how much they differ.")
     return Bridge(exact, normal, normal.reml)

@@ -9,7 +9,9 @@ from ppcore.chain import Chain
 from ppcore.checks import ALARM_RATE
 from ppcore.checks.comparison import under_rule
 from ppcore.distributions.families import Flat, Normal
-from ppcore.models.rules import COMMON_EFFECT, RANDOM_EFFECTS, Rule
+from ppcore.models.interface import Rule
+from ppcore.models.rules.common_effect import COMMON_EFFECT
+from ppcore.models.rules.random_effects import RANDOM_EFFECTS
 from ppcore.numerics import Array, Indices
 
 _EARLY = 8  # links whose prior can be far from normal
@@ -43,7 +45,7 @@ def misses(chain: Chain) -> Misses:
 def _could_miss(chain: Chain) -> Indices:
     """Spare an exact prediction where a rough one puts the estimate well within its middle 80%."""
     model, counted = chain.model, chain.counted
-    if chain.is_normal or model.rule.family or not isinstance(model.prior, Normal | Flat):
+    if chain.is_normal or model.rule.refits or not isinstance(model.prior, Normal | Flat):
         return counted
     spreads = np.hypot(chain.effects.column("sd"), np.nan_to_num(chain.taus.column("median")))
     means, kept = chain.effects.column("median"), counted[:_EARLY].tolist()
@@ -82,12 +84,13 @@ def too_low_coverage(chain: Chain) -> float | None:
 
 
 def track_records(chain: Chain) -> dict[Rule, TrackRecord]:
-    """Score random effects and a shared effect on the studies that both could predict.
+    """Score effects that differ, then a shared effect, on the studies that both could predict.
 
     The chain's own rule is one of the two.
     """
-    shared = COMMON_EFFECT if chain.model.rule is RANDOM_EFFECTS else chain.model.rule
-    chains = {rule: under_rule(chain, rule) for rule in (RANDOM_EFFECTS, shared)}
+    own = chain.model.rule
+    rules = (own, COMMON_EFFECT) if own.effects_differ else (RANDOM_EFFECTS, own)
+    chains = {rule: under_rule(chain, rule) for rule in rules}
     later = chain.counted[1:]
     made = {rule: c.predictions(later) for rule, c in chains.items() if isinstance(c, Chain)}
     kept = np.all([np.isfinite(each.position) for each in made.values()], axis=0)

@@ -7,9 +7,8 @@ import numpy as np
 
 from ppcore.chain import Chain, replay
 from ppcore.errors import InputError
-from ppcore.models.rules import COMMON_EFFECT, RULES, Rule
-
-MAIN_RULES = tuple(RULES[name] for name in ("random-effects", "common-effect", "normal"))
+from ppcore.models.interface import Rule
+from ppcore.models.rules.common_effect import COMMON_EFFECT
 
 
 class Drift(NamedTuple):

@@ -7,14 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.chain import Chain
+from ppcore.chain import Chain, replay
 from ppcore.checks import ALARM_RATE, calibration, sensitivity
 from ppcore.checks.bias import Funnel
 from ppcore.checks.sensitivity import conclusion
-from ppcore.distributions.summaries import summarise
 from ppcore.models.classical import i_squared
-from ppcore.models.fits.random_normal import RandomEffects
-from ppcore.models.rules import RANDOM_EFFECTS
 from ppcore.models.study import Study
 
 _WIDER = 1.6  # how much a fourfold τ scale must widen the interval for that prior to be named
@@ -103,9 +100,9 @@ def _named(chain: Chain, places: Iterable[int]) -> str:
 def _heterogeneity(chain: Chain) -> Finding | None:
     if (fit := chain.reml) is None or fit.q_p >= ALARM_RATE:
         return None
-    share = i_squared(fit.tau, chain.closed_form.noise)
+    share = i_squared(fit.tau, chain.normal_terms[1])
     text = f"The studies differ by more than chance (I² = {share:.0%})"
-    if chain.model.rule is RANDOM_EFFECTS:
+    if chain.model.rule.effects_differ:
         text += ". The chain allows for that, but a new study may land far from the average."
         return Finding(Severity.NOTE, "heterogeneity", text)
     return Finding(
@@ -146,18 +143,18 @@ def _bias(chain: Chain) -> Finding | None:
 
 
 def _tau_prior(chain: Chain) -> Finding | None:
-    """Judged in closed form, since only the verdict is shown."""
-    pilot, count = chain.closed_form, len(chain.counted)
-    if not isinstance(pilot, RandomEffects) or count > 100:
+    """Judged from normal approximations, since only the verdict is shown."""
+    count = len(chain.counted)
+    if not chain.model.rule.uses_tau_prior or count > 100:
         return None
     if chain.model.tau_prior.size is None:  # it has no scale to vary, and its tail sets the width
         matters = count <= 3
     else:
-        studies, widths = [chain.studies[place] for place in chain.counted], []
+        normal, widths = chain if chain.is_normal else chain.as_normal, []
         for factor in (0.5, 2):
-            model = replace(pilot.model, tau_prior=chain.model.tau_prior.scaled(factor))
-            lower, upper = summarise(RandomEffects(model, studies).effect(count), 0.95)[3:]
-            widths.append(upper - lower)
+            model = replace(normal.model, tau_prior=chain.model.tau_prior.scaled(factor))
+            effect = replay(model, normal.studies).effect
+            widths.append(effect.upper - effect.lower if effect else np.nan)
         matters = widths[1] > _WIDER * widths[0]
     text = (
         "The width of the interval is set largely by the prior on how much studies differ (τ), "

@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.chain import Chain
-from ppcore.models.fits.exact_replicates import ExactLiterature
-from ppcore.models.fits.normal_replicates import Literature
 from ppcore.numerics import Z_95, Array
 
 
@@ -29,7 +27,7 @@ STATISTICS: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-class Literatures(NamedTuple):
+class Replicated(NamedTuple):
     """Classical estimates and their SEs, a literature a row. The first is the observed one."""
 
     estimates: Array
@@ -40,12 +38,9 @@ class Literatures(NamedTuple):
         return float(values[0]), values[1:]
 
 
-def replicated_literatures(chain: Chain, rng: np.random.Generator) -> Literatures:
+def replicated_literatures(chain: Chain, rng: np.random.Generator) -> Replicated:
     count = int(np.clip(1_000_000 // max(len(chain.counted), 1), 200, 1000))
-    if not chain.is_normal:
-        exact = ExactLiterature(chain)
-        _, estimates, ses = exact.replicate(exact.draw(count, rng), rng)
-        return Literatures(estimates, ses / np.sqrt(exact.weights))
-    literature = Literature(chain)
-    replicated = literature.replicate(literature.draw(count, rng), slice(None), rng)
-    return Literatures(np.vstack([literature.estimates, replicated]), np.sqrt(literature.noise))
+    replicator = chain.replicator
+    blocks = list(replicator.literatures(replicator.draw(count, rng), rng))
+    variances = np.concatenate([np.broadcast_to(v, estimates.shape) for estimates, v in blocks])
+    return Replicated(np.concatenate([estimates for estimates, _ in blocks]), np.sqrt(variances))

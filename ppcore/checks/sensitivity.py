@@ -17,7 +17,6 @@ from ppcore.distributions.summaries import Summaries, Summary
 from ppcore.distributions.tau_priors import HalfCauchy, HalfNormal, Jeffreys
 from ppcore.errors import InputError
 from ppcore.models.model import Model
-from ppcore.models.rules import RANDOM_EFFECTS
 from ppcore.models.study import Study
 from ppcore.numerics import Array, Indices
 
@@ -73,10 +72,10 @@ def _swept(
 
 
 def inflation_sweep(chain: Chain) -> Sweep:
-    """Follow the average; under random effects, where that stays put, the last study's effect."""
+    """Follow the average; where effects differ and that stays put, the last study's effect."""
 
     def result(factor: float) -> Summary | None:
-        if chain.model.rule is not RANDOM_EFFECTS:
+        if not chain.model.rule.effects_differ:
             return _effect(chain, inflation=factor)
         return chain.posterior_at(chain.counted[-1], factor)
 
@@ -96,7 +95,7 @@ def notable_effect(chain: Chain) -> float:
     """Return a size of effect that would matter, on the analysis scale."""
     defaults = chain.model.measure.defaults
     size = defaults[1] if defaults else chain.model.tau_prior.size
-    return size or float(f"{2 * np.median(np.sqrt(chain.closed_form.noise)):.2g}")
+    return size or float(f"{2 * np.median(np.sqrt(chain.normal_terms[1])):.2g}")
 
 
 def sceptical(chain: Chain, notable: float) -> Summary | None:
@@ -111,7 +110,7 @@ def other_priors(chain: Chain, notable: float, name: str = "As saved") -> Result
         results["Sceptical"] = sceptical(chain, notable)
         results["Optimistic"] = _effect(chain, prior=Normal(toward * notable, sd))
     results["Vague (flat)"] = _effect(chain, prior=Flat())
-    if chain.model.rule is RANDOM_EFFECTS:
+    if chain.model.rule.uses_tau_prior:
         size = chain.model.tau_prior.size or notable
         for prior in (HalfNormal(size / 2), HalfNormal(size * 2), HalfCauchy(size), Jeffreys()):
             results[f"τ prior {prior:.2g}"] = _effect(chain, tau_prior=prior)
@@ -130,9 +129,9 @@ def left_out(chain: Chain) -> LeftOut:
     counted, quick = chain.counted, chain.left_out
     table = quick.table.copy() if quick else np.full((len(counted), 5), np.nan)
     lacking = np.flatnonzero(np.isnan(table[:, 2]))
-    pilot = chain.closed_form
-    pulls = np.abs(pilot.estimates - pilot.means[-1, 0]) + np.sqrt(pilot.noise)
-    lacking = lacking[np.argsort(-(pulls * chain.shares[counted])[lacking])]
+    estimates, variances = chain.normal_terms
+    gaps = np.abs(estimates - np.average(estimates, weights=1 / variances)) + np.sqrt(variances)
+    lacking = lacking[np.argsort(-(gaps * chain.shares[counted])[lacking])]
     for row in lacking[:MOST_REPLAYED].tolist():
         table[row] = without(chain, counted[row]) or np.nan
     kept = np.setdiff1d(np.arange(len(counted)), lacking[MOST_REPLAYED:])
@@ -154,9 +153,11 @@ def bayes_factor_paths(chain: Chain) -> dict[float, Array]:
     """Return log₁₀ of the evidence for an effect after each study, for several prior widths."""
     if not chain.model.is_proper or isinstance(prior := chain.model.prior, Flat):
         raise InputError("Bayes factors need proper priors, and this chain has an improper one.")
-    paths = {1.0: chain.log_bayes_factors}
+    if chain.log_bayes_factors is None:
+        raise InputError("This rule gives no Bayes factors.")
+    chains = {1.0: chain}
     for width in WIDTHS:
         with suppress(InputError):  # a bounded prior cannot take every width
-            model = replace(chain.model, prior=prior.inflated(width))
-            paths[width] = replay(model, chain.studies).log_bayes_factors
-    return {width: -path / math.log(10) for width, path in paths.items()}
+            chains[width] = replay(replace(chain.model, prior=prior.inflated(width)), chain.studies)
+    paths = {width: each.log_bayes_factors for width, each in chains.items()}
+    return {width: -path / math.log(10) for width, path in paths.items() if path is not None}

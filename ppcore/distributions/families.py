@@ -5,7 +5,7 @@ unbounded x onto that quantity, and `log_density` is the density of x.
 """
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import ClassVar, Self
@@ -13,10 +13,10 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import special
 
+from ppcore.distributions import Distribution, probabilities
 from ppcore.distributions.mixtures import Mixtures
 from ppcore.distributions.notation import Named, written
 from ppcore.distributions.scales import IDENTITY, LOG, LOGIT, Scale
-from ppcore.distributions.summaries import probabilities
 from ppcore.errors import InputError
 from ppcore.numerics import Array, log_normal
 
@@ -35,10 +35,8 @@ class Flat(Named):
         return np.empty(0), np.empty(0)
 
 
-class Family(Named, ABC):
+class Family(Named, Distribution):
     """A proper distribution with a formula."""
-
-    scale: ClassVar[Scale] = IDENTITY
 
     @classmethod
     @abstractmethod
@@ -48,26 +46,6 @@ class Family(Named, ABC):
     @abstractmethod
     def moments(self) -> tuple[float, float]:
         """Return the mean and SD."""
-
-    @abstractmethod
-    def log_density(self, x: Array) -> Array: ...
-
-    @abstractmethod
-    def landmarks(self) -> tuple[Array, Array]:
-        """Return the centres and widths of the density of x, to place quadrature nodes by."""
-
-    @abstractmethod
-    def cdf(self, value: Array) -> Array: ...
-
-    @abstractmethod
-    def quantile(self, chance: Array) -> Array: ...
-
-    def pdf(self, value: Array) -> Array:
-        possible = (value > self.scale.low) & (value < self.scale.high)
-        x = self.scale.from_display(value[possible])
-        density = np.zeros(len(value))
-        density[possible] = np.exp(np.minimum(self.log_density(x) - self.scale.log_slope(x), 700))
-        return density
 
     def summaries(self, level: float) -> Array:
         return np.array([[*self.moments(), *self.quantile(probabilities(level))]])
@@ -322,7 +300,7 @@ class NormalMixture(Family):
         return mean, sd
 
     def inflated(self, factor: float) -> Self:
-        wider = self.mixtures.inflated(np.array([factor]))
+        wider = self.mixtures.inflated(factor)
         sds = tuple(sd * factor for sd in self.sds)
         return (
             self if factor == 1 else type(self)(self.weights, tuple(wider.means[0].tolist()), sds)
@@ -338,7 +316,7 @@ class NormalMixture(Family):
         return self.mixtures.cdf(value)
 
     def quantile(self, chance: Array) -> Array:
-        return self.mixtures.quantiles(chance)[0]
+        return self.mixtures.quantile(chance)
 
 
 type Prior = Flat | Family

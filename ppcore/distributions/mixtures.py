@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ppcore.distributions.summaries import probabilities
+from ppcore.distributions import Batch
 from ppcore.numerics import LOG_ROOT_TWO_PI, Array, Flags, log_normal, log_sum
 
 
 @dataclass(frozen=True, eq=False)
-class Mixtures:
+class Mixtures(Batch):
     """One mixture a row. Arrays have shape (rows, components); weights need not sum to 1.
 
     `heavy` marks rows that stand for a distribution with infinite variance.
@@ -31,9 +31,9 @@ class Mixtures:
     def mean(self) -> Array:
         return (self.weights * self.means).sum(axis=1)
 
-    def inflated(self, factors: Array) -> "Mixtures":
+    def inflated(self, factor: Array | float) -> "Mixtures":
         """Multiply each row's SD by its factor, keeping its mean and shape."""
-        centre, factor = self.mean[:, None], factors[:, None]
+        centre, factor = self.mean[:, None], np.reshape(factor, (-1, 1))
         means = centre + factor * (self.means - centre)
         return Mixtures(self.log_weights, means, self.variances * factor**2, self.heavy)
 
@@ -49,9 +49,9 @@ class Mixtures:
             self.heavy & (precisions == 0),
         )
 
-    def position(self, values: Array, noise: Array) -> Array:
+    def position(self, values: Array, added_variance: Array) -> Array:
         """Return each row's probability of a value at or below its own, given added variance."""
-        z = (values[:, None] - self.means) / np.sqrt(self.variances + noise[:, None])
+        z = (values[:, None] - self.means) / np.sqrt(self.variances + added_variance[:, None])
         return np.minimum((self.weights * ndtr(z)).sum(axis=1), 1)
 
     @property
@@ -59,21 +59,28 @@ class Mixtures:
         spread = self.variances + (self.means - self.mean[:, None]) ** 2
         return np.where(self.heavy, np.inf, np.sqrt((self.weights * spread).sum(axis=1)))
 
-    def summaries(self, level: float) -> Array:
-        return np.column_stack([self.mean, self.sd, self.quantiles(probabilities(level))])
+    def chances_below(self, value: float) -> Array:
+        return self.position(np.full(len(self.means), value), np.zeros(len(self.means)))
+
+    def log_odds_below(self, value: float) -> Array:
+        z = (value - self.means) / np.sqrt(self.variances)
+        below, above = ((self.weights * ndtr(side * z)).sum(axis=1) + 1e-300 for side in (1, -1))
+        return np.log(below) - np.log(above)
+
+    def log_densities(self, value: float | Array) -> Array:
+        """`value` can differ by row."""
+        terms = log_normal(np.reshape(value, (-1, 1)) - self.means, self.variances)
+        return log_sum(self.log_weights + terms) - log_sum(self.log_weights)
 
     def cdf(self, value: Array) -> Array:
         """Evaluate the first row's CDF."""
         z = (value[:, None] - self.means[0]) / np.sqrt(self.variances[0])
         return np.minimum(ndtr(z) @ self.weights[0], 1)
 
-    def pdf(self, value: Array) -> Array:
-        return np.exp(self.log_density(value))
-
     def log_density(self, x: Array) -> Array:
         """Evaluate the first row's log density."""
-        height = self.log_weights[0] - log_sum(self.log_weights[0])
-        return log_sum(height + log_normal(x[:, None] - self.means[0], self.variances[0]))
+        log_weights = self.log_weights[0] - log_sum(self.log_weights[0])
+        return log_sum(log_weights + log_normal(x[:, None] - self.means[0], self.variances[0]))
 
     def landmarks(self) -> tuple[Array, Array]:
         """Return the first row's centre and typical width."""

@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
+from ppcore.distributions import Distribution
 from ppcore.numerics import Array
 
 
@@ -36,17 +37,6 @@ class Summaries:
         return self.table[:, Summary._fields.index(name)]
 
 
-class Distribution(Protocol):
-    """A distribution, on the scale that results are reported on."""
-
-    def summaries(self, level: float) -> Array:
-        """Return `Summary`'s fields, with shape (1, 5)."""
-
-    def cdf(self, value: Array) -> Array: ...
-
-    def pdf(self, value: Array) -> Array: ...
-
-
 def summary_of(row: Array) -> Summary | None:
     return None if math.isnan(row[2]) else Summary(*row.tolist())
 
@@ -54,8 +44,3 @@ def summary_of(row: Array) -> Summary | None:
 def summarise(distribution: Distribution | None, level: float) -> Array:
     """Return one row for `Summaries`."""
     return np.full(5, np.nan) if distribution is None else distribution.summaries(level)[0]
-
-
-def probabilities(level: float) -> Array:
-    """Return the probabilities of the median and of a central interval's two ends."""
-    return np.array([0.5, (1 - level) / 2, (1 + level) / 2])

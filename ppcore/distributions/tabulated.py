@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ppcore.distributions import Batch
 from ppcore.distributions.scales import IDENTITY, Scale
-from ppcore.distributions.summaries import probabilities
 from ppcore.errors import TooExtremeError
 from ppcore.numerics import Array, Flags, grids, running_total
 from ppcore.numerics.splines import Spline
@@ -18,7 +18,7 @@ _POINTS, _WEIGHTS = (_POINTS + 1) / 2, _WEIGHTS / 2
 _OVERSHOOT = 20.0  # in log units: a spline that misses its peak by this much is not resolved
 
 
-class Tabulated:
+class Tabulated(Batch):
     """Densities of an unbounded x, one a row, reported as `scale.to_display(x)`.
 
     The rows need not be normalised: `log_mass` holds their integrals. `heavy` marks rows that stand
@@ -71,14 +71,23 @@ class Tabulated:
         gap = self.scale.to_display(self._points) - self.mean[:, None]
         return (self._masses * gap**order).sum(axis=(0, 2))
 
-    def summaries(self, level: float) -> Array:
-        quantiles = self.scale.to_display(self._quantiles(probabilities(level)))
-        return np.column_stack(
-            [self.mean, np.where(self.heavy, np.inf, np.sqrt(self.central_moment(2))), quantiles]
-        )
+    @property
+    def sd(self) -> Array:
+        return np.where(self.heavy, np.inf, np.sqrt(self.central_moment(2)))
 
-    def stretched(self, factor: float) -> "Tabulated":
-        """Multiply a single row's SD by `factor`, keeping its mean and shape."""
+    def quantiles(self, chances: Array) -> Array:
+        return self.scale.to_display(self._quantiles(chances))
+
+    def expectation(self, function: Callable[[Array], Array]) -> float:
+        """Average a function of x over a single row."""
+        return float((self._masses * function(self._points)).sum())
+
+    @property
+    def information(self) -> float:
+        """A single row's mean squared slope of the log density."""
+        return self.expectation(lambda x: self._spline.derivatives(x)[0] ** 2)
+
+    def inflated(self, factor: float) -> "Tabulated":
         return Tabulated(self.mean + factor * (self.nodes - self.mean), self._spline.values)
 
     def log_density(self, x: Array) -> Array:
@@ -86,10 +95,7 @@ class Tabulated:
         return self._spline(x) - np.log(self._total[0])
 
     def log_densities(self, value: float) -> Array:
-        """Evaluate every row's normalised log density of x, where the quantity has this value."""
-        x = np.full(
-            (len(self._total), 1), max(float(self._unbounded(np.array(value))), self.nodes[0])
-        )
+        x = np.full((len(self._total), 1), self.scale.from_display(value))
         return self._spline(x)[:, 0] - np.log(self._total)
 
     def landmarks(self) -> tuple[Array, Array]:
@@ -97,19 +103,17 @@ class Tabulated:
         return np.array([lower + upper]) / 2, np.array([upper - lower]) / 2
 
     def cdf(self, value: Array) -> Array:
-        return self.cdfs(value)[0]
+        return self._cdfs(value)[0]
 
-    def cdfs(self, value: Array) -> Array:
+    def chances_below(self, value: float) -> Array:
+        return self._cdfs(np.array([value]))[:, 0]
+
+    def _cdfs(self, value: Array) -> Array:
         """Evaluate every row's CDF: shape (rows, values)."""
         x = np.clip(self._unbounded(value), self.nodes[0], self.nodes[-1])
         cell = np.clip(np.searchsorted(self.nodes, x) - 1, 0, None)
         start, stop = (np.tile(each, (len(self._total), 1)) for each in (self.nodes[cell], x))
         return np.minimum(self._cumulative[:, cell] + self._mass_between(start, stop), 1)
-
-    def pdf(self, value: Array) -> Array:
-        x = np.clip(self._unbounded(value), -1e100, 1e100)
-        log_density = self.log_density(x) - self.scale.log_slope(x)
-        return np.exp(np.where(np.abs(x) < 1e100, log_density, -np.inf))
 
     def _unbounded(self, value: Array) -> Array:
         with np.errstate(divide="ignore"):
@@ -118,11 +122,14 @@ class Tabulated:
     def _mass_between(self, start: Array, stop: Array) -> Array:
         """Integrate within one cell; `stop` has shape (rows, points)."""
         span = stop - start
-        heights = np.exp(self._spline(start[..., None] + span[..., None] * _POINTS))
-        return heights @ _WEIGHTS * span / self._total[:, None]
+        densities = np.exp(self._spline(start[..., None] + span[..., None] * _POINTS))
+        return densities @ _WEIGHTS * span / self._total[:, None]
 
     def _quantiles(self, chances: Array) -> Array:
-        cell = (self._cumulative[:, None] < chances[:, None]).sum(axis=2) - 1
+        if len(self._total) == 1:
+            cell = np.searchsorted(self._cumulative[0], chances)[None] - 1
+        else:
+            cell = (self._cumulative[:, None] < chances[:, None]).sum(axis=2) - 1
         below = np.take_along_axis(self._cumulative, cell, axis=1)
         above = np.take_along_axis(self._cumulative, cell + 1, axis=1)
         start, stop = self.nodes[cell], self.nodes[cell + 1]

@@ -19,8 +19,7 @@ from ppcore.distributions.families import (
 from ppcore.distributions.notation import parse
 from ppcore.distributions.scales import IDENTITY, Scale
 from ppcore.errors import InputError
-from ppcore.measures import Measure
-from ppcore.models.rules import fits_measure
+from ppcore.measures import Measure, fits_measure
 from ppcore.numerics import Z_95, Array, log_normal, log_sum
 
 _PARAMETERS: dict[type[Family], int] = {

@@ -48,8 +48,8 @@ def study_from_draws(
 
     points, values = _with_tails(z, knots, weights)
     wide = np.linspace(points[0] - 40, points[-1] + 40, 8001)
-    heights = Spline(points, values)(wide)
-    mass = np.exp(heights - log_sum(heights))
+    log_likelihood = Spline(points, values)(wide)
+    mass = np.exp(log_likelihood - log_sum(log_likelihood))
     centre = float(mass @ wide)
     spread = math.sqrt(mass @ (wide - centre) ** 2)
     if spread**2 * math.sqrt(2 / n) > MAX_RELATIVE_ERROR and not isinstance(prior, Flat):
@@ -78,9 +78,9 @@ def _with_tails(z: Array, knots: Array, weights: Array) -> tuple[Array, Array]:
     steps = (points[1] - points[0]) * np.arange(1, _TAIL + 1)
     tails = []
     for near in (slice(None, 9), slice(None, -10, -1)):
-        bend, slope, _ = np.polyfit(-np.abs(points[near] - points[near][0]), values[near], 2)
+        quadratic, slope, _ = np.polyfit(-np.abs(points[near] - points[near][0]), values[near], 2)
         secant = (values[near][0] - values[near][-1]) / np.ptp(points[near])
-        tails.append(values[near][0] + min(slope, secant) * steps + min(bend, 0) * steps**2)
+        tails.append(values[near][0] + min(slope, secant) * steps + min(quadratic, 0) * steps**2)
     return np.r_[points[0] - steps[::-1], points, points[-1] + steps], np.r_[
         tails[0][::-1], values, tails[1]
     ]
@@ -109,7 +109,7 @@ def _fit(z: Array, grid: Array, offset: Array, count: int) -> tuple[float, Array
     knots = np.unique(np.quantile(z, np.linspace(0.02, 0.98, count)))
     basis, observed = _basis(grid, knots), _basis(z, knots).mean(axis=0)
 
-    def height(weights: Array) -> float:
+    def log_likelihood_of(weights: Array) -> float:
         return float(observed @ weights - log_sum(offset + basis @ weights))
 
     # Start where prior × likelihood is a standard normal, as the draws roughly are.
@@ -122,10 +122,13 @@ def _fit(z: Array, grid: Array, offset: Array, count: int) -> tuple[float, Array
         mass = np.exp(terms - log_sum(terms))
         expected = mass @ basis
         covariance = (basis - expected).T * mass @ (basis - expected)
-        step, before = np.linalg.lstsq(covariance, observed - expected)[0], height(weights)
-        while height(weights + step) < before:
+        step, before = (
+            np.linalg.lstsq(covariance, observed - expected)[0],
+            log_likelihood_of(weights),
+        )
+        while log_likelihood_of(weights + step) < before:
             step /= 2
         weights = weights + step
-        if height(weights) - before < 1e-12:
+        if log_likelihood_of(weights) - before < 1e-12:
             break
-    return height(weights), knots, weights
+    return log_likelihood_of(weights), knots, weights

@@ -76,7 +76,7 @@ class Curve(Estimate):
         """Tabulate a function, given a rough normal approximation to place the nodes by."""
         values = log_likelihood(near.estimate + near.se * CURVE_NODES)
         # Keeps a doubly exponential tail within what a cubic can follow, and still negligible.
-        values = np.maximum(values - _height(values), -1e4 * (1 + CURVE_NODES**2))
+        values = np.maximum(values - _peak_value(values), -1e4 * (1 + CURVE_NODES**2))
         return cls(near.estimate, near.se, values.tobytes())
 
     @property
@@ -98,8 +98,8 @@ class Curve(Estimate):
             return (math.inf if self.closed[0] else -math.inf) if any(self.closed) else math.nan
         best = int(self.values.argmax())
         near = slice(best - 1, best + 2)
-        bend, slope, _ = np.polyfit(CURVE_NODES[near], self.values[near], 2)
-        return self.estimate - self.se * float(slope / (2 * bend))
+        quadratic, slope, _ = np.polyfit(CURVE_NODES[near], self.values[near], 2)
+        return self.estimate - self.se * float(slope / (2 * quadratic))
 
     def log(self, effect: Array) -> Array:
         return self._spline((effect - self.estimate) / self.se)
@@ -126,7 +126,7 @@ class Curve(Estimate):
         return self.peak, ends[0], ends[1]
 
 
-def _height(values: Array) -> float:
+def _peak_value(values: Array) -> float:
     """Return the peak of a tabulated curve, which usually lies between two nodes."""
     best = int(values.argmax())
     if not 0 < best < len(values) - 1:

@@ -1,21 +1,18 @@
-"""What the engines for curves and non-normal priors share: reading one study against one prior."""
+"""Bayes' rule for any prior and any likelihood, by adaptive quadrature."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ppcore.distributions.families import Family, Flat
-from ppcore.distributions.mixtures import Mixtures
+from ppcore.distributions import Distribution
+from ppcore.distributions.families import Family, Flat, Normal
 from ppcore.distributions.scales import IDENTITY, LOGIT, Scale
-from ppcore.distributions.summaries import Distribution, summarise
+from ppcore.distributions.summaries import summarise
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.errors import InputError, TooExtremeError
 from ppcore.likelihoods import Estimate
-from ppcore.models.interface import Handover, Predictions, Readings, Run
-from ppcore.models.model import Model
-from ppcore.models.prediction import position, prediction
+from ppcore.models.specification import Specification
 from ppcore.models.study import Study
 from ppcore.numerics import Array, grids
 
@@ -46,7 +43,7 @@ class Belief(NamedTuple):
             return self.exact
         return Tabulated.of(self.density.log_density, self.density.landmarks(), self.to_report)
 
-    def stretched(self, factor: float) -> "Belief":
+    def inflated(self, factor: float) -> "Belief":
         """Inflate a tabulated posterior about its mean. An improper one has no SD to inflate."""
         if factor == 1 or not all(self.closed):
             return self
@@ -56,8 +53,8 @@ class Belief(NamedTuple):
                 "Stretching this posterior about its mean would give weight to values that the "
                 f"starting prior rules out. The {family} rule can inflate it within its bounds."
             )
-        assert isinstance(self.density, Tabulated)
-        wider = self.density.stretched(factor)
+        assert isinstance(self.density, Distribution)
+        wider = self.density.inflated(factor)
         return self._replace(density=wider, exact=wider)
 
     def closed_after(self, study: Study) -> tuple[bool, bool]:
@@ -110,7 +107,7 @@ def _landmark(likelihood: Estimate, to_effect: Scale) -> tuple[float, float]:
     return float(x[0]), margin / float(np.exp(to_effect.log_slope(x))[0])
 
 
-def belief_in(prior: Family | Flat, model: Model) -> Belief:
+def belief_in(prior: Family | Flat, model: Specification) -> Belief:
     """Place a named distribution on the model's scales."""
     own_scale = model.measure.scale is IDENTITY
     to_effect = prior.scale if own_scale else IDENTITY
@@ -120,45 +117,10 @@ def belief_in(prior: Family | Flat, model: Model) -> Belief:
     return Belief(prior, to_effect, to_report, exact=prior if prior.scale is to_report else None)
 
 
-class Numerical(Run):
-    """An engine that passes each study a `Belief`."""
-
-    @abstractmethod
-    def belief(self, state: int, inflation: float) -> Belief:
-        """Return the prior for a new study's own effect, proper or not."""
-
-    def passed(self, state: int, inflation: float) -> Distribution | None:
-        return self.belief(state, inflation).shown()
-
-    def posterior(self, link: Handover) -> Distribution | None:
-        return self._posterior(self.belief(link.state, link.inflation), link)
-
-    def _posterior(self, prior: Belief, link: Handover) -> Distribution | None:
-        return prior.updated(link.study) if link.study.counts else prior.shown()
-
-    def read(self, links: Sequence[Handover], level: float) -> Readings:
-        readings = Readings.blank(len(links))
-        for row, link in enumerate(links):
-            prior = self.belief(link.state, link.inflation)
-            readings.priors[row] = summarise(prior.shown(), level)
-            readings.posteriors[row] = summarise(self._posterior(prior, link), level)
-            if all(prior.closed):
-                likelihood = link.study.likelihood
-                readings.positions[row] = position(*prior.on_nodes(likelihood), likelihood)
-        return readings
-
-    def predictions(self, links: Sequence[Handover], level: float) -> Predictions:
-        table = np.full((len(links), 4), np.nan)
-        for row, (study, state, inflation) in enumerate(links):
-            if all((prior := self.belief(state, inflation)).closed):
-                table[row] = prediction(*prior.on_nodes(study.likelihood), study.likelihood, level)
-        return Predictions(*table.T)
-
-    def alone(self, studies: Sequence[Study], level: float) -> Array:
-        start = self.belief(0, 1)
-        if not any(start.closed):
-            start = start._replace(density=Flat())
-        elif isinstance(mixture := start.density, Mixtures):  # thousands of parts: sum them once
-            start = Belief(Tabulated.of(mixture.log_density, mixture.landmarks()))
-        posteriors = (start.updated(study) for study in studies)
-        return np.array([summarise(each, level) for each in posteriors]).reshape(-1, 5)
+def normal_prior(model: Specification) -> Normal | Flat:
+    """Return the starting prior, or the normal with its central 68% on the analysis scale."""
+    if isinstance(model.prior, Normal | Flat):
+        return model.prior
+    unbounded = replace(model, rule=replace(model.rule, scale=IDENTITY))
+    _, _, _, lower, upper = summarise(belief_in(model.prior, unbounded).shown(), 0.6827)
+    return Normal((lower + upper) / 2, (upper - lower) / 2)

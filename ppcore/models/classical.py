@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
+from ppcore.models.linear_normal import Posterior, Prior, all_at_once, intercept_only
 from ppcore.numerics import Array
 
 _STEPS = np.linspace(0, 1, 9)
@@ -18,62 +19,27 @@ class Reml(NamedTuple):
     q_p: float
 
 
-class Weighted(NamedTuple):
-    """Weighted least squares at each of several τ. Without a moderator the slope is 0."""
-
-    weights: Array
-    residuals: Array
-    leverage: Array
-    log_volume: Array
-    intercept: Array
-    intercept_variance: Array
-    slope: Array
-    slope_variance: Array
+def least_squares(design: Array, estimates: Array, variances: Array, tau: Array) -> Posterior:
+    """Weighted least squares at each τ. Its marginal likelihood is the restricted likelihood."""
+    weights = 1 / (variances[:, None] + tau**2)
+    return all_at_once(design, estimates[None], weights, Prior.flat(design.shape[1]))
 
 
-def weighted(
-    estimates: Array, variances: Array, tau: Array, moderator: Array | None = None
-) -> Weighted:
-    weights = 1 / (variances + tau[:, None] ** 2)
-    total = weights.sum(axis=1)
-    mean = weights @ estimates / total
-    gaps, zero = estimates - mean[:, None], np.zeros(len(tau))
-    if moderator is None:
-        return Weighted(
-            weights, gaps, 1 / total[:, None], np.log(total), mean, 1 / total, zero, zero
-        )
-    centre = weights @ moderator / total
-    x = moderator - centre[:, None]
-    spread = (weights * x * x).sum(axis=1)
-    slope = (weights * x * gaps).sum(axis=1) / spread
-    return Weighted(
-        weights,
-        gaps - slope[:, None] * x,
-        1 / total[:, None] + x * x / spread[:, None],
-        np.log(total * spread),
-        mean - slope * centre,
-        1 / total + centre**2 / spread,
-        slope,
-        1 / spread,
-    )
-
-
-def reml_tau(estimates: Array, variances: Array, moderator: Array | None = None) -> float:
-    """Return the τ that maximises the restricted likelihood.
+def reml_tau(design: Array, estimates: Array, variances: Array) -> float:
+    """Return the τ that maximises the restricted likelihood (Viechtbauer 2005).
 
     A scan finds the highest peak and finer scans of the score close in on it, so the fit cannot
     fail to converge or stop at a lesser peak.
     """
     smallest, largest = variances.min() ** 0.5, variances.max() ** 0.5
     taus = np.append(0, np.geomspace(smallest / 100, 2 * (np.ptp(estimates) + largest), 80))
-    fit = weighted(estimates, variances, taus, moderator)
-    heights = (np.log(fit.weights) - fit.weights * fit.residuals**2).sum(axis=1) - fit.log_volume
-    best = int(heights.argmax())
+    best = int(least_squares(design, estimates, variances, taus).log_marginal.argmax())
     low, high = taus[max(best - 1, 0)], taus[min(best + 1, len(taus) - 1)]
     for _ in range(5):
         taus = low + (high - low) * _STEPS
-        fit = weighted(estimates, variances, taus, moderator)
-        score = (fit.weights**2 * (fit.residuals**2 + fit.leverage) - fit.weights).sum(axis=1)
+        fitted, spread = least_squares(design, estimates, variances, taus).fitted(design)
+        weights = 1 / (variances[:, None] + taus**2)
+        score = (weights**2 * ((estimates[:, None] - fitted) ** 2 + spread) - weights).sum(axis=0)
         last = int(np.flatnonzero(score[:-1] > 0).max(initial=0))
         low, high = taus[last], taus[last + 1]
     rising, falling = score[last : last + 2]
@@ -84,15 +50,20 @@ def reml(estimates: Array, variances: Array) -> Reml | None:
     """Fit by restricted maximum likelihood, or return None with fewer than two studies."""
     if len(estimates) < 2:
         return None
-    tau = reml_tau(estimates, variances)
-    fit = weighted(estimates, variances, np.array([tau, 0]))
-    q = float(fit.weights[1] @ fit.residuals[1] ** 2)
-    se = float(fit.intercept_variance[0]) ** 0.5
-    return Reml(float(fit.intercept[0]), se, tau, q, float(chdtrc(len(estimates) - 1, q)))
+    tau = reml_tau(design := intercept_only(estimates), estimates, variances)
+    mean, variance = least_squares(design, estimates, variances, np.array([tau])).intercept
+    q = float(cochran_q(estimates, variances))
+    return Reml(mean.item(), variance.item() ** 0.5, tau, q, float(chdtrc(len(estimates) - 1, q)))
+
+
+def cochran_q(estimates: Array, variances: Array) -> Array:
+    """Return Σ (y − ȳ)² / SE² along the last axis, with ȳ the weighted mean (Cochran 1954)."""
+    weights = np.broadcast_to(1 / variances, estimates.shape)
+    return (weights * (estimates - np.average(estimates, -1, weights, keepdims=True)) ** 2).sum(-1)
 
 
 def i_squared(tau: float, variances: Array) -> float:
-    """Return the share of variation that is between studies, against a typical study's variance."""
+    """Return τ² over τ² plus a typical study's variance (Higgins and Thompson 2002)."""
     weights = 1 / variances
     typical = (len(weights) - 1) * weights.sum() / (weights.sum() ** 2 - weights @ weights)
     return float(tau**2 / (tau**2 + typical))

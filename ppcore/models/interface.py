@@ -1,26 +1,30 @@
-"""The calculations behind `replay`.
-
-Each engine runs over the studies that count. *State* k is what is known after k of them, so
-state 0 is the starting prior.
-"""
+"""What every rule gives: a `Fit`. Chains, checks, plans and pages know nothing else of a rule."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.distributions.summaries import Distribution
-from ppcore.models.study import Study
+from ppcore.distributions import Distribution
+from ppcore.distributions.families import Flat
+from ppcore.distributions.mixtures import Mixtures
+from ppcore.distributions.summaries import summarise
+from ppcore.distributions.tabulated import Tabulated
+from ppcore.models.belief import Belief
+from ppcore.models.prediction import position, prediction
+from ppcore.models.replication import Replayed, Replicator
+from ppcore.models.specification import Specification, Traits
+from ppcore.models.study import Step, Study, normal_terms
 from ppcore.numerics import Array
 
 
-class Handover(NamedTuple):
-    """A study, the state it is read against, and the inflation of the prior passed to it."""
+@dataclass(frozen=True, kw_only=True)
+class Rule(Traits):
+    """`fit` is given the model, and a step for each study that counts."""
 
-    study: Study
-    state: int
-    inflation: float
+    fit: Callable[[Specification, Sequence[Step]], "Fit"]
 
 
 class Readings(NamedTuple):
@@ -47,41 +51,107 @@ class Predictions(NamedTuple):
     log_score: Array
 
 
-class Run(ABC):
-    """A chain's states. Whatever is improper is None, or a row of NaN."""
+class Evidence(NamedTuple):
+    """Log marginal likelihoods: of the model, with the effect at 0, and with τ at 0."""
 
-    @abstractmethod
-    def effects(self, level: float) -> Array:
-        """Summarise the accumulated effect in every state."""
+    model: float
+    no_effect: float
+    no_heterogeneity: float | None = None
 
-    def taus(self, level: float) -> Array | None:
-        """Summarise τ in every state, if the rule has one."""
-        return None
+
+class Fit(ABC):
+    """A model's states along a chain. Whatever is improper is None, or a row of NaN.
+
+    A rule has to give only `effect` and `passed`. The rest follows from them, and a fit replaces
+    whatever it can compute faster. What returns None here is left out of every page and report.
+    """
+
+    def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
+        self.model, self.steps, self.studies = model, steps, [step.study for step in steps]
 
     @abstractmethod
     def effect(self, state: int) -> Distribution | None:
-        """Return the accumulated effect."""
+        """Return the average effect."""
 
     @abstractmethod
     def passed(self, state: int, inflation: float) -> Distribution | None:
         """Return the prior for a new study's own effect."""
 
-    @abstractmethod
-    def posterior(self, link: Handover) -> Distribution | None:
+    def belief(self, state: int, inflation: float) -> Belief:
+        """Return `passed` in a form that can be updated, even if it is improper."""
+        if (prior := self.passed(state, inflation)) is None:
+            return Belief(Flat(), closed=(False, False))
+        return Belief(prior, exact=prior)
+
+    def effects(self, level: float) -> Array:
+        """Summarise the average effect in every state."""
+        return np.array([summarise(self.effect(k), level) for k in range(len(self.steps) + 1)])
+
+    def posterior(self, step: Step) -> Distribution | None:
         """Return a study's own effect, given the prior passed to it."""
+        return self._posterior(self.belief(step.state, step.inflation), step)
 
-    @abstractmethod
-    def read(self, links: Sequence[Handover], level: float) -> Readings: ...
+    def _posterior(self, prior: Belief, step: Step) -> Distribution | None:
+        return prior.updated(step.study) if step.study.counts else prior.shown()
 
-    @abstractmethod
-    def predictions(self, links: Sequence[Handover], level: float) -> Predictions: ...
+    def read(self, steps: Sequence[Step], level: float) -> Readings:
+        readings = Readings.blank(len(steps))
+        for row, step in enumerate(steps):
+            prior = self.belief(step.state, step.inflation)
+            readings.priors[row] = summarise(prior.shown(), level)
+            readings.posteriors[row] = summarise(self._posterior(prior, step), level)
+            if all(prior.closed):
+                likelihood = step.study.likelihood
+                readings.positions[row] = position(*prior.on_nodes(likelihood), likelihood)
+        return readings
 
-    @abstractmethod
+    def predictions(self, steps: Sequence[Step], level: float) -> Predictions:
+        table = np.full((len(steps), 4), np.nan)
+        for row, (study, state, inflation) in enumerate(steps):
+            if all((prior := self.belief(state, inflation)).closed):
+                table[row] = prediction(*prior.on_nodes(study.likelihood), study.likelihood, level)
+        return Predictions(*table.T)
+
     def alone(self, studies: Sequence[Study], level: float) -> Array:
-        """Summarise each study's own effect under the starting prior, with nothing passed."""
+        start = self.belief(0, 1)
+        if not any(start.closed):
+            start = start._replace(density=Flat())
+        elif isinstance(mixture := start.density, Mixtures):  # thousands of parts: sum them once
+            start = Belief(Tabulated.of(mixture.log_density, mixture.landmarks()))
+        posteriors = (start.updated(study) for study in studies)
+        return np.array([summarise(each, level) for each in posteriors]).reshape(-1, 5)
+
+    def shares(self) -> Array:
+        """Return each study's share of the final mean. The starting prior has the rest."""
+        estimates, variances = normal_terms(self.studies)
+        if (effect := self.effect(len(estimates))) is None or not len(estimates):
+            return np.full(len(estimates), np.nan)
+        weights = 1 / (variances + self._between_study_sd() ** 2)
+        return weights / max(weights.sum(), summarise(effect, 0.5)[1] ** -2)
+
+    def replicator(self) -> Replicator:
+        """Return the means to simulate this literature again, and to refit it."""
+
+        def refit(studies: Sequence[Study]) -> Distribution | None:
+            steps = [step._replace(study=s) for step, s in zip(self.steps, studies, strict=True)]
+            return type(self)(self.model, steps).effect(len(steps))
+
+        return Replayed(self.studies, refit, self.effect(0), self._between_study_sd())
+
+    def _between_study_sd(self) -> float:
+        """Return what the next prior's SD has beyond the average's."""
+        last = len(self.steps)
+        new, average = (
+            summarise(each, 0.5)[1] for each in (self.passed(last, 1), self.effect(last))
+        )
+        return float(np.nan_to_num(np.sqrt(max(new**2 - average**2, 0))))
+
+    def taus(self, level: float) -> Array | None:
+        """Summarise τ in every state, if the rule learns one."""
+        return None
 
     def shrinkage(self, level: float) -> Array | None:
-        """Summarise each study's own effect given all studies, if they have their own."""
+        """Summarise each study's own effect given all studies, if the rule can."""
         return None
 
     def left_out(self, level: float) -> Array | None:
@@ -91,17 +161,10 @@ class Run(ABC):
         """
         return None
 
-    @abstractmethod
-    def log_evidence(self) -> tuple[float, float]:
-        """Return the log marginal likelihood of the model, and of it with the effect at 0."""
+    def log_evidence(self) -> Evidence | None:
+        """This and `log_bayes_factors` are asked only of a model with proper priors."""
+        return None
 
-    @abstractmethod
-    def log_bayes_factors(self) -> Array:
-        """Return the log evidence for no effect after each study, given proper priors."""
-
-
-def normal_terms(studies: Sequence[Study]) -> tuple[Array, Array]:
-    """Return the estimates, and their variances after weighting."""
-    estimates = np.array([study.likelihood.estimate for study in studies], dtype=float)
-    variances = np.array([study.likelihood.se**2 / study.weight for study in studies], dtype=float)
-    return estimates, variances
+    def log_bayes_factors(self) -> Array | None:
+        """Return the log evidence for no effect after each study."""
+        return None

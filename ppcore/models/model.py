@@ -1,4 +1,4 @@
-"""The inputs of a replay: the model, and the studies in order."""
+"""A model: a measure, a rule and its priors, built from text or written as text."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,44 +6,27 @@ from typing import Any, Self
 
 from ppcore.distributions.families import PRIORS, Family, Flat, Prior
 from ppcore.distributions.notation import parse
-from ppcore.distributions.scales import IDENTITY, LOG, LOGIT, Scale
+from ppcore.distributions.scales import LOG
 from ppcore.distributions.tau_priors import TAU_PRIORS, Jeffreys, TauPrior
-from ppcore.errors import InputError
 from ppcore.measures import Measure, measure_named
-from ppcore.models.rules import RANDOM_EFFECTS, Rule, fits_measure, rule_named
-from ppcore.models.study import MOST_COMPUTABLE, check_inflation
+from ppcore.models.interface import Rule
+from ppcore.models.rules import DEFAULT_RULE, rule_named
+from ppcore.models.specification import Specification
+from ppcore.models.study import check_inflation
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Specification):
     """Everything about a chain except its studies. `Model.of` builds one from text."""
 
-    measure: Measure
     rule: Rule
-    prior: Prior
-    tau_prior: TauPrior
-    inflation: float = 1.0
-
-    def __post_init__(self) -> None:
-        check_inflation(self.inflation, MOST_COMPUTABLE)
-        for what, support in (
-            (f"The {self.rule.name} rule", self.rule.scale),
-            (f"A {self.prior.name} prior", self.prior.scale),
-        ):
-            if not fits_measure(support, self.measure):
-                raise InputError(
-                    f"{what} is for a quantity {support.range_in_words}, but the "
-                    f"{self.measure.noun} can be anything {self.measure.scale.range_in_words}."
-                )
-        if self.rule.scale is LOGIT and self.prior.scale is LOG:
-            raise InputError(f"The beta rule cannot start from a {self.prior.name} prior.")
 
     @classmethod
     def of(
         cls,
         measure: str = "generic",
         *,
-        rule: str = RANDOM_EFFECTS.name,
+        rule: str = DEFAULT_RULE.name,
         prior: str | None = None,
         tau_prior: str | None = None,
         inflation: float = 1.0,
@@ -90,22 +73,6 @@ class Model:
             "tau_prior": str(self.tau_prior),
             "inflation": self.inflation,
         }
-
-    @property
-    def is_proper(self) -> bool:
-        """Whether every prior that the rule uses is proper."""
-        vague_tau = self.rule is RANDOM_EFFECTS and self.tau_prior.size is None
-        return not (isinstance(self.prior, Flat) or vague_tau)
-
-    @property
-    def display(self) -> Scale:
-        """The map from reported results to what people read."""
-        return self.measure.scale if self.rule.scale is IDENTITY else IDENTITY
-
-    @property
-    def reporting(self) -> Scale:
-        """The map from the likelihoods' scale to reported results."""
-        return IDENTITY if self.rule.scale is IDENTITY else self.measure.scale
 
 
 def _tau_prior_in_units(measure: Measure, prior: Prior) -> TauPrior:

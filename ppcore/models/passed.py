@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ppcore.distributions import Distribution
 from ppcore.distributions.families import Normal
 from ppcore.distributions.scales import IDENTITY, Scale
-from ppcore.distributions.summaries import Distribution, probabilities
+from ppcore.distributions.tabulated import Tabulated
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.numerics import Array
@@ -22,42 +23,6 @@ _CELLS = 4800
 def fan(widths: int = 1) -> Array:
     """Return nodes in SDs: dense near 0, and out to 4,000 or, with more `widths`, far beyond."""
     return np.sinh(widths * np.linspace(-9, 9, widths * _CELLS + 1)) / 2
-
-
-@dataclass(frozen=True, eq=False)
-class Gridded:
-    """A density on fine nodes of the analysis scale, reported through `scale`."""
-
-    nodes: Array
-    density: Array
-    scale: Scale = IDENTITY
-
-    @cached_property
-    def masses(self) -> Array:
-        masses = self.density * np.gradient(self.nodes)
-        return masses / masses.sum()
-
-    @cached_property
-    def _cumulative(self) -> Array:
-        cells = (self.density[1:] + self.density[:-1]) * np.diff(self.nodes)
-        return np.append(0, np.cumsum(cells)) / cells.sum()
-
-    def quantile(self, chance: Array) -> Array:
-        return self.scale.to_display(np.interp(chance, self._cumulative, self.nodes))
-
-    def summaries(self, level: float) -> Array:
-        values = self.scale.to_display(self.nodes)
-        mean = self.masses @ values
-        sd = np.sqrt(self.masses @ (values - mean) ** 2)
-        return np.array([[mean, sd, *self.quantile(probabilities(level))]])
-
-    def cdf(self, value: Array) -> Array:
-        return np.interp(value, self.scale.to_display(self.nodes), self._cumulative)
-
-    def pdf(self, value: Array) -> Array:
-        x = self.scale.from_display(value)
-        height = np.interp(x, self.nodes, self.density) / np.trapezoid(self.density, self.nodes)
-        return height * np.exp(-self.scale.log_slope(x))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +48,7 @@ class PassedPrior:
 
     def thinned(self) -> Self:
         """Return the same prior, to a millionth, in few enough numbers to store."""
-        masses = self._on(self.effects).masses
+        masses = self._masses(self.effects)
         for step in (12, 6, 3, 2):
             table = self.effects[::step], self.log_density[::step].round(8)
             miss = Spline(*table)(self.effects) - self.log_density
@@ -110,37 +75,53 @@ class PassedPrior:
         return Spline(self.effects, self.log_density)
 
     @cached_property
-    def prior(self) -> Gridded:
-        """The whole prior, on nodes that are fine enough for the trapezoid rule."""
+    def _nodes(self) -> Array:
+        """The effects, with as many between them as a full fan would have."""
         cells = len(self.effects) - 1
         places = np.linspace(0, cells, cells * max(_CELLS // cells, 1) + 1)
-        return self._on(Spline(np.arange(cells + 1.0), self.effects)(places))
+        return Spline(np.arange(cells + 1.0), self.effects)(places)
 
-    def _on(self, nodes: Array) -> Gridded:
-        return Gridded(nodes, np.exp(self.log_density_at(nodes) - self.log_density.max()))
+    @cached_property
+    def prior(self) -> Tabulated:
+        """The whole prior, on the analysis scale."""
+        return self._tabulated(self.effects, self.log_density, IDENTITY)
 
     def inflated(self, factor: float) -> "PassedPrior":
         """Multiply the SD by `factor`, keeping the mean and the shape."""
         if factor == 1:
             return self
-        mean, possible = self.prior.masses @ self.prior.nodes, np.isfinite(self.log_density)
-        effects = mean + factor * (self.effects[possible] - mean)
-        return PassedPrior(effects, self.log_density[possible] - math.log(factor), self.vague)
+        wider = self.prior.inflated(factor)
+        return PassedPrior(wider.nodes, wider.log_density(wider.nodes), self.vague)
 
     def on_nodes(self, likelihood: Estimate) -> tuple[Array, Array]:
         """Return effects that resolve both this prior and a likelihood, and their masses."""
-        prior = self._on(np.union1d(self.prior.nodes, likelihood.estimate + likelihood.se * fan()))
-        return prior.nodes, prior.masses
+        nodes = np.union1d(self._nodes, likelihood.estimate + likelihood.se * fan())
+        return nodes, self._masses(nodes)
 
-    def read(self, likelihood: Estimate, weight: float, scale: Scale) -> tuple[Gridded, Gridded]:
+    def read(
+        self, likelihood: Estimate, weight: float, scale: Scale
+    ) -> tuple[Tabulated, Tabulated]:
         """Return this prior and a study's posterior, both reported through `scale`."""
         nodes, _ = self.on_nodes(likelihood)
         log_prior = self.log_density_at(nodes)
-        prior, posterior = (
-            Gridded(nodes, np.exp(each - each.max()), scale)
-            for each in (log_prior, log_prior + weight * likelihood.log(nodes))
+        log_posterior = log_prior + weight * likelihood.log(nodes)
+        return self._tabulated(nodes, log_prior, scale), self._tabulated(
+            nodes, log_posterior, scale
         )
-        return prior, posterior
+
+    def _masses(self, nodes: Array) -> Array:
+        masses = np.exp(self.log_density_at(nodes) - self.log_density.max()) * np.gradient(nodes)
+        return masses / masses.sum()
+
+    def _tabulated(self, nodes: Array, log_density: Array, scale: Scale) -> Tabulated:
+        return Tabulated(*usable(nodes, log_density), scale)
+
+
+def usable(nodes: Array, log_density: Array) -> tuple[Array, Array]:
+    """Drop nodes that would upset a spline: where the density is 0, or two nearly coincide."""
+    steps = np.diff(nodes, append=np.inf)
+    kept = np.isfinite(log_density) & (steps > 1e-3 * np.append(0, steps[:-1]))
+    return nodes[kept], log_density[kept]
 
 
 def mixed_density(

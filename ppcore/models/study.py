@@ -1,11 +1,16 @@
 """A study: its likelihood, with its features beside it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
 
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.likelihoods.formulas import Formula
 from ppcore.models.passed import PassedPrior
+from ppcore.numerics import Array
 
 MAX_INFLATION = 1000.0
 LEAST_WEIGHT = 1e-6
@@ -32,6 +37,8 @@ class Study:
     """One link's evidence. `inflation` overrides the model's for the prior passed to it.
 
     With a `locked` prior, its own effect is read against that. It accumulates like any other study.
+
+    The rest are its features. `characteristics` are as entered.
     `size` is given where the SE depends on the result. It is n₁n₂/(n₁ + n₂), or what matches that.
     `formula` names the counts behind a curve, so that checks can simulate the study.
     """
@@ -43,6 +50,7 @@ class Study:
     locked: PassedPrior | None = None
     size: float | None = None
     formula: Formula | None = None
+    characteristics: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         check_weight(self.weight)
@@ -53,3 +61,18 @@ class Study:
     def counts(self) -> bool:
         """Whether the study carries evidence. One that does not is passed over, like excluded."""
         return self.weight >= LEAST_WEIGHT and any(self.likelihood.closed)
+
+
+class Step(NamedTuple):
+    """A study in its chain. *State* k is what is known after k of the studies that count."""
+
+    study: Study
+    state: int
+    inflation: float  # of the prior that is passed to it
+
+
+def normal_terms(studies: Sequence[Study]) -> tuple[Array, Array]:
+    """Return the estimates, and their variances after weighting."""
+    estimates = np.array([study.likelihood.estimate for study in studies], dtype=float)
+    variances = np.array([study.likelihood.se**2 / study.weight for study in studies], dtype=float)
+    return estimates, variances

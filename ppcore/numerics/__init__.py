@@ -16,9 +16,9 @@ Z_95 = 1.959963984540054  # a normal's central 95% lies within so many SDs
 def log_sum(terms: Array, axis: int = -1) -> Array:
     """Return log Σ exp(terms), at a fraction of the call overhead of SciPy's `logsumexp`."""
     top = terms.max(axis=axis, keepdims=True)
-    heights = terms - top
-    np.maximum(heights, -700, out=heights)  # exp is slow where it underflows
-    return np.log(np.exp(heights, out=heights).sum(axis=axis)) + top.squeeze(axis)
+    relative = terms - top
+    np.maximum(relative, -700, out=relative)  # exp is slow where it underflows
+    return np.log(np.exp(relative, out=relative).sum(axis=axis)) + top.squeeze(axis)
 
 
 def log_normal(gap: Array | float, variance: Array | float) -> Array:

@@ -38,10 +38,12 @@ def around(centres: Array, spreads: Array) -> Array:
     return respace(nodes, needed)
 
 
-def sharpness(nodes: Array, log_density: Array, handicap: Array | float = 0.0) -> Array:
+def curvature_to_resolve(
+    nodes: Array, log_density: Array, log_deficit: Array | float = 0.0
+) -> Array:
     """Return at each node the curvature to resolve, over all rows; -inf where none has mass.
 
-    `handicap` says how far each row as a whole lies below the rows that matter.
+    `log_deficit` says how far each row as a whole lies below the rows that matter.
     """
     values = np.maximum(np.atleast_2d(log_density), LOG_FLOOR)
     secant = (values[:, 1:] - values[:, :-1]) / (nodes[1:] - nodes[:-1])
@@ -50,27 +52,27 @@ def sharpness(nodes: Array, log_density: Array, handicap: Array | float = 0.0) -
     turn = np.abs(secant[:, 1:] - secant[:, :-1]) - 16 * rounding(values) / span
     curvature = np.maximum(turn, 0) * (2 / span)
     # A peak can hide between nodes, so a node counts as high if a neighbour is.
-    height = np.maximum(np.maximum(values[:, :-2], values[:, 2:]), values[:, 1:-1])
-    drop = (values.max(axis=1) + handicap)[:, None] - height
-    sharpest = np.full(len(nodes), -np.inf)
-    sharpest[1:-1] = np.where(drop < NEGLIGIBLE, curvature / (1 + drop / 2), -np.inf).max(axis=0)
-    return sharpest
+    nearby = np.maximum(np.maximum(values[:, :-2], values[:, 2:]), values[:, 1:-1])
+    drop = (values.max(axis=1) + log_deficit)[:, None] - nearby
+    largest = np.full(len(nodes), -np.inf)
+    largest[1:-1] = np.where(drop < NEGLIGIBLE, curvature / (1 + drop / 2), -np.inf).max(axis=0)
+    return largest
 
 
 def resolves(nodes: Array, log_density: Array) -> Flags:
     """Say for each row whether the nodes are close enough for it."""
     steps = np.gradient(nodes) ** 2
-    return np.array([(sharpness(nodes, row) * steps).max() < 1 for row in log_density])
+    return np.array([(curvature_to_resolve(nodes, row) * steps).max() < 1 for row in log_density])
 
 
-def refined(nodes: Array, sharp: Array, widest: Array | float = np.inf) -> Array | None:
-    """Return better nodes, or None if these resolve `sharp`.
+def refined(nodes: Array, curvatures: Array, widest: Array | float = np.inf) -> Array | None:
+    """Return better nodes, or None if these resolve `curvatures`.
 
     `widest` bounds the spacing wherever there is mass.
     """
-    massive = sharp >= 0
+    massive = curvatures >= 0
     needed = np.where(
-        massive, np.minimum(SPACING / np.sqrt(np.abs(sharp) + 1e-300), widest), np.inf
+        massive, np.minimum(SPACING / np.sqrt(np.abs(curvatures) + 1e-300), widest), np.inf
     )
     current = np.gradient(nodes)
     if (current <= SLACK * needed).all():
@@ -88,7 +90,7 @@ def adapt(
         if not (np.diff(nodes) > 0).all():
             break
         values = log_density(nodes)
-        better = refined(nodes, sharpness(nodes, values), widest)
+        better = refined(nodes, curvature_to_resolve(nodes, values), widest)
         if better is None and (rounding(values) < _ROUGHEST).all():
             return nodes, values
         if better is None or len(better) > _MOST_NODES:

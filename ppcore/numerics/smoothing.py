@@ -90,11 +90,11 @@ def by_segments(nodes: Array, log_curve: Array, mu: Array, tau: Array) -> Array:
     rows = []
     for sd in tau:
         z = gaps / sd
-        heights = log_curve - z**2 / 2
+        log_integrand = log_curve - z**2 / 2
         start, stop = z[:, :-1] - slopes * sd, z[:, 1:] - slopes * sd  # from the integrand's peak
         first, last = (
-            height + np.log(erfcx(np.abs(end) / np.sqrt(2)) / 2)
-            for height, end in ((heights[:, :-1], start), (heights[:, 1:], stop))
+            at_end + np.log(erfcx(np.abs(end) / np.sqrt(2)) / 2)
+            for at_end, end in ((log_integrand[:, :-1], start), (log_integrand[:, 1:], stop))
         )
         terms = np.maximum(first, last) + np.log(1e-300 - np.expm1(-np.abs(first - last)))
         row, inside = np.nonzero((start < 0) & (stop > 0))
@@ -110,13 +110,15 @@ def _smooth(values: Array, targets: Array, variance: float) -> Array:
     """One step of adaptive Gauss-Hermite quadrature, centred on each integrand's peak."""
     spline = Spline(POSITIONS, values)
     # The integrand for target μ peaks at θ where μ = θ - variance · slope(θ): invert that map.
-    pull = np.arcsinh(POSITIONS - variance * spline.slopes)
+    target_of_peak = np.arcsinh(POSITIONS - variance * spline.slopes)
     middle = len(POSITIONS) // 2
-    pull[:, middle:] = np.maximum.accumulate(pull[:, middle:], axis=1)
-    pull[:, middle::-1] = np.minimum.accumulate(pull[:, middle::-1], axis=1)
-    inside = np.clip(np.arcsinh(targets), pull[:, :1], pull[:, -1:])
+    target_of_peak[:, middle:] = np.maximum.accumulate(target_of_peak[:, middle:], axis=1)
+    target_of_peak[:, middle::-1] = np.minimum.accumulate(target_of_peak[:, middle::-1], axis=1)
+    inside = np.clip(np.arcsinh(targets), target_of_peak[:, :1], target_of_peak[:, -1:])
     apart = 200.0 * np.arange(len(values))[:, None]  # lets one call interpolate every row
-    peak = np.interp(inside + apart, (pull + apart).ravel(), np.tile(POSITIONS, len(values)))
+    peak = np.interp(
+        inside + apart, (target_of_peak + apart).ravel(), np.tile(POSITIONS, len(values))
+    )
 
     return _about_peak(spline, peak, targets, variance, steps=1)
 
@@ -126,8 +128,8 @@ def _about_peak(
 ) -> Array:
     """Close in on each integrand's peak by Newton's method, then integrate around it."""
     for _ in range(steps):
-        slope, bend = spline.derivatives(peak)
-        precision = 1 / variance + np.maximum(-bend, 0)
+        slope, curvature = spline.derivatives(peak)
+        precision = 1 / variance + np.maximum(-curvature, 0)
         peak = peak + (slope + (targets - peak) / variance) / precision
     theta = peak[:, None] + _POINTS[:, None] / np.sqrt(precision)[:, None]
     spread = 2 * np.asarray(variance)[..., None]

@@ -20,8 +20,8 @@ class Spline:
         values = np.maximum(np.atleast_2d(values), LOG_FLOOR)
         step = nodes[1:] - nodes[:-1]
         secant = (values[:, 1:] - values[:, :-1]) / step
-        bend = (secant[:, 1:] - secant[:, :-1]) / (nodes[2:] - nodes[:-2])
-        slope = _slopes(nodes, secant, bend)
+        second_difference = (secant[:, 1:] - secant[:, :-1]) / (nodes[2:] - nodes[:-2])
+        slope = _slopes(nodes, secant, second_difference)
         self.nodes, self.values, self.slopes = nodes, values, slope
 
         pieces = np.zeros((4, len(values), len(nodes) + 1))
@@ -30,8 +30,8 @@ class Spline:
         pieces[1, :, 0] = np.maximum(slope[:, 0], 0)
         pieces[1, :, -1] = np.minimum(slope[:, -1], 0)
         pieces[2, :, 1:-1] = (3 * secant - 2 * slope[:, :-1] - slope[:, 1:]) / step
-        pieces[2, :, 0] = np.minimum(bend[:, 0], 0)
-        pieces[2, :, -1] = np.minimum(bend[:, -1], 0)
+        pieces[2, :, 0] = np.minimum(second_difference[:, 0], 0)
+        pieces[2, :, -1] = np.minimum(second_difference[:, -1], 0)
         pieces[3, :, 1:-1] = (slope[:, :-1] + slope[:, 1:] - 2 * secant) / step**2
         self.pieces = pieces
         self.origins = np.concatenate([nodes[:1], nodes])
@@ -66,14 +66,14 @@ class Spline:
         return piece, offset
 
 
-def _slopes(nodes: Array, secant: Array, bend: Array) -> Array:
+def _slopes(nodes: Array, secant: Array, second_difference: Array) -> Array:
     """Five-point derivatives, limited so that a steep tail cannot overshoot (Hyman's filter)."""
     step = nodes[1:] - nodes[:-1]
     slope = np.empty((len(secant), len(nodes)))
-    slope[:, 1:-1] = secant[:, 1:] - bend * step[1:]
-    slope[:, 0] = secant[:, 0] - bend[:, 0] * step[0]
-    slope[:, -1] = secant[:, -1] + bend[:, -1] * step[-1]
-    third = (bend[:, 1:] - bend[:, :-1]) / (nodes[3:] - nodes[:-3])
+    slope[:, 1:-1] = secant[:, 1:] - second_difference * step[1:]
+    slope[:, 0] = secant[:, 0] - second_difference[:, 0] * step[0]
+    slope[:, -1] = secant[:, -1] + second_difference[:, -1] * step[-1]
+    third = (second_difference[:, 1:] - second_difference[:, :-1]) / (nodes[3:] - nodes[:-3])
     fourth = (third[:, 1:] - third[:, :-1]) / (nodes[4:] - nodes[:-4])
     slope[:, 2:-2] -= step[1:-2] * step[2:-1] * (third[:, 1:] - fourth * (nodes[4:] - nodes[2:-2]))
 

@@ -237,7 +237,7 @@ def _counted(rows: Rows, measure: Measure) -> Analysis:
         reduction = reduce_design(design)
     except NeedsSamplingError as reason:
         return Analysis(design, measure, tuple(notes), slow=str(reason))
-    numbers = curve_cells(reduction.normal, reduction.effects, reduction.heights)
+    numbers = curve_cells(reduction.normal, reduction.effects, reduction.log_values)
     return Analysis(design, measure, tuple(notes), numbers, reduction=reduction)
 
 

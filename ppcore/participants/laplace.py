@@ -128,7 +128,9 @@ def _fit_block(
         local = _Local(data, sds[todo], beta[todo], modes[todo], fixed)
         # Joint Newton steps are cheap, so quadrature waits until they have come close.
         integrating = integrating or points == 1 or local.is_close()
-        height, gradient = local.integrated(points) if integrating else (None, local.gradient)
+        log_likelihood, gradient = (
+            local.integrated(points) if integrating else (None, local.gradient)
+        )
         step = np.linalg.solve(local.precision, gradient[..., None])[..., 0]
         gain = 0.5 * (step * gradient).sum(axis=1)
         if integrating and points > 1:  # the curvature is only approximate, and may overshoot
@@ -137,9 +139,9 @@ def _fit_block(
         shift, move = local.moves(step * damping[todo, None])
         beta[todo, fixed:] += shift
         modes[todo] += move
-        if height is not None:
+        if log_likelihood is not None:
             precision[todo] = local.precision
-            log_mass[todo] = height + gain - 0.5 * np.linalg.slogdet(local.precision)[1]
+            log_mass[todo] = log_likelihood + gain - 0.5 * np.linalg.slogdet(local.precision)[1]
             unsettled = gain + local.unsettled * (1 if points == 1 else 0.02 / len(data.copies))
             todo = todo[unsettled > (1e-5 if points == 1 else 4e-3)]
             if not len(todo):
@@ -185,20 +187,20 @@ class _Local:
         residual = data.outcome - expected
 
         self.factor: list[list[Array]] = []
-        self.pulls: list[Array] = []
+        self.scores: list[Array] = []
         self.links: list[Array] = []
         for k, loading in enumerate(self.loadings):
             weighted = weight * loading
             square = 1 + data.summed(weighted * loading)
-            pull = data.summed(residual * loading) - modes[:, k]
+            score = data.summed(residual * loading) - modes[:, k]
             link = data.summed(weighted[:, None] * self.free)
             row = []
             if k:
                 row = [cross := data.summed(weighted * self.loadings[0]) / self.factor[0][0]]
-                square, pull = square - cross**2, pull - cross * self.pulls[0]
+                square, score = square - cross**2, score - cross * self.scores[0]
                 link = link - cross[:, None] * self.links[0]
             self.factor.append([*row, root := np.sqrt(np.maximum(square, 1))])
-            self.pulls.append(pull / root)
+            self.scores.append(score / root)
             self.links.append(link / root[:, None])
 
         self.copies = data.spread(data.copies)
@@ -212,11 +214,11 @@ class _Local:
         self.precision += prior_precision
         self.gradient = (residual * self.copies) @ self.free.T - self.penalty
         self.unsettled = np.zeros(len(beta))
-        for pull, link in zip(self.pulls, self.links, strict=True):
+        for score, link in zip(self.scores, self.links, strict=True):
             counted = link * data.copies
             self.precision -= counted @ link.swapaxes(1, 2)
-            self.gradient -= (counted @ pull[..., None])[..., 0]
-            self.unsettled += 0.5 * pull**2 @ data.copies
+            self.gradient -= (counted @ score[..., None])[..., 0]
+            self.unsettled += 0.5 * score**2 @ data.copies
 
     def is_close(self) -> bool:
         return bool(self.unsettled.max() < 0.2 * self.data.copies.sum())
@@ -233,8 +235,8 @@ class _Local:
 
     def moves(self, step: Array) -> tuple[Array, Array]:
         """Return the step in the coefficients and in the modes, shortened if it is too long."""
-        pairs = zip(self.pulls, self.links, strict=True)
-        moves = self._unwhitened([pull - (step[:, None] @ link)[:, 0] for pull, link in pairs])
+        pairs = zip(self.scores, self.links, strict=True)
+        moves = self._unwhitened([score - (step[:, None] @ link)[:, 0] for score, link in pairs])
         longest = np.abs(step @ self.free + self._of_people(moves)).max(axis=1)
         fraction = (_LONGEST_STEP / np.maximum(longest, _LONGEST_STEP))[:, None]
         stacked = np.stack(moves, axis=1) if moves else np.zeros(self.modes.shape)
@@ -245,18 +247,18 @@ class _Local:
         data = self.data
         volume = -sum((np.log(row[-1]) @ data.copies for row in self.factor), -self.log_prior)
         if points == 1:
-            height = _terms(data, self.predictor)[0] @ self.copies
+            log_likelihood = _terms(data, self.predictor)[0] @ self.copies
             penalty = 0.5 * (self.modes**2).sum(axis=1) @ data.copies
-            return height - penalty + self.unsettled + volume, self.gradient
+            return log_likelihood - penalty + self.unsettled + volume, self.gradient
         nodes, log_weights = _rule(points, len(self.loadings))
-        offsets = [pull + x[:, None, None] for pull, x in zip(self.pulls, nodes, strict=True)]
+        offsets = [score + x[:, None, None] for score, x in zip(self.scores, nodes, strict=True)]
         effects = [self.modes[:, k] + each for k, each in enumerate(self._unwhitened(offsets))]
-        heights, expected = _terms(data, self.base + self._of_people(effects))
-        heights = data.summed(heights) + log_weights[:, None, None]
+        log_terms, expected = _terms(data, self.base + self._of_people(effects))
+        log_terms = data.summed(log_terms) + log_weights[:, None, None]
         for effect in effects:
-            heights -= 0.5 * effect**2
-        top = heights.max(axis=0)
-        mass = np.exp(heights - top)
+            log_terms -= 0.5 * effect**2
+        top = log_terms.max(axis=0)
+        mass = np.exp(log_terms - top)
         total = mass.sum(axis=0)
         residual = data.outcome - (data.spread(mass) * expected).sum(axis=0) / data.spread(total)
         gradient = (residual * self.copies) @ self.free.T - self.penalty

@@ -8,7 +8,7 @@ import numpy as np
 from ppcore.numerics import Array, Flags
 from ppcore.participants.dataset import folded
 from ppcore.participants.recipe import OpenQuestionError
-from ppcore.participants.row_reader import Sieve
+from ppcore.participants.row_reader import RowReader
 
 _NINES = [99, 999, 9999, 99999, 999999, 99.9, 99.99, 999.9, 999.99]
 _OTHERS = [base - less for base in (99, 999, 9999) for less in (1, 2, 3)] + [
@@ -27,12 +27,12 @@ _NO_ANSWER = re.compile(
 _UNSURE = re.compile(r"\b(not sure|unsure|undecided|no opinion)\b")  # a score, in mid-scale
 
 
-def question_the_codes(sieve: Sieve) -> None:
+def question_the_codes(reader: RowReader) -> None:
     """Ask about values that are used as numbers and look like codes for no answer."""
-    recipe, faults, codes = sieve.recipe, [], []
-    for name, values in sieve.scores.items():
-        column, is_outcome = sieve.column(name), name in (*recipe.outcome, recipe.baseline)
-        used = sieve.kept & (column.codes >= 0)
+    recipe, faults, codes = reader.recipe, [], []
+    for name, values in reader.scores.items():
+        column, is_outcome = reader.column(name), name in (*recipe.outcome, recipe.baseline)
+        used = reader.kept & (column.codes >= 0)
         suspect = np.zeros(len(used), dtype=bool)
         if not used.any():
             continue
@@ -40,7 +40,7 @@ def question_the_codes(sieve: Sieve) -> None:
             suspect[used] = _stray_codes(values[used], recipe.family if is_outcome else "")
         if column.coded is not None:
             suspect |= used & column.holding(_labelled_no_answer(column.levels, column.coded))
-        suspect &= ~sieve.holding(name, recipe.real)
+        suspect &= ~reader.holding(name, recipe.real)
         for code in np.unique(column.codes[suspect]):
             rows = np.flatnonzero(suspect & (column.codes == code))
             number = f"is scored as {values[rows[0]]:g}, but " * (column.coded is not None)
@@ -49,7 +49,7 @@ def question_the_codes(sieve: Sieve) -> None:
             cause += f" It is in {len(rows):,} rows." if len(rows) > 1 else ""
             if len(others):
                 cause += f" The other values run from {others.min():g} to {others.max():g}."
-            faults.append(str(sieve.fault(rows[0], name, cause)))
+            faults.append(str(reader.fault(rows[0], name, cause)))
             codes.append(f"{name}={column.levels[code]}")
     if faults:
         raise OpenQuestionError(

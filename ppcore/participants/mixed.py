@@ -57,14 +57,14 @@ class Reduction(NamedTuple):
 
     normal: Estimate
     effects: Array
-    heights: Array
+    log_values: Array
     axes: list[Axis]
     fits: Fits
     people: float
 
     @property
     def likelihood(self) -> Curve:
-        return Curve.of(Spline(self.effects, self.heights), self.normal)
+        return Curve.of(Spline(self.effects, self.log_values), self.normal)
 
     def maximum_likelihood(self) -> Estimate:
         """Return the first coefficient as `glmer` would fit it, with no priors, and its Wald SE."""
@@ -72,10 +72,10 @@ class Reduction(NamedTuple):
         own = precision - np.eye(beta.shape[1]) / COEFFICIENT_SD**2
         covariance = np.linalg.inv(own)
         best = (covariance @ precision @ beta[..., None])[..., 0]
-        heights = log_mass + 0.5 * (
+        log_values = log_mass + 0.5 * (
             np.linalg.slogdet(precision)[1] + (beta * best).sum(axis=1) / COEFFICIENT_SD**2
         )
-        table = np.array([heights, best[:, 0], np.log(covariance[:, 0, 0]) / 2])
+        table = np.array([log_values, best[:, 0], np.log(covariance[:, 0, 0]) / 2])
         table = _refined(table, self.axes, [axis.divided(200) for axis in self.axes])
         _, estimate, log_se = table[:, table[0].argmax()].tolist()
         return Estimate(estimate, math.exp(log_se))
@@ -129,7 +129,7 @@ def with_joint_prior(design: Design, mean: Array, covariance: Array) -> tuple[Ar
     fine, width = [axis.finer(float(data.copies.sum())) for axis in axes], len(mean)
     spreads = np.linalg.inv(fits.precision).reshape(-1, width * width)
     table = _refined(np.column_stack([fits.log_mass, fits.coefficients, spreads]).T, axes, fine)
-    weights = np.exp((heights := table[0] + _log_priors(fine)) - log_sum(heights))
+    weights = np.exp((log_values := table[0] + _log_priors(fine)) - log_sum(log_values))
     means = table[1 : 1 + width]
     gaps = means - (means @ weights)[:, None]
     return means @ weights, (table[1 + width :] @ weights).reshape(
@@ -176,8 +176,8 @@ def _quadrature_size(data: Patterns, nodes: int) -> int:
     if len(data.slopes) == 2:
         # Each participant's error falls with their events, and the errors add up against an SE that
         # falls as √people. In simulations, these bounds kept the effect's quantiles to 0.01 SD.
-        strain = float(1 / (rarer + 1) @ data.copies / data.copies.sum() ** 0.5)
-        wanted = 1 if strain < 0.15 else 3 if strain < 1 else wanted
+        relative_error = float(1 / (rarer + 1) @ data.copies / data.copies.sum() ** 0.5)
+        wanted = 1 if relative_error < 0.15 else 3 if relative_error < 1 else wanted
     affordable = (3e7 / (len(data.person) * nodes)) ** (1 / len(data.slopes))
     if wanted > 5 and affordable < 5:
         return 5
@@ -212,17 +212,17 @@ def _centres(data: Patterns, axes: list[Axis], points: int) -> Fits:
 def _narrowed(axes: list[Axis], fits: Fits, drop: float, least: int = 5) -> tuple[list[Axis], Fits]:
     """Keep the part of the lattice within `drop` of the best node, and at `least` so many."""
     shape = [len(axis.places) for axis in axes]
-    heights = (fits.log_mass + _log_priors(axes)).reshape(shape)
+    log_values = (fits.log_mass + _log_priors(axes)).reshape(shape)
     parts = []
     for k, size in enumerate(shape):
-        best = np.moveaxis(heights, k, 0).reshape(size, -1).max(axis=1)
+        best = np.moveaxis(log_values, k, 0).reshape(size, -1).max(axis=1)
         if best.argmax() == size - 1:
             raise ArithmeticError("The SD lies beyond the lattice.")
         near = np.flatnonzero(best > best.max() - drop)
         low = max(min(near[0], best.argmax() - least // 2, size - least), 0)
         high = max(near[-1] + 1, best.argmax() + least // 2 + 1, low + least)
         parts.append(slice(low, min(high, size)))
-    kept = np.arange(heights.size).reshape(shape)[tuple(parts)].ravel()
+    kept = np.arange(log_values.size).reshape(shape)[tuple(parts)].ravel()
     axes = [axis._replace(places=axis.places[part]) for axis, part in zip(axes, parts, strict=True)]
     return axes, Fits(*(each[kept] for each in fits))
 
@@ -230,8 +230,10 @@ def _narrowed(axes: list[Axis], fits: Fits, drop: float, least: int = 5) -> tupl
 def _zoomed(axes: list[Axis], fits: Fits, people: float, count: int) -> list[Axis]:
     """Return a lattice over just the SDs that many participants leave plausible."""
     fine = [axis.finer(people) for axis in axes]
-    heights = _refined(fits.log_mass[None], axes, fine)[0] + _log_priors(fine)
-    plausible = np.nonzero((heights > heights.max() - 30).reshape([len(a.places) for a in fine]))
+    log_values = _refined(fits.log_mass[None], axes, fine)[0] + _log_priors(fine)
+    plausible = np.nonzero(
+        (log_values > log_values.max() - 30).reshape([len(a.places) for a in fine])
+    )
     ends = [
         (a.places[at.min()] if at.min() else coarse.places[0], a.places[at.max()])
         for a, coarse, at in zip(fine, axes, plausible, strict=True)
@@ -270,15 +272,19 @@ def _profile(
         return fixed.log_mass.reshape(-1, len(knots))
 
     knots = _KNOTS[[0, 2, 3, 4, 6]] if _is_large(data) else _KNOTS
-    heights = at(knots)
-    bent = np.abs(heights[best] - heights[best, len(knots) // 2] + knots**2 / 2) / np.maximum(
+    log_values = at(knots)
+    bent = np.abs(log_values[best] - log_values[best, len(knots) // 2] + knots**2 / 2) / np.maximum(
         knots**2 / 2, 1
     )
     grid = _POINTS
     if bent.max() > 0.3:
-        knots, heights, grid = _CLOSE_KNOTS, at(_CLOSE_KNOTS), 2 * np.sinh(np.arange(-50, 51) / 18)
+        knots, log_values, grid = (
+            _CLOSE_KNOTS,
+            at(_CLOSE_KNOTS),
+            2 * np.sinh(np.arange(-50, 51) / 18),
+        )
     effects = centres[best] + ses[best] * grid
-    curves = Spline(knots, heights)((effects - centres[:, None]) / ses[:, None])
+    curves = Spline(knots, log_values)((effects - centres[:, None]) / ses[:, None])
     people = float(data.copies.sum())
     fine = [axis.finer(people) for axis in axes]
     curve = log_sum(_refined(curves.T, axes, fine) + _log_priors(fine))

@@ -18,7 +18,7 @@ from ppcore.participants.people import (
     question_the_repeats,
 )
 from ppcore.participants.recipe import OpenQuestionError, Recipe
-from ppcore.participants.row_reader import Sieve
+from ppcore.participants.row_reader import RowReader
 from ppcore.participants.rows import Predictor, Rows
 
 MAX_STUDIES = 1000
@@ -43,18 +43,18 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
     Where the data could be read in two ways, `OpenQuestionError` holds a recipe for each.
     """
     recipe.check_all_used()
-    sieve = Sieve(dataset, recipe := _completed(dataset, recipe))
+    reader = RowReader(dataset, recipe := _completed(dataset, recipe))
     for reason, marked in dataset.set_aside.items():
-        sieve.drop(marked, reason)
+        reader.drop(marked, reason)
     for each in recipe.filters:
-        sieve.drop(~sieve.passes(each), f"left out by the filter {each}")
-    effect = tuple(map(sieve.factor, recipe.effect))
-    covariates = tuple(map(sieve.covariate, recipe.covariates))
-    count, participant = len(dataset.lines), _participants(sieve)
-    item = sieve.codes(recipe.item) if recipe.item else None
-    studies = sieve.codes(recipe.by) if recipe.by else np.zeros(count, dtype=np.intp)
-    size = sieve.size()
-    outcome = sieve.outcome(recipe.outcome, size)
+        reader.drop(~reader.passes(each), f"left out by the filter {each}")
+    effect = tuple(map(reader.factor, recipe.effect))
+    covariates = tuple(map(reader.covariate, recipe.covariates))
+    count, participant = len(dataset.lines), _participants(reader)
+    item = reader.codes(recipe.item) if recipe.item else None
+    studies = reader.codes(recipe.by) if recipe.by else np.zeros(count, dtype=np.intp)
+    size = reader.size()
+    outcome = reader.outcome(recipe.outcome, size)
     name = recipe.outcome[0] if len(recipe.outcome) == 1 else f"mean of {len(recipe.outcome)} items"
     name = f"log {name}" if recipe.log else name
     rows = Rows(
@@ -70,22 +70,22 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         recipe.convert,
         recipe.flip,
     )
-    baseline = sieve.outcome((recipe.baseline,), size) if recipe.baseline else None
-    frequencies = sieve.frequencies()
+    baseline = reader.outcome((recipe.baseline,), size) if recipe.baseline else None
+    frequencies = reader.frequencies()
 
-    sieve.doubt_the_unfinished()
-    order = np.flatnonzero(sieve.kept)
+    reader.doubt_the_unfinished()
+    order = np.flatnonzero(reader.kept)
     if not len(order):
-        reasons = "; ".join(f"{len(rows):,} {reason}" for reason, rows in sieve.dropped.items())
+        reasons = "; ".join(f"{len(rows):,} {reason}" for reason, rows in reader.dropped.items())
         raise InputError(f"No rows are left: {reasons}.")
     if len(firsts := pd.unique(studies[order])) > MAX_STUDIES:
         raise InputError(
             f"'{recipe.by}' has {len(firsts):,} values; a file can hold {MAX_STUDIES:,} studies."
         )
-    question_the_codes(sieve)
-    question_the_counts(dataset, recipe, sieve.kept)
-    if doubt := question_the_repeats(dataset, recipe, sieve.kept, studies, effect):
-        sieve.doubts.append(doubt)
+    question_the_codes(reader)
+    question_the_counts(dataset, recipe, reader.kept)
+    if doubt := question_the_repeats(dataset, recipe, reader.kept, studies, effect):
+        reader.doubts.append(doubt)
     prepared, paired = {}, False
     for code in firsts:
         places = order[studies[order] == code]
@@ -93,18 +93,18 @@ def prepare(dataset: Dataset, recipe: Recipe, label: str = "This study") -> Prep
         question_the_pairing(dataset, recipe, own := rows.only(places), places)
         paired |= bool(own.within)
         try:
-            prepared[title] = _study(rows, own, places, baseline, frequencies, sieve)
+            prepared[title] = _study(rows, own, places, baseline, frequencies, reader)
         except InputError as error:
             raise InputError(f"{recipe.by} {title}: {error}" if recipe.by else str(error)) from None
-    sieve.doubts += _without_effect(sieve, prepared)
-    picking = [each for each in recipe.filters if sieve.picks_people(each)]
+    reader.doubts += _without_effect(reader, prepared)
+    picking = [each for each in recipe.filters if reader.picks_people(each)]
     kept = replace(
         recipe,
         filters=tuple(each for each in recipe.filters if each not in picking),
         left_out=tuple(dict.fromkeys(each.column for each in picking)),
         paired=paired,
     )
-    return Prepared(prepared, sieve.dropped, kept, sieve.doubts)
+    return Prepared(prepared, reader.dropped, kept, reader.doubts)
 
 
 def _completed(dataset: Dataset, recipe: Recipe) -> Recipe:
@@ -124,15 +124,15 @@ def _completed(dataset: Dataset, recipe: Recipe) -> Recipe:
     return recipe
 
 
-def _participants(sieve: Sieve) -> Indices:
-    dataset, recipe, count = sieve.dataset, sieve.recipe, len(sieve.kept)
+def _participants(reader: RowReader) -> Indices:
+    dataset, recipe, count = reader.dataset, reader.recipe, len(reader.kept)
     if not recipe.participant:
         return np.arange(count)
-    participant = sieve.codes(recipe.participant)
+    participant = reader.codes(recipe.participant)
     if recipe.ids_restart_in:
-        return participant * count + sieve.codes(recipe.ids_restart_in)
-    if dataset.several_files and not (recipe.same_ids or recipe.by == FILE) and sieve.kept.any():
-        ids, files = participant[sieve.kept], dataset.columns[FILE].codes[sieve.kept]
+        return participant * count + reader.codes(recipe.ids_restart_in)
+    if dataset.several_files and not (recipe.same_ids or recipe.by == FILE) and reader.kept.any():
+        ids, files = participant[reader.kept], dataset.columns[FILE].codes[reader.kept]
         if combinations(ids) < combinations(ids, files):
             raise OpenQuestionError(
                 f"The same '{recipe.participant}' appears in several files. Say whether that is "
@@ -146,14 +146,14 @@ def _participants(sieve: Sieve) -> Indices:
     return participant
 
 
-def _without_effect(sieve: Sieve, studies: dict[str, Rows]) -> list[str]:
+def _without_effect(reader: RowReader, studies: dict[str, Rows]) -> list[str]:
     """Name the parts of the recipe that these data give nothing to do."""
-    recipe = sieve.recipe
+    recipe = reader.recipe
     found = [
         f"The {what} '{text}' is in none of the columns used, so it changes nothing."
         for what, listed in (("missing code", recipe.missing), ("real value", recipe.real))
         for text in listed
-        if text not in sieve.matched
+        if text not in reader.matched
     ]
     found += [
         f"The covariate '{name}' does not vary, so nothing is adjusted for it."
@@ -179,7 +179,7 @@ def _study(
     places: Indices,
     baseline: Array | None,
     frequencies: Indices,
-    sieve: Sieve,
+    reader: RowReader,
 ) -> Rows:
     """`rows` are those of `everyone` that are at `places`."""
     if rows.within and rows.family == "normal" and rows.item is None:
@@ -194,18 +194,18 @@ def _study(
                 f"Only {whole.sum()} of {rows.people} participants are in every condition, so the "
                 "design is neither paired nor independent. Check the participant column."
             )
-        lacking = np.zeros(len(sieve.kept), dtype=bool)
+        lacking = np.zeros(len(reader.kept), dtype=bool)
         lacking[places[~whole[rows.participant]]] = True
-        sieve.drop(lacking, "this participant lacks one of the conditions")
+        reader.drop(lacking, "this participant lacks one of the conditions")
         places = places[whole[rows.participant]]
         rows = everyone.only(places)
-    if sieve.recipe.frequency:
+    if reader.recipe.frequency:
         places = np.repeat(places, frequencies[places])
         are_trials, rows = rows.repeated, everyone.only(places)
         if not are_trials:  # nobody had several rows, so each case is a person
             rows = replace(rows, participant=np.arange(len(places)))
     if baseline is not None:
-        names = sieve.recipe.baseline, sieve.recipe.outcome[0]
+        names = reader.recipe.baseline, reader.recipe.outcome[0]
         later = Predictor("measurement", np.repeat([0.0, 1.0], len(places)), names)
         outcome = np.concatenate([baseline[places], rows.outcome])
         rows = rows.only(np.tile(np.arange(len(places)), 2))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppcore.chain import Chain, replay
-from ppcore.distributions.summaries import Distribution
+from ppcore.distributions import Distribution
 from ppcore.numerics import Array, grids
 from ppcore.participants.analysis import Analysis
 from ppcore.participants.outcome import Outcome

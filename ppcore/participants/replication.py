@@ -127,5 +127,5 @@ def _regression_draws(design: Design, rng: np.random.Generator) -> Parameters:
         if len(columns := design.columns[design.cells == cell])
     )
     root = np.linalg.cholesky(covariance + 1e-12 * np.eye(len(fit.coefficients)))
-    noise = (root @ sums[..., None])[..., 0] @ fit.spread
-    return Parameters(fit.coefficients + noise, np.empty((REPLICATES, 0)), residual)
+    errors = (root @ sums[..., None])[..., 0] @ fit.spread
+    return Parameters(fit.coefficients + errors, np.empty((REPLICATES, 0)), residual)

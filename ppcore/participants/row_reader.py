@@ -21,7 +21,7 @@ _MOST_FAULTS = 50
 _ORDER = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
-class Sieve:
+class RowReader:
     def __init__(self, dataset: Dataset, recipe: Recipe) -> None:
         self.dataset, self.recipe = dataset, recipe
         self.kept = np.ones(len(dataset.lines), dtype=bool)

@@ -9,9 +9,9 @@ from scipy.special import expit, logit, ndtr
 
 from ppcore.distributions.families import NormalMixture
 from ppcore.distributions.mixtures import Mixtures
+from ppcore.distributions.tabulated import Tabulated
 from ppcore.errors import InputError
 from ppcore.measures import Measure
-from ppcore.models.passed import Gridded
 from ppcore.numerics import Z_95, Array
 from ppcore.planning.stand_ins import stand_ins
 
@@ -79,17 +79,14 @@ class Plan:
         return np.sqrt(variance / (n - 3 * (self.measure.name == "correlation")))
 
 
-def worth(prior: Gridded, plan: Plan) -> float:
+def worth(prior: Tabulated, plan: Plan) -> float:
     """Return a prior's mean information over one participant's, both averaged over the prior.
 
     The prior's is the mean squared slope of its log density. That gives a + b for beta(a, b).
     """
-    slope = np.gradient(np.log(prior.density + 1e-300), prior.nodes)
-    information = prior.masses @ np.where(prior.masses > 1e-12, slope**2, 0)
     many = 1e9  # in a large sample, the information is proportional to its size
-    return float(
-        information / (prior.masses @ plan.se(many, prior.nodes) ** -2 / many) * plan.groups
-    )
+    of_one = prior.expectation(lambda effect: plan.se(many, effect) ** -2) / (many * plan.groups)
+    return prior.information / of_one
 
 
 class Outlook(NamedTuple):
@@ -105,7 +102,7 @@ class Outlook(NamedTuple):
 class Planner:
     """Success is a two-sided p below .05 on the side where the prior has most of its mass."""
 
-    def __init__(self, prior: Gridded, plan: Plan) -> None:
+    def __init__(self, prior: Tabulated, plan: Plan) -> None:
         mixture = stand_ins(prior).mixture.family
         assert isinstance(mixture, NormalMixture)
         self.prior, self.plan, self._mixture = prior, plan, mixture.mixtures

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ppcore.distributions.families import Family, Normal, StudentT
+from ppcore.distributions.tabulated import Tabulated
 from ppcore.draws.fitting import fit_mixture, rounded
-from ppcore.models.passed import Gridded
 from ppcore.numerics import Z_95
 
 _CHANCES = (np.arange(2000) + 0.5) / 2000
@@ -28,7 +28,7 @@ class StandIns(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def stand_ins(prior: Gridded) -> StandIns:
+def stand_ins(prior: Tabulated) -> StandIns:
     """The normal and the Student-t keep the prior's 95% interval, so neither says more."""
     sample = prior.quantile(_CHANCES)
 

@@ -120,6 +120,7 @@ class Entry:
             self.inflation,
             size=result.size,
             formula=result.curve,
+            characteristics=self.characteristics,
         )
 
     def has_results_of(self, other: "Entry") -> bool:

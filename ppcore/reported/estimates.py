@@ -276,7 +276,7 @@ def from_judgement(values: Values, measure: Measure) -> Conversion:
 
 
 def curve_cells(
-    normal: Estimate, effects: Array | None = None, heights: Array | None = None
+    normal: Estimate, effects: Array | None = None, log_likelihood: Array | None = None
 ) -> dict[str, str]:
     """Write a likelihood as cells, to a millionth of its SE. With no `effects` it is normal."""
     digits = 7 + max(0, math.ceil(math.log10(abs(normal.estimate) / normal.se + 1e-9)))
@@ -284,8 +284,8 @@ def curve_cells(
         name: unambiguous(float(f"{getattr(normal, name):.{digits}g}"))
         for name in ("estimate", "se")
     }
-    if effects is not None and heights is not None:
-        pairs = zip(effects.tolist(), (heights - heights.max()).tolist(), strict=True)
+    if effects is not None and log_likelihood is not None:
+        pairs = zip(effects.tolist(), (log_likelihood - log_likelihood.max()).tolist(), strict=True)
         cells["curve"] = " ".join(f"{x:.{digits + 2}g}:{y:z.7f}" for x, y in pairs)
     return cells
 

@@ -15,7 +15,7 @@ from ppcore.checks.bias import Funnel
 from ppcore.checks.bridge import bridge
 from ppcore.checks.findings import Severity, findings
 from ppcore.checks.p_values import STATISTICS, parse_null, predictive_p_value, why_not
-from ppcore.models.fits.normal_replicates import Literature
+from ppcore.models import linear_normal
 from ppcore.tables.studies import Options, read_studies
 from tests.data import csv_of
 from tests.support import assert_within, reference, shared_data, studies_of
@@ -135,9 +135,12 @@ def test_a_p_value_is_never_zero_and_a_hopeless_test_is_refused():
 def test_reml_is_the_posterior_given_its_tau():
     linked = bridge(published("transplant"))
     assert linked.reml[:3] == pytest.approx((-1.591513, 0.3340882, 0.4670268), abs=5e-7)
-    flat = Literature(linked.averaged(flat=True))
-    _, mean, variance = flat.given(flat.estimates[None], np.array([linked.reml.tau]))
-    assert (mean[0, 0], variance[0, 0] ** 0.5) == pytest.approx(linked.reml[:2])
+    estimates, variances = published("transplant").normal_terms
+    weights = 1 / (variances[:, None] + linked.reml.tau**2)
+    mean, variance = linear_normal.in_sequence(
+        np.ones((len(estimates), 1)), estimates, weights, linear_normal.Prior(*np.c_[[0, 1e-60]])
+    ).intercept
+    assert (mean[-1, 0], variance[-1, 0] ** 0.5) == pytest.approx(linked.reml[:2])
 
 
 @pytest.mark.parametrize(("name", "expected"), reference("bias.json").items())
@@ -221,7 +224,7 @@ def test_shortcuts_equal_replaying(model):
         assert predictions.position[place] == pytest.approx(link.predictive_cdf)
     if model.inflation == 1 or chain.order_matters:
         assert predictions.log_score.sum() == pytest.approx(
-            chain.closed_form.log_evidence()[0], abs=1e-3
+            chain.fit.log_evidence().model, abs=1e-3
         )
 
 

@@ -162,7 +162,7 @@ def test_the_checks_figures_are_the_chains_own(model):
         early = replay(model, studies[: chain.counted[4] + 1])
         expected = [each.bayes_factors.log_no_effect for each in (early, chain)]
         assert path[[4, -1]] == pytest.approx(expected, abs=0.002)
-    if not model.rule.family:
+    if not model.rule.refits:
         assert run(chain, "effect=0", "cdf", 100).observed == pytest.approx(
             chain.prob_below_zero, abs=1e-4
         )

@@ -8,11 +8,11 @@ from ppcore.chain import Chain
 from ppcore.checks.bias import Funnel
 from ppcore.checks.bridge import Bridge
 from ppcore.checks.calibration import TrackRecord
-from ppcore.checks.literatures import Literatures
+from ppcore.checks.literatures import Replicated
 from ppcore.checks.p_values import PValue
 from ppcore.checks.sensitivity import LeftOut, Sweep
 from ppcore.measures import Measure
-from ppcore.models.rules import Rule
+from ppcore.models.interface import Rule
 from ppcore.numerics import Z_95, Array, Indices, evenly
 from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure
 from ui.charts.xy import Axis, XYPlot
@@ -63,7 +63,7 @@ def track_plot(records: Mapping[Rule, TrackRecord], field: str, axis: Axis) -> F
     return plot.figure()
 
 
-def literatures_plot(literatures: Literatures, measure: Measure) -> Figure:
+def literatures_plot(literatures: Replicated, measure: Measure) -> Figure:
     count = literatures.estimates.shape[1]
     ranks = evenly(count, 60)
     axis = Axis("Share of studies with a lower estimate", format=".0%")

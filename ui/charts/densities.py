@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ppcore.chain import Chain
+from ppcore.distributions import Distribution
 from ppcore.distributions.families import Family
-from ppcore.distributions.summaries import Distribution
+from ppcore.distributions.tabulated import Tabulated
 from ppcore.measures import Measure
 from ppcore.models.model import Model
-from ppcore.models.passed import Gridded
 from ppcore.numerics import Array
 from ppcore.planning.stand_ins import StandIns
 from ui import charts
@@ -69,7 +69,7 @@ def prior_plot(chain: Chain) -> Figure:
     return _figure(curves, (BLUE, ORANGE), values, window, model.measure, "The starting prior.")
 
 
-def passed_plot(prior: Gridded, fits: StandIns, measure: Measure) -> Figure:
+def passed_plot(prior: Tabulated, fits: StandIns, measure: Measure) -> Figure:
     """Draw the prior for a new study, with the distributions that can stand in for it."""
     scale = measure.scale
     window = Window.holding(scale.to_display(prior.quantile(np.array([0.01, 0.99]))), measure)

@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 
 from ppcore.measures import MEASURES
-from ppcore.models.rules import RULES
+from ppcore.models.rules import DEFAULT_RULE, RULES
 from ui.command import participant_files, study_tables
 
 
@@ -43,7 +43,7 @@ def model(command: ArgumentParser) -> None:
     add = command.add_argument_group("the model").add_argument
     measures, rules = f"one of {', '.join(MEASURES)} (default)", f"one of {', '.join(RULES)}"
     add("--measure", choices=MEASURES, default="generic", metavar="M", help=measures)
-    add("--rule", choices=RULES, default="random-effects", metavar="R", help=rules)
+    add("--rule", choices=RULES, default=DEFAULT_RULE.name, metavar="R", help=rules)
     add("--prior", help="starting prior, such as 'normal(0,4)' or flat")
     add("--tau-prior", help="prior for the between-study SD, such as 'half-normal(0.5)'")
     add("--inflation", type=float, default=1.0, metavar="F", help="of each passed prior's SD")

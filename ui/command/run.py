@@ -18,7 +18,6 @@ from ppcore.checks.p_values import parse_null, predictive_p_value
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES
 from ppcore.models.model import Model
-from ppcore.models.rules import RANDOM_EFFECTS
 from ppcore.models.study import Study
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
@@ -69,8 +68,8 @@ def _replayed(options: argparse.Namespace) -> tuple[Chain, list[tuple[Entry, Con
             + "--surprising or --prior sets one."
         )
     model = _model(options)
-    if options.tau_prior and model.rule is not RANDOM_EFFECTS:
-        note(f"--tau-prior changes nothing here, since the {model.rule.name} rule has no τ.")
+    if options.tau_prior and not model.rule.uses_tau_prior:
+        note(f"--tau-prior changes nothing here, since the {model.rule.name} rule has no τ prior.")
     entries = read(options, model.measure).entries
     check_duplicates(options, entries, [])
     converted = [(entry, entry.convert(model.measure)) for entry in entries]

@@ -13,8 +13,9 @@ from ppcore.distributions.scales import IDENTITY
 from ppcore.distributions.tau_priors import TAU_PRIORS
 from ppcore.draws.fitting import from_range
 from ppcore.measures import MEASURES, Measure
+from ppcore.models.interface import Rule
 from ppcore.models.model import Model
-from ppcore.models.rules import RANDOM_EFFECTS, RULES, Rule
+from ppcore.models.rules import DEFAULT_RULE, RULES
 from ppcore.models.study import check_inflation
 from ppcore.reported.entries import MAX_LABEL, Entry
 from ui.charts.densities import prior_plot
@@ -122,7 +123,7 @@ class SettingsForm:
         tau_prior = saved.tau_prior if saved and measure.defaults else model.tau_prior
         if tau_text.strip():
             tau_prior = parse(tau_text, TAU_PRIORS, "τ prior")
-        elif saved and rule is RANDOM_EFFECTS and tau_prior != saved.tau_prior:
+        elif saved and rule.uses_tau_prior and tau_prior != saved.tau_prior:
             change = f"from {saved.tau_prior:.4g} to {tau_prior:.4g}"
             starting.caption(md(f"The prior on how much studies differ (τ) follows, {change}."))
         check_inflation(inflation)
@@ -133,13 +134,13 @@ class SettingsForm:
 
     def _expert_options(self, measure: Measure, saved: Model | None) -> tuple[Rule, str, float]:
         rules = [name for name, rule in RULES.items() if rule.suits(measure)]
-        usual = rules.index((saved.rule if saved else RANDOM_EFFECTS).name)
+        usual = rules.index((saved.rule if saved else DEFAULT_RULE).name)
         name = st.selectbox(terms.RULE, rules, usual, lambda n: RULES[n].label, self._key("rule"))
         st.caption((rule := RULES[name]).meaning)
         tau_text = st.text_input(
             "Prior for the between-study SD (τ)",
             key=self._key("tau"),
-            disabled=rule is not RANDOM_EFFECTS,
+            disabled=not rule.uses_tau_prior,
             placeholder="Leave it empty for the one named below",
             help=md(
                 f"On the scale of the {measure.analysis_noun}. One of: "
@@ -153,7 +154,7 @@ class SettingsForm:
             format="%g",
             key=self._key("inflation"),
         )
-        return rule, tau_text if rule is RANDOM_EFFECTS else "", inflation
+        return rule, tau_text if rule.uses_tau_prior else "", inflation
 
     def _starting_prior(self, measure: Measure) -> Model:
         key = self._key

@@ -10,7 +10,7 @@ from ppcore.chain import Chain
 from ppcore.checks import calibration, comparison, sensitivity
 from ppcore.checks.bias import Funnel
 from ppcore.checks.findings import findings
-from ppcore.models.rules import RANDOM_EFFECTS
+from ppcore.models.rules import MAIN_RULES
 from ui.charts import Figure, checks
 from ui.charts.chain_plot import chain_plot
 from ui.charts.densities import link_plot
@@ -52,10 +52,7 @@ def figures(chain: Chain) -> dict[str, Figure]:
     found = {"The chain": chain_plot(chain), "The last link": link_plot(chain, len(chain) - 1)}
     if chain.effect is None or not len(chain.counted):
         return found
-    others = {
-        rule: comparison.under_rule(chain, rule)
-        for rule in (chain.model.rule, *comparison.MAIN_RULES)
-    }
+    others = {rule: comparison.under_rule(chain, rule) for rule in (chain.model.rule, *MAIN_RULES)}
     measure, intervals = chain.model.measure, "Medians with 95% credible intervals."
     found["The average under each rule"] = interval_plot(
         averages(others), measure, "Each rule.", chain.model.rule.label
@@ -154,8 +151,7 @@ def _methods(question: Question, chain: Chain) -> list[str | None]:
         f"Each study was reduced to the likelihood of its {model.measure.analysis_noun}"
         + (f", from these forms of result: {', '.join(forms)}." if forms else ".")
         + " Each posterior was passed on as the prior of the next study (Brand et al. 2019). "
-        + model.rule.meaning
-        + (" The model is that of Röver (2020)." if model.rule is RANDOM_EFFECTS else ""),
+        + f"{model.rule.meaning} {model.rule.source}".strip(),
         f"{model_line(chain.model)}. {settings.prior_source}",
         "Results are posterior medians with central 95% credible intervals. The chain is computed "
         "from the likelihoods by quadrature, with no sampling.",

@@ -8,8 +8,8 @@ from ppcore.chain import Chain
 from ppcore.checks.findings import Finding
 from ppcore.checks.reordering import range_over_orders
 from ppcore.errors import InputError
+from ppcore.models.interface import Rule
 from ppcore.models.model import Model
-from ppcore.models.rules import RANDOM_EFFECTS, Rule
 from ui.text import terms, wording
 from ui.text.numbers import Shown, all_shown, cell, inflation_text, percent, shown, shown_alone
 
@@ -58,7 +58,7 @@ def order_note(chain: Chain) -> str | None:
 
 def priors_in_words(model: Model) -> list[str]:
     parts = [f"{model.rule.label} rule", f"starting prior {model.prior:.4g}"]
-    return [*parts, f"τ prior {model.tau_prior:.4g}"] if model.rule is RANDOM_EFFECTS else parts
+    return [*parts, f"τ prior {model.tau_prior:.4g}"] if model.rule.uses_tau_prior else parts
 
 
 def model_line(model: Model) -> str:

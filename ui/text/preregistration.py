@@ -8,7 +8,6 @@ from ppcore.chain import Chain
 from ppcore.checks import sensitivity
 from ppcore.checks.findings import Severity, findings
 from ppcore.models.passed import PassedPrior
-from ppcore.models.rules import RANDOM_EFFECTS
 from ppcore.planning.stand_ins import stand_ins
 from ui.text.chain_text import priors_in_words
 from ui.text.history import cited, described, exclusions, names, when
@@ -85,7 +84,7 @@ def _sensitivity(chain: Chain) -> str:
     ranked = sorted(filter(None, others), key=lambda each: each.median)
     low, high = ranked[0], ranked[-1]
     varied = (
-        "starting priors and τ priors" if chain.model.rule is RANDOM_EFFECTS else "starting priors"
+        "starting priors and τ priors" if chain.model.rule.uses_tau_prior else "starting priors"
     )
     return (
         f"Under other {varied}, the average effect ranged from {shown(low, chain.model)} to "

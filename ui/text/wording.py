@@ -10,7 +10,6 @@ from ppcore.checks.p_values import PValue
 from ppcore.distributions.families import Flat
 from ppcore.distributions.summaries import Summary
 from ppcore.models.model import Model
-from ppcore.models.rules import RANDOM_EFFECTS
 from ui.text import terms
 from ui.text.numbers import counted, first_few, inflation_text, level_text, percent, shown
 
@@ -103,7 +102,7 @@ def p_value(test: PValue) -> str:
 
 def tested_model(chain: Chain) -> str | None:
     """Name the model that literatures are simulated from and refitted by, if it is another."""
-    if chain.is_normal or not (chain.model.rule.family or chain.order_matters):
+    if chain.is_normal or not (chain.model.rule.refits or chain.order_matters):
         return None
     return (
         "This tests the model behind the rule: one shared effect, passed on exactly, with no "
@@ -123,7 +122,7 @@ def starting_point(chain: Chain) -> str:
 
 
 def what_inflation_does(model: Model) -> str:
-    if model.rule is RANDOM_EFFECTS:
+    if model.rule.effects_differ:
         return (
             "Widens the prior that earlier studies pass on, to the next one too. The average "
             "effect stays as it is."
@@ -135,7 +134,7 @@ def what_inflation_does(model: Model) -> str:
 
 
 def what_weight_does(model: Model) -> str:
-    if model.rule is RANDOM_EFFECTS:
+    if model.rule.effects_differ:
         return "Treats the study as less precise, in any order. At 0 it drops out."
     return "Counts the study as that fraction of itself, in any order. At 0 it drops out."
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from db.question import Question
-from ppcore.models.rules import RANDOM_EFFECTS, RULES
+from ppcore.models.rules import RULES
 from ui.text import terms, wording
 from ui.text.history import described
 from ui.text.numbers import inflation_text
@@ -69,7 +69,7 @@ def chain_sliders(question: Question, what_if: WhatIf) -> None:
         inflation_text,
     )
     st.caption(wording.what_inflation_does(model))
-    if model.rule is RANDOM_EFFECTS and (size := saved.tau_prior.size):
+    if model.rule.uses_tau_prior and (size := saved.tau_prior.size):
         steps = [size if factor == 1 else float(f"{size * factor:.2g}") for factor in _TAU_FACTORS]
         current = (
             float(f"{model.tau_prior.size:.9g}") if model.tau_prior != saved.tau_prior else size
@@ -92,7 +92,7 @@ def study_sliders(question: Question, what_if: WhatIf, index: int) -> None:
     if not any(each.counts for each in what_if.studies(question)[:index]):
         st.caption("No evidence comes before it, and the starting prior is never inflated.")
         return
-    if study.locked and what_if.model.rule is RANDOM_EFFECTS:
+    if study.locked and what_if.model.rule.effects_differ:
         st.caption("It is read against the lock that it names, which no inflation changes.")
         return
     _slider(

@@ -4,20 +4,20 @@ Each replicate is simulated from the studies' own sampling models and refitted e
 of (μ, τ). Replicates share most of their outcomes, so each outcome's likelihood is computed once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.chain import Chain
+from ppcore.distributions import Batch
 from ppcore.distributions.scales import LOG
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.errors import InputError
-from ppcore.models.belief import belief_in
+from ppcore.models.belief import Belief
 from ppcore.models.fits import heterogeneity
-from ppcore.models.fits.normal_replicates import EFFECT, TAU, Draws, Null, draw_within
-from ppcore.models.fits.random_normal import RandomEffects
+from ppcore.models.fits.closed_form import ClosedForm
 from ppcore.models.fits.study_block import StudyBlock
+from ppcore.models.replication import EFFECT, TAU, Draws, FromSamplingModels, Null, draw_within
 from ppcore.models.sampling_models import SamplingModel
 from ppcore.models.study import Study
 from ppcore.numerics import Array, Indices, blocks, grids, log_normal, log_sum
@@ -25,14 +25,6 @@ from ppcore.numerics import Array, Indices, blocks, grids, log_normal, log_sum
 _BINS_PER_SD = 5  # outcomes whose estimates are this close count as one
 _MOST_CELLS = 20_000_000  # replicates × nodes held at once
 _MOST_NODES = 1200
-
-
-class Replicates(NamedTuple):
-    """Arrays of shape (literatures, studies). The first literature is the observed one."""
-
-    outcomes: Array
-    estimates: Array
-    ses: Array
 
 
 class _Grid(NamedTuple):
@@ -51,19 +43,16 @@ type _Choices = Sequence[
 ]  # each study's versions, and who has which
 
 
-class ExactLiterature:
-    """A refitted or compounding rule is taken as its model: one shared effect, passed exactly."""
+class ExactReplicator(FromSamplingModels):
+    """`pilot` is the fit of the normal approximations.
 
-    def __init__(self, chain: Chain) -> None:
-        if not len(chain.counted) or chain.effect is None:
-            raise InputError("There is no posterior to check yet. Add more studies.")
-        self._pilot = chain.closed_form
-        self._start = belief_in(chain.model.prior, chain.model)
-        self._studies = [chain.studies[place] for place in chain.counted]
-        self._designs = [SamplingModel(study) for study in self._studies]
-        self._observed = [([study], np.zeros(1, dtype=np.intp)) for study in self._studies]
-        self.weights = np.array([study.weight for study in self._studies])
-        self.random = isinstance(self._pilot, RandomEffects)
+    A refitted or compounding rule is taken as its model: one shared effect, passed exactly.
+    """
+
+    def __init__(self, start: Belief, studies: Sequence[Study], pilot: ClosedForm) -> None:
+        super().__init__(studies)
+        self._start, self._pilot, self.has_tau = start, pilot, len(pilot.log_tau) > 1
+        self._observed = [([study], np.zeros(1, dtype=np.intp)) for study in studies]
 
     def draw(
         self, count: int, rng: np.random.Generator, null: Null | None = None, prior: bool = False
@@ -99,44 +88,28 @@ class ExactLiterature:
             else Draws(effect(x), tau, effect(values))
         )
 
-    def replicate(
-        self, draws: Draws, rng: np.random.Generator, tested: str | int = EFFECT
-    ) -> Replicates:
-        """Simulate each study from a new true effect; the one `tested` keeps its drawn effect."""
-        columns = []
-        for place, design in enumerate(self._designs):
-            effects = rng.normal(draws.effect, draws.tau)
-            effects = draws.own if place == tested and draws.own is not None else effects
-            outcomes = np.append(design.observed, design.draw(np.clip(effects, -1e9, 1e9), rng))
-            columns.append((outcomes, *design.estimates(outcomes)))
-        return Replicates(*np.transpose(columns, (1, 2, 0)))
-
-    def posteriors(self, replicates: Replicates, draws: Draws, null: Null) -> tuple[Array, Array]:
-        """Return nodes of the null's parameter, and each literature's log posterior there."""
+    def posteriors(self, draws: Draws, rng: np.random.Generator, null: Null) -> Iterator[Batch]:
         choices = [
-            self._versions(place, replicates, draws.tau * (place != null.parameter))
-            for place in range(len(self._studies))
+            _versions(design, outcomes, draws.tau * (place != null.parameter))
+            for place, (design, outcomes) in enumerate(
+                zip(self._designs, self.outcomes(draws, rng, null.parameter), strict=True)
+            )
         ]
         spread = np.linspace(0, len(draws.tau) - 1, 12).astype(int)
         pilots = np.r_[0, 1 + np.argsort(draws.tau)[spread], 1 + np.argsort(draws.effect)[spread]]
         grid = self._resolving(_only(choices, pilots), null, draws)
-        parts = blocks(len(replicates.ses), _MOST_CELLS // (len(grid.x) * len(grid.log_tau)))
-        rows = [self._densities(_only(choices, part), grid, null.parameter)[1] for part in parts]
-        return grid.log_tau if null.parameter == TAU else grid.x, np.concatenate(rows)
+        for part in blocks(len(draws.tau) + 1, _MOST_CELLS // (len(grid.x) * len(grid.log_tau))):
+            rows = self._densities(_only(choices, part), grid, null.parameter)[1]
+            yield from (self._batch(null, grid, rows[block]) for block in blocks(len(rows), 500))
 
-    def prior(self, null: Null) -> tuple[Array, Array]:
-        """Return the same as `posteriors`, for no data."""
+    def prior(self, null: Null) -> Batch:
         grid = self._resolving([], null)
-        return grid.log_tau if null.parameter == TAU else grid.x, self._densities(
-            [], grid, null.parameter
-        )[1]
+        return self._batch(null, grid, self._densities([], grid, null.parameter)[1])
 
-    def log_prior_of_tau(self, log_tau: Array) -> Array:
-        pilot = self._pilot
-        return pilot.log_prior_at(log_tau) if isinstance(pilot, RandomEffects) else np.zeros(1)
-
-    def tabulated(self, null: Null, nodes: Array, rows: Array) -> Tabulated:
-        return Tabulated(nodes, rows, LOG if null.parameter == TAU else self._start.to_effect)
+    def _batch(self, null: Null, grid: _Grid, rows: Array) -> Tabulated:
+        if null.parameter == TAU:
+            return Tabulated(grid.log_tau, rows, LOG)
+        return Tabulated(grid.x, rows, self._start.to_effect)
 
     def _unbounded(self, null: Null) -> Null:
         scale = LOG if null.parameter == TAU else self._start.to_effect
@@ -146,26 +119,14 @@ class ExactLiterature:
             raise InputError(f"Under this starting prior, the null must be {scale.range_in_words}.")
         return Null(null.parameter, null.relation, float(scale.from_display(null.value)))
 
-    def _versions(
-        self, place: int, replicates: Replicates, tau: Array
-    ) -> tuple[list[Study], Indices]:
-        """Bin one study's outcomes, far more finely than they vary, and refit each bin's median."""
-        outcomes, estimates, ses = (each[:, place] for each in replicates)
-        widths = np.exp2(np.floor(np.log2(np.hypot(ses, np.append(0, tau)) / _BINS_PER_SD)))
-        centres = np.round((estimates - estimates[0]) / widths) * widths
-        _, bins, sizes = np.unique(centres, return_inverse=True, return_counts=True)
-        medians = outcomes[np.lexsort((outcomes, bins))][np.cumsum(sizes) - 1 - sizes // 2]
-        kept = np.where(outcomes == outcomes[0], outcomes, medians[bins])
-        distinct, chosen = np.unique(kept, return_inverse=True)
-        return [self._designs[place].study(each) for each in distinct.tolist()], chosen
-
     def _densities(
         self, choices: _Choices, grid: _Grid, parameter: str | int
     ) -> tuple[Array, Array]:
         """Return log posteriors: of (τ, μ), without any study under test, and of the parameter."""
         mu, tau = self._start.to_effect.to_display(grid.x), np.exp(grid.log_tau)
         start = (
-            self._start.density.log_density(grid.x) + self.log_prior_of_tau(grid.log_tau)[:, None]
+            self._start.density.log_density(grid.x)
+            + self._pilot.log_prior_at(grid.log_tau)[:, None]
         )
         joints = np.tile(start, (len(choices[0][1]) if choices else 1, 1, 1))
         own = np.zeros(len(mu))
@@ -174,7 +135,7 @@ class ExactLiterature:
                 own = StudyBlock(versions).at(mu)[chosen]
                 continue
             block = StudyBlock(versions)
-            terms = block.averaged(mu, tau) if self.random else block.at(mu)[:, None]
+            terms = block.averaged(mu, tau) if self.has_tau else block.at(mu)[:, None]
             for part in blocks(len(chosen), 64):
                 joints[part] += terms[chosen[part]]
         log_dx = np.log(grids.widths(grid.x))
@@ -204,13 +165,15 @@ class ExactLiterature:
         for _ in range(grids.MAX_PASSES):
             joints, marginals = self._densities(choices, grid, parameter)
             by_tau = log_sum(joints + np.log(grids.widths(grid.x)))
-            handicap = by_tau.max(axis=1, keepdims=True) - by_tau
-            sharp = grids.sharpness(grid.x, joints[handicap < 6], handicap[handicap < 6])
+            log_deficit = by_tau.max(axis=1, keepdims=True) - by_tau
+            curvatures = grids.curvature_to_resolve(
+                grid.x, joints[log_deficit < 6], log_deficit[log_deficit < 6]
+            )
             if parameter != TAU:
-                sharp = np.maximum(sharp, grids.sharpness(grid.x, marginals))
-            if (x := grids.refined(grid.x, sharp)) is not None and len(x) < _MOST_NODES:
+                curvatures = np.maximum(curvatures, grids.curvature_to_resolve(grid.x, marginals))
+            if (x := grids.refined(grid.x, curvatures)) is not None and len(x) < _MOST_NODES:
                 grid = grid._replace(x=x)
-            elif self.random and (log_tau := _refined_tau(grid.log_tau, by_tau)) is not None:
+            elif self.has_tau and (log_tau := _refined_tau(grid.log_tau, by_tau)) is not None:
                 grid = grid._replace(log_tau=log_tau)
             else:
                 break
@@ -218,7 +181,7 @@ class ExactLiterature:
             return grid
         mu, steps = self._start.to_effect.to_display(grid.x), np.gradient(grid.x)
         low, high = np.quantile(draws.effect, [0.002, 0.998])
-        massive = np.flatnonzero(sharp >= 0)
+        massive = np.flatnonzero(curvatures >= 0)
         kept = slice(max(massive[0] - 8, 0), massive[-1] + 9)
         if (among := (mu >= low) & (mu <= high)).any():
             step = max(np.median(steps[among]), np.ptp(grid.x[among]) / _MOST_NODES)
@@ -233,16 +196,28 @@ class ExactLiterature:
         x = scale.from_display([value for value in values if scale.holds(value)])
         marks.append((x, finest / np.exp(scale.log_slope(x))))
         nodes = grids.around(*map(np.concatenate, zip(*marks, strict=True)))
-        if not isinstance(pilot, RandomEffects):
+        if not self.has_tau:
             return _Grid(nodes, np.array([-np.inf]))
         log_tau = pilot.log_tau[pilot.log_tau > np.log(finest) - 12]
         below = np.maximum(np.log(finest) - 1 - log_tau, 0)
-        above = np.maximum(log_tau - np.log(10 * pilot.noise.max() ** 0.5), 0)
+        above = np.maximum(log_tau - np.log(10 * pilot.sampling_variances.max() ** 0.5), 0)
         return _Grid(nodes, grids.respace(log_tau, heterogeneity.WIDEST + 0.3 * (below + above)))
 
 
+def _versions(design: SamplingModel, outcomes: Array, tau: Array) -> tuple[list[Study], Indices]:
+    """Bin one study's outcomes, far more finely than they vary, and refit each bin's median."""
+    estimates, ses = design.estimates(outcomes)
+    widths = np.exp2(np.floor(np.log2(np.hypot(ses, np.append(0, tau)) / _BINS_PER_SD)))
+    centres = np.round((estimates - estimates[0]) / widths) * widths
+    _, bins, sizes = np.unique(centres, return_inverse=True, return_counts=True)
+    medians = outcomes[np.lexsort((outcomes, bins))][np.cumsum(sizes) - 1 - sizes // 2]
+    kept = np.where(outcomes == outcomes[0], outcomes, medians[bins])
+    distinct, chosen = np.unique(kept, return_inverse=True)
+    return [design.study(each) for each in distinct.tolist()], chosen
+
+
 def _refined_tau(log_tau: Array, rows: Array) -> Array | None:
-    return grids.refined(log_tau, grids.sharpness(log_tau, rows), np.gradient(log_tau))
+    return grids.refined(log_tau, grids.curvature_to_resolve(log_tau, rows), np.gradient(log_tau))
 
 
 def _only(choices: _Choices, literatures: Indices | slice) -> _Choices:

@@ -5,7 +5,7 @@ import numpy as np
 from ppcore.distributions.families import Flat
 from ppcore.distributions.scales import LOG
 from ppcore.distributions.tabulated import Tabulated
-from ppcore.models.model import Model
+from ppcore.models.specification import Specification
 from ppcore.numerics import Array, Flags, blocks, grids, running_total
 
 # In log τ. Each study's share of the weight changes over about one unit, whatever the posterior.
@@ -13,7 +13,7 @@ WIDEST = 0.45
 _MARGIN = 18.0
 
 
-def first_nodes(model: Model, estimates: Array, variances: Array) -> Array:
+def first_nodes(model: Specification, estimates: Array, variances: Array) -> Array:
     """Return nodes in log τ that span every scale present in the priors and the data."""
     marks = model.tau_prior.log_span()
     centres, spreads = model.prior.landmarks()
@@ -27,7 +27,7 @@ def first_nodes(model: Model, estimates: Array, variances: Array) -> Array:
     return grids.respace(nodes, np.where((nodes > low - 3) & (nodes < high + 2), WIDEST, np.inf))
 
 
-def finite_moments(model: Model, two_sided: Flags) -> Array:
+def count_finite_moments(model: Specification, two_sided: Flags) -> Array:
     """Return for each state the order below which moments of τ are finite; 0 or less is improper.
 
     Each study that bounds the effect on both sides thins the tail of τ by one power, and a flat
@@ -37,18 +37,22 @@ def finite_moments(model: Model, two_sided: Flags) -> Array:
     return model.tau_prior.tail_power + thinning - 1
 
 
-def rows_to_resolve(log_tau: Array, log_posterior: Array, orders: Array) -> Array:
+def rows_to_resolve(log_tau: Array, log_posterior: Array, finite_moments: Array) -> Array:
     """Return each proper state's density of log τ, and for the heaviest tails that of τ² too."""
-    heaviest = np.flatnonzero(orders > 2)[:4]
-    return np.concatenate([log_posterior[orders > 0], log_posterior[heaviest] + 2 * log_tau])
+    heaviest = np.flatnonzero(finite_moments > 2)[:4]
+    return np.concatenate(
+        [log_posterior[finite_moments > 0], log_posterior[heaviest] + 2 * log_tau]
+    )
 
 
-def tau_summaries(log_tau: Array, log_posterior: Array, orders: Array, level: float) -> Array:
-    table = np.full((len(orders), 5), np.nan)
-    proper = np.flatnonzero(orders > 0)
+def tau_summaries(
+    log_tau: Array, log_posterior: Array, finite_moments: Array, level: float
+) -> Array:
+    table = np.full((len(finite_moments), 5), np.nan)
+    proper = np.flatnonzero(finite_moments > 0)
     for block in blocks(len(proper)):
         rows = proper[block]
         table[rows] = Tabulated(log_tau, log_posterior[rows], LOG).summaries(level)
-    table[(orders > 0) & (orders <= 1), 0] = np.inf
-    table[(orders > 0) & (orders <= 2), 1] = np.inf
+    table[(finite_moments > 0) & (finite_moments <= 1), 0] = np.inf
+    table[(finite_moments > 0) & (finite_moments <= 2), 1] = np.inf
     return table

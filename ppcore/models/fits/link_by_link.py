@@ -8,25 +8,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ppcore.distributions import Distribution
 from ppcore.distributions.families import Family
 from ppcore.distributions.scales import IDENTITY, LARGEST_LOG, LOGIT, Scale
-from ppcore.distributions.summaries import Distribution, summarise
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.errors import InputError, TooExtremeError
-from ppcore.models.belief import Belief, Density, Numerical, belief_in
-from ppcore.models.interface import Handover
-from ppcore.models.model import Model
-from ppcore.models.study import Study
+from ppcore.models.belief import Belief, Density, belief_in
+from ppcore.models.fits.numerical import Numerical
+from ppcore.models.interface import Evidence
+from ppcore.models.specification import Specification
+from ppcore.models.study import Step, Study
 from ppcore.numerics import Array
 
 
 class LinkByLink(Numerical):
-    def __init__(self, model: Model, links: Sequence[Handover]) -> None:
-        self.model = model
+    def __init__(
+        self, model: Specification, steps: Sequence[Step], family: type[Family] | None = None
+    ) -> None:
+        """Each posterior is refitted as `family`, by its moments, if one is given."""
+        super().__init__(model, steps)
+        self._family = family
         self.states = [_start(model)]
-        self._terms = np.zeros((len(links), 2))
-        for link in links:
-            prior, study = self.belief(link.state, link.inflation), link.study
+        self._terms = np.zeros((len(steps), 2))
+        for step in steps:
+            prior, study = self.belief(step.state, step.inflation), step.study
             posterior = prior.updated(study, fine=model.rule.scale is not IDENTITY)
             if posterior is None and all(prior.closed_after(study)):
                 raise TooExtremeError
@@ -37,11 +42,11 @@ class LinkByLink(Numerical):
                 )
                 continue
             at_null = study.weight * study.likelihood.log(np.zeros(1))[0]
-            self._terms[link.state] = posterior.log_mass[0], at_null
+            self._terms[step.state] = posterior.log_mass[0], at_null
             self.states.append(self._passed(posterior, prior))
 
     def _passed(self, posterior: Tabulated, prior: Belief) -> Belief:
-        family = self.model.rule.family
+        family = self._family
         if family is None:
             return prior._replace(density=posterior, closed=(True, True), exact=posterior)
         variance, fourth = (float(posterior.central_moment(order)[0]) for order in (2, 4))
@@ -67,23 +72,19 @@ class LinkByLink(Numerical):
         belief = self.states[state]
         if isinstance(belief.density, Family):
             return belief_in(belief.density.inflated(inflation), self.model)
-        return belief.stretched(inflation)
+        return belief.inflated(inflation)
 
     def effect(self, state: int) -> Distribution | None:
         return self.states[state].shown()
 
-    def effects(self, level: float) -> Array:
-        return np.array([summarise(belief.shown(), level) for belief in self.states])
-
-    def log_evidence(self) -> tuple[float, float]:
-        model, null = self._terms.sum(axis=0).tolist()
-        return model, null
+    def log_evidence(self) -> Evidence:
+        return Evidence(*self._terms.sum(axis=0).tolist())
 
     def log_bayes_factors(self) -> Array:
         return np.cumsum(self._terms[:, 1] - self._terms[:, 0])
 
 
-def _start(model: Model) -> Belief:
+def _start(model: Specification) -> Belief:
     """Return the starting prior, cut down to the rule's support if it reaches beyond it."""
     start, support = belief_in(model.prior, model), model.rule.scale
     if support is IDENTITY or start.to_report is not IDENTITY:

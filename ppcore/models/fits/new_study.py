@@ -60,13 +60,13 @@ class FarTail:
     def log_density(self, x: Array) -> Array:
         theta = self.whole.mean + (x - self.whole.mean) / self.inflation
         rows, variance = Spline(self.mu, self.log_joint), self.taus[:, None] ** 2
-        heights = self.log_joint[:, None] - (theta[:, None] - self.mu) ** 2 / (
+        log_integrand = self.log_joint[:, None] - (theta[:, None] - self.mu) ** 2 / (
             2 * variance[..., None]
         )
-        offset = self.mu[heights.argmax(axis=2)] - theta
+        offset = self.mu[log_integrand.argmax(axis=2)] - theta
         for _ in range(4):
-            slope, bend = rows.derivatives(theta + offset)
-            narrowing = 1 + variance * np.maximum(-bend, 0)
+            slope, curvature = rows.derivatives(theta + offset)
+            narrowing = 1 + variance * np.maximum(-curvature, 0)
             offset += (slope * variance - offset) / narrowing
         return log_sum(
             rows(theta + offset) - 0.5 * (offset**2 / variance + np.log(narrowing)), axis=0

@@ -1,175 +1,142 @@
-"""The posterior of many replicated literatures at once, and draws of the model's parameters."""
+"""Replicated literatures of normal likelihoods, refitted in closed form and many at once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from ppcore.chain import Chain
+from ppcore.distributions import Batch
 from ppcore.distributions.mixtures import Mixtures
-from ppcore.errors import InputError
+from ppcore.distributions.scales import LOG
+from ppcore.distributions.tabulated import Tabulated
+from ppcore.models import linear_normal
 from ppcore.models.fits import heterogeneity
-from ppcore.models.fits.random_normal import RandomEffects
-from ppcore.models.fits.shared_normal import CommonEffect
-from ppcore.numerics import Array, Indices, grids, log_normal
-from ppcore.numerics.splines import Spline
-
-EFFECT, TAU = "effect", "tau"
+from ppcore.models.fits.closed_form import ClosedForm
+from ppcore.models.replication import EFFECT, TAU, Draws, Literatures, Null, Replicator, draw_within
+from ppcore.numerics import Array, Indices, blocks, grids, log_normal
 
 
-@dataclass(frozen=True)
-class Null:
-    """`parameter` is "effect", "tau" or a study's place; `relation` is "=", ">=" or "<="."""
+class NormalReplicator(Replicator):
+    """`estimates` of None stand for no data."""
 
-    parameter: str | int
-    relation: str
-    value: float
+    cost = 1
 
-
-class Draws(NamedTuple):
-    """Draws of μ and τ, and of one study's own effect if the null concerns one."""
-
-    effect: Array
-    tau: Array
-    own: Array | None = None
-
-
-class Given(NamedTuple):
-    """Given each τ, for each literature: its log marginal likelihood, and the posterior of μ."""
-
-    log_likelihood: Array
-    mean: Array
-    variance: Array
-
-
-class Literature:
-    """A chain's studies as a design that can be refitted to any estimates, in closed form."""
-
-    def __init__(self, chain: Chain) -> None:
-        self.run = run = chain.closed_form
-        if not len(run.noise) or run.orders[-1] <= 0:
-            raise InputError("There is no posterior to check yet. Add more studies.")
-        self.random = isinstance(run, RandomEffects)
-        self.estimates, self.noise = run.estimates, run.noise
-        self.centre = float(run.means[-1, 0])
-        self._surviving = (
-            run.surviving if isinstance(run, CommonEffect) else np.ones(len(run.noise) + 1)
-        )
-
-    def log_prior(self, log_tau: Array) -> Array:
-        """Return the prior density of log τ."""
-        return (
-            self.run.log_prior_at(log_tau) if isinstance(self.run, RandomEffects) else np.zeros(1)
-        )
-
-    def log_posteriors(self, estimates: Array | None, log_tau: Array) -> Array:
-        """Return the unnormalised density of log τ for each row of estimates."""
-        return self.given(estimates, np.exp(log_tau)).log_likelihood + self.log_prior(log_tau)
-
-    def nodes(self, log_densities: Callable[[Array], Array]) -> Array:
-        """Return nodes in log τ that resolve these rows. A shared effect has the one node τ = 0."""
-        if not isinstance(self.run, RandomEffects):
-            return np.array([-np.inf])
-        return grids.adapt(log_densities, self.run.log_tau, heterogeneity.WIDEST)[0]
-
-    def given(self, estimates: Array | None, tau: Array) -> Given:
-        """Condition on rows of estimates. With None, return the prior."""
-        precision = self.run.prior_precision * (self._surviving[0] if estimates is not None else 1)
-        start = self.run.prior_mean - self.centre
-        if estimates is None:
-            zeros = np.zeros((1, len(tau)))
-            return Given(zeros, zeros + self.run.prior_mean, zeros + 1 / precision)
-        total = self.noise[:, None] + tau**2
-        weights, gaps = self._surviving[1:, None] / total, estimates - self.centre
-        variance = 1 / (precision + weights.sum(axis=0))
-        pull = gaps @ weights + precision * start
-        misfit = (gaps * gaps) @ weights - pull * pull * variance
-        height = 0.5 * (np.log(variance) - np.log(total).sum(axis=0) - misfit)
-        return Given(height, pull * variance + self.centre, np.broadcast_to(variance, pull.shape))
-
-    def of(
-        self, parameter: str | int, estimates: Array | None, tau: Array, given: Given
-    ) -> tuple[Array, Array]:
-        """Return the mean and variance, given τ, of μ or of one study's own effect."""
-        if not isinstance(parameter, int):
-            return given.mean, given.variance
-        if estimates is None:
-            return given.mean, given.variance + tau**2
-        pull = self.noise[parameter] / (self.noise[parameter] + tau**2)
-        mean = pull * given.mean + (1 - pull) * estimates[:, parameter, None]
-        return mean, pull * tau**2 + pull**2 * given.variance
-
-    def mixtures(self, parameter: str | int, estimates: Array | None, log_tau: Array) -> Mixtures:
-        tau = np.exp(log_tau)
-        given = self.given(estimates, tau)
-        log_weights = given.log_likelihood + self.log_prior(log_tau)
-        if self.random:
-            log_weights += np.log(grids.widths(log_tau))
-        return Mixtures(log_weights, *self.of(parameter, estimates, tau, given))
+    def __init__(self, fit: ClosedForm) -> None:
+        self._fit, self.has_tau = fit, len(fit.log_tau) > 1
 
     def draw(
         self, count: int, rng: np.random.Generator, null: Null | None = None, prior: bool = False
     ) -> Draws:
-        """Draw from the posterior, or the `prior`, restricted to `null`."""
-        data = None if prior else self.estimates[None]
-        on_effect = null is not None and null.parameter != TAU
+        data = None if prior else self._fit.estimates[None]
+        tau = self._draw_tau(data, null, count, rng)
+        mean, variance = self._effect_at(data, tau)
+        if null is None or null.parameter == TAU:
+            return Draws(rng.normal(mean, np.sqrt(variance)), tau)
+        centre, spread = (each.ravel() for each in self._of(null, data, tau, mean, variance))
+        value = _restricted_normal(null, centre, spread, rng)
+        if not isinstance(null.parameter, int):
+            return Draws(value, tau)
+        own = self._fit.sampling_variances[null.parameter]
+        covariance = variance * (1 if prior else own / (own + tau**2))
+        rest = np.maximum(variance - covariance**2 / spread, 0)
+        effect = rng.normal(mean + covariance / spread * (value - centre), np.sqrt(rest))
+        return Draws(effect, tau, value)
+
+    def literatures(
+        self, draws: Draws, rng: np.random.Generator, tested: str | int = EFFECT
+    ) -> Iterator[Literatures]:
+        variances = self._fit.sampling_variances[None]
+        _, replicates = self._replicates(draws, rng, tested)
+        return (Literatures(estimates, variances) for estimates in replicates)
+
+    def posteriors(self, draws: Draws, rng: np.random.Generator, null: Null) -> Iterator[Batch]:
+        pilot, replicates = self._replicates(draws, rng, null.parameter)
+        log_tau = self._nodes(lambda nodes: self._given(pilot, nodes)[0])
+        return (self._posteriors(null, estimates, log_tau) for estimates in replicates)
+
+    def _replicates(
+        self, draws: Draws, rng: np.random.Generator, tested: str | int
+    ) -> tuple[Array, Iterator[Array]]:
+        """Return a few literatures from across the range of τ, to place nodes by, and them all.
+
+        One seed gives the same replicates to every statistic.
+        """
+        observed = self._fit.estimates[None]
+        spread = np.argsort(draws.tau)[np.linspace(0, len(draws.tau) - 1, 60).astype(int)]
+        pilot = np.vstack([observed, self._simulated(draws, spread, rng, tested)])
+        parts = blocks(len(draws.tau), max(1, min(1000, 500_000 // observed.size)))
+        return pilot, chain([observed], (self._simulated(draws, p, rng, tested) for p in parts))
+
+    def prior(self, null: Null) -> Batch:
+        return self._posteriors(null, None, self._nodes(lambda nodes: self._given(None, nodes)[0]))
+
+    def _posteriors(self, null: Null, estimates: Array | None, log_tau: Array) -> Batch:
+        log_density, mean, variance = self._given(estimates, log_tau)
+        if null.parameter == TAU:
+            return Tabulated(log_tau, log_density, LOG)
+        log_weights = log_density + (np.log(grids.widths(log_tau)) if self.has_tau else 0)
+        return Mixtures(log_weights, *self._of(null, estimates, np.exp(log_tau), mean, variance))
+
+    def _nodes(self, log_densities: Callable[[Array], Array]) -> Array:
+        if not self.has_tau:
+            return self._fit.log_tau
+        return grids.adapt(log_densities, self._fit.log_tau, heterogeneity.WIDEST)[0]
+
+    def _given(self, estimates: Array | None, log_tau: Array) -> tuple[Array, Array, Array]:
+        """Return the unnormalised log density of log τ, and the mean and variance of μ given τ."""
+        fit, log_prior = self._fit, self._fit.log_prior_at(log_tau)[None]
+        if estimates is None:
+            ones = np.ones_like(log_prior)
+            return log_prior, ones * fit.prior.mean, ones / fit.prior.precision
+        weights = fit.surviving[1:, None] / (fit.sampling_variances[:, None] + np.exp(2 * log_tau))
+        prior = fit.prior._replace(precision=fit.prior.precision * fit.surviving[0])
+        posterior = linear_normal.all_at_once(fit.design, estimates, weights, prior)
+        return posterior.log_marginal + log_prior, *posterior.intercept
+
+    def _of(
+        self, null: Null, estimates: Array | None, tau: Array, mean: Array, variance: Array
+    ) -> tuple[Array, Array]:
+        """From the mean and variance of μ given τ, return those of the null's parameter."""
+        if not isinstance(place := null.parameter, int):
+            return mean, variance
+        if estimates is None:
+            return mean, variance + tau**2
+        own = estimates[:, place, None], self._fit.sampling_variances[place]
+        return linear_normal.shrunk(*own, tau, mean, variance)
+
+    def _draw_tau(
+        self, data: Array | None, null: Null | None, count: int, rng: np.random.Generator
+    ) -> Array:
+        on_tau = null if null and null.parameter == TAU else None
+        if not self.has_tau or (on_tau and (on_tau.relation == "=" or on_tau.value == 0)):
+            return np.full(count, on_tau.value if on_tau else 0.0)
 
         def log_density(log_tau: Array) -> Array:
-            given = self.given(data, tau := np.exp(log_tau))
-            height = given.log_likelihood + self.log_prior(log_tau)
-            if null and on_effect:
-                height += _log_chance(null, *self.of(null.parameter, data, tau, given))
-            return height
+            terms, mean, variance = self._given(data, log_tau)
+            if null is None or on_tau:
+                return terms
+            return terms + _log_chance(null, *self._of(null, data, np.exp(log_tau), mean, variance))
 
-        log_tau = self.nodes(log_density)
-        if null and not on_effect and (null.relation == "=" or null.value == 0):
-            tau = np.full(count, null.value)
-        elif self.random:
-            limit = Null(TAU, null.relation, np.log(null.value)) if null and not on_effect else None
-            tau = np.exp(draw_within(log_tau, log_density(log_tau), limit, count, rng))
-        else:
-            tau = np.zeros(count)
-        mean, variance = self._at(data, tau)
-        if null is None or not on_effect:
-            return Draws(rng.normal(mean, np.sqrt(variance)), tau)
-        given = Given(mean, mean[None], variance[None])
-        centre, spread = (each[0] for each in self.of(null.parameter, data, tau, given))
-        value = _restricted_normal(null, centre, spread, rng)
-        if null.parameter == EFFECT:
-            return Draws(value, tau)
-        assert isinstance(null.parameter, int)
-        noise = self.noise[null.parameter]
-        covariance = variance * (1 if prior else noise / (noise + tau**2))
-        rest = np.maximum(variance - covariance**2 / spread, 0)
-        return Draws(
-            rng.normal(mean + covariance / spread * (value - centre), np.sqrt(rest)), tau, value
-        )
+        log_tau = self._nodes(log_density)
+        limit = on_tau and Null(TAU, on_tau.relation, np.log(on_tau.value))
+        return np.exp(draw_within(log_tau, log_density(log_tau), limit, count, rng))
 
-    def _at(self, data: Array | None, tau: Array) -> tuple[Array, Array]:
-        """Return the mean and variance of μ at each drawn τ, by interpolation if they differ."""
-        if not np.ptp(tau):
-            given = self.given(data, tau[:1])
-            return np.full(len(tau), given.mean[0, 0]), np.full(len(tau), given.variance[0, 0])
-        places = np.log(tau)
-        nodes = np.linspace(places.min(), places.max(), 400)
-        given = self.given(data, np.exp(nodes))
-        log_variance = np.interp(places, nodes, np.log(given.variance[0]))
-        return np.interp(places, nodes, given.mean[0]), np.exp(log_variance)
+    def _effect_at(self, data: Array | None, tau: Array) -> tuple[Array, Array]:
+        """Return the mean and variance of μ at each drawn τ, by interpolation."""
+        places = np.log(tau + 1e-150)
+        nodes = np.linspace(places.min(), places.max(), 400 if np.ptp(tau) else 1)
+        _, (mean,), (variance,) = self._given(data, nodes)
+        return np.interp(places, nodes, mean), np.exp(np.interp(places, nodes, np.log(variance)))
 
-    def replicate(
-        self,
-        draws: Draws,
-        part: slice | Indices,
-        rng: np.random.Generator,
-        study: str | int = EFFECT,
+    def _simulated(
+        self, draws: Draws, part: slice | Indices, rng: np.random.Generator, tested: str | int
     ) -> Array:
-        """Simulate estimates from new true effects; a `study` under test keeps its drawn one."""
-        sds = np.sqrt(self.noise + draws.tau[part, None] ** 2)
+        variances = self._fit.sampling_variances
+        sds = np.sqrt(variances + draws.tau[part, None] ** 2)
         estimates = draws.effect[part, None] + sds * rng.standard_normal(sds.shape)
-        if draws.own is not None and isinstance(study, int):
-            estimates[:, study] = rng.normal(draws.own[part], self.noise[study] ** 0.5)
+        if draws.own is not None and isinstance(tested, int):
+            estimates[:, tested] = rng.normal(draws.own[part], variances[tested] ** 0.5)
         return estimates
 
 
@@ -185,20 +152,3 @@ def _restricted_normal(null: Null, mean: Array, variance: Array, rng: np.random.
         return np.full(len(mean), null.value)
     depth = ndtri_exp(_log_chance(null, mean, variance) - rng.exponential(size=len(mean)))
     return mean + (1 if null.relation == "<=" else -1) * np.sqrt(variance) * depth
-
-
-def draw_within(
-    nodes: Array, log_density: Array, null: Null | None, count: int, rng: np.random.Generator
-) -> Array:
-    """Draw from a density on nodes, restricted to a null that is on the nodes' own scale."""
-    if null and null.relation == "=":
-        return np.full(count, null.value)
-    edges = np.interp(np.arange(0, len(nodes) - 1, 1 / 40), np.arange(len(nodes)), nodes)
-    if null:  # the restricted mass can crowd against the limit
-        side = 1 if null.relation == ">=" else -1
-        step = np.interp(null.value, nodes, np.gradient(nodes))
-        near = null.value + side * step * np.append(0, np.geomspace(1e-6, 3, 400))
-        edges = np.unique(np.append(edges[side * (edges - null.value) > 0], near))
-    heights = Spline(nodes, log_density)((edges[1:] + edges[:-1]) / 2)
-    cumulative = np.append(0, np.cumsum(np.exp(heights - heights.max()) * np.diff(edges)))
-    return np.interp(rng.random(count) * cumulative[-1], cumulative, edges)

@@ -1,7 +1,6 @@
-"""Exact passing of any likelihoods under any prior, on one grid of (μ, τ) for the whole chain.
+"""Random effects with any likelihoods and prior, on one grid of (μ, τ) for the whole chain.
 
-Each study contributes its likelihood averaged over its own effect, and a state is the running
-sum of those logarithms. A common effect is the same with a single τ of 0.
+Each study contributes log ∫ L(θ) Normal(θ; μ, τ²) dθ, and a state is the running sum of those.
 """
 
 import math
@@ -11,166 +10,63 @@ from functools import lru_cache
 
 import numpy as np
 
-from ppcore.distributions.families import Flat, Normal, StudentT
+from ppcore.distributions import Distribution
+from ppcore.distributions.families import Flat, Normal
 from ppcore.distributions.mixtures import Mixtures
 from ppcore.distributions.scales import IDENTITY
-from ppcore.distributions.summaries import Distribution, summarise
+from ppcore.distributions.summaries import summarise
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.distributions.tau_priors import Jeffreys
 from ppcore.errors import TooExtremeError
-from ppcore.models.belief import Belief, Numerical, belief_in
+from ppcore.models.belief import Belief
 from ppcore.models.fits import heterogeneity
 from ppcore.models.fits.new_study import FarTail, as_mixture
-from ppcore.models.fits.random_normal import RandomEffects
+from ppcore.models.fits.numerical import OnGrid
+from ppcore.models.fits.random_normal import RandomNormal
+from ppcore.models.fits.shared_grid import SharedOnGrid
 from ppcore.models.fits.study_block import StudyBlock
-from ppcore.models.interface import Handover, normal_terms
-from ppcore.models.model import Model
-from ppcore.models.study import Study
-from ppcore.numerics import Array, Indices, blocks, grids, log_normal, log_sum, running_total
+from ppcore.models.interface import Evidence
+from ppcore.models.specification import Specification
+from ppcore.models.study import Step, Study, normal_terms
+from ppcore.numerics import Array, blocks, grids, log_normal, log_sum
 
 _BLOCK = 16
 _FAR = 2.0  # SDs of a prior
 _HOPELESS = 200.0  # in log units: so far below the pilot's peak, no exact curve can put mass
 
 
-class _OnGrid(Numerical):
-    """`log_effect` holds each state's density of the average effect at `nodes`."""
+class RandomOnGrid(OnGrid):
+    """Each study has its own effect. The grid starts from that of the normal approximations."""
 
-    nodes: Array
-    log_effect: Array
+    pilot: RandomNormal
 
-    def __init__(self, model: Model, studies: Sequence[Study]) -> None:
-        self.model, self.studies = model, studies
-        self.start = belief_in(model.prior, model)
-        closed = [self.start.closed, *(study.likelihood.closed for study in studies)]
-        self.closed = np.logical_or.accumulate(np.array(closed), axis=0)
-        self.proper = self.closed.all(axis=1)
-        bounded = np.logical_or.accumulate(np.array([(False, False), *closed[1:]]), axis=0).all(
-            axis=1
-        )
-        self.heavy = ~bounded & (isinstance(model.prior, StudentT) and model.prior.df <= 2)
-
-    def _first_nodes(self) -> Array:
-        marks = [self.start.density.landmarks()]
-        flat = self.start._replace(density=Flat())
-        for study in (*self.studies[:1], *self.studies[-1:]):
-            marks.append(flat.landmarks_after(study))
-        centres, spreads = map(np.concatenate, zip(*marks, strict=True))
-        if not len(centres):
-            return np.arange(9.0)
-        nodes = grids.around(centres, spreads)
-        # A study in the middle of the chain can lie beyond the reach of those nodes.
-        by_estimate = sorted(self.studies, key=lambda study: study.likelihood.estimate)
-        for study in (*by_estimate[:1], *by_estimate[-1:]):
-            centre, spread = flat.landmarks_after(study)
-            if not nodes[0] / 2 + centres[0] / 2 < centre[0] < nodes[-1] / 2 + centres[0] / 2:
-                centres, spreads = np.append(centres, centre), np.append(spreads, spread)
-                nodes = grids.around(centres, spreads)
-        return nodes
-
-    def _tabulated(self, states: int | Indices) -> Tabulated:
-        return Tabulated(
-            self.nodes, self.log_effect[states], self.start.to_report, self.heavy[states]
-        )
-
-    def effect(self, state: int) -> Distribution | None:
-        if not self.proper[state]:
-            return None
-        return self._tabulated(state) if state else self.start.shown()
-
-    def effects(self, level: float) -> Array:
-        table = np.full((len(self.proper), 5), np.nan)
-        states = np.flatnonzero(self.proper)
-        for block in blocks(len(states), 64):
-            table[states[block]] = self._tabulated(states[block]).summaries(level)
-        table[0] = summarise(self.effect(0), level)
-        return table
-
-    def _summaries_if_resolved(self, log_effects: Array, level: float) -> Array:
-        """Summarise other posteriors than the chain's own, or give NaN if they need other nodes."""
-        table = np.full((len(log_effects), 5), np.nan)
-        at_ends = log_effects[:, [0, -1]].max(axis=1) > log_effects.max(axis=1) - grids.NEGLIGIBLE
-        fine = grids.resolves(self.nodes, log_effects) & ~at_ends
-        if fine.any():
-            resolved = Tabulated(self.nodes, log_effects[fine], self.start.to_report)
-            table[fine] = resolved.summaries(level)
-        return table
-
-    @property
-    def _stays_proper(self) -> bool:
-        """Whether the posterior is proper and light-tailed without any one study."""
-        two_sided = sum(all(study.likelihood.closed) for study in self.studies)
-        return two_sided > 5 or isinstance(self.model.prior, Normal)
-
-
-class CommonOnGrid(_OnGrid):
-    """One shared effect, with no inflation between the studies."""
-
-    def __init__(self, model: Model, studies: Sequence[Study]) -> None:
-        super().__init__(model, studies)
-        self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies))]
-        self.nodes, _ = grids.adapt(self._tabulate, self._first_nodes())
-
-    def _terms(self, effect: Array) -> Array:
-        return np.concatenate([np.empty((0, len(effect)))] + [b.at(effect) for b in self._blocks])
-
-    def _tabulate(self, nodes: Array) -> Array:
-        terms = self._terms(self.start.to_effect.to_display(nodes))
-        self.log_effect = self.start.density.log_density(nodes) + running_total(terms)
-        return self.log_effect[self.proper] if self.proper.any() else np.zeros_like(nodes)
-
-    def belief(self, state: int, inflation: float) -> Belief:
-        if state == 0:
-            return self.start
-        density = self._tabulated(state)
-        closed = tuple(self.closed[state].tolist())
-        belief = self.start._replace(density=density, closed=closed, exact=density)
-        return belief.stretched(inflation)
-
-    def _posterior(self, prior: Belief, link: Handover) -> Distribution | None:
-        return self.effect(link.state + 1) if link.study.counts else prior.shown()
-
-    def log_evidence(self) -> tuple[float, float]:
-        return float(self._tabulated(-1).log_mass[0]), float(self._terms(np.zeros(1)).sum())
-
-    def log_bayes_factors(self) -> Array:
-        states = np.arange(1, len(self.proper))
-        model = [self._tabulated(states[block]).log_mass for block in blocks(len(states))]
-        return np.cumsum(self._terms(np.zeros(1))) - np.concatenate(model)
-
-    def left_out(self, level: float) -> Array | None:
-        if not self._stays_proper:
-            return None
-        effect = self.start.to_effect.to_display(self.nodes)
-        rest = (self.log_effect[-1] - block.at(effect) for block in self._blocks)
-        return np.concatenate([self._summaries_if_resolved(each, level) for each in rest])
-
-
-class RandomOnGrid(_OnGrid):
-    """Each study has its own effect. `pilot` is the chain of their normal approximations."""
-
-    def __init__(self, model: Model, studies: Sequence[Study], pilot: RandomEffects) -> None:
-        super().__init__(model, studies)
+    def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
+        super().__init__(model, steps)
+        studies, pilot = self.studies, RandomNormal(model, steps)
+        self.pilot = pilot
         two_sided = np.array([all(study.likelihood.closed) for study in studies], dtype=bool)
-        self.orders = np.where(self.proper, heterogeneity.finite_moments(model, two_sided), 0)
-        self.proper = self.orders > 0
-        self.heavy |= (self.orders <= 2) & isinstance(model.prior, Flat)
+        self.finite_moments = np.where(
+            self.proper, heterogeneity.count_finite_moments(model, two_sided), 0
+        )
+        self.proper = self.finite_moments > 0
+        self.heavy |= (self.finite_moments <= 2) & isinstance(model.prior, Flat)
         self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies), _BLOCK)]
         self._joints = lru_cache(maxsize=1)(self._joints_from)
         self._finest = 0.5 * math.log(pilot.variances[-1, 0]) - 1
-        self._pilot_log_tau = pilot.log_tau
         self.log_tau, self.nodes = self._taus_from(pilot), self._nodes_from(pilot)
         for _ in range(grids.MAX_PASSES):
             nodes = grids.refined(self.nodes, self._sweep())
-            rows = heterogeneity.rows_to_resolve(self.log_tau, self.log_posterior, self.orders)
-            sharp = grids.sharpness(self.log_tau, np.vstack([rows, self.log_null]))
+            rows = heterogeneity.rows_to_resolve(
+                self.log_tau, self.log_posterior, self.finite_moments
+            )
+            curvatures = grids.curvature_to_resolve(self.log_tau, np.vstack([rows, self.log_null]))
             if self._extend_tau() or self._mark_tails():
                 continue
             # Until μ is resolved, the density of τ is too rough to judge its nodes by.
             if nodes is not None:
                 self.nodes = nodes
             elif (
-                log_tau := grids.refined(self.log_tau, sharp, self._widest(self.log_tau))
+                log_tau := grids.refined(self.log_tau, curvatures, self._widest(self.log_tau))
             ) is not None:
                 self.log_tau = log_tau
             else:
@@ -179,7 +75,7 @@ class RandomOnGrid(_OnGrid):
 
     def _extend_tau(self) -> bool:
         """An exact curve can ask for a larger τ than the pilot allowed. Say whether one did."""
-        rows = self.log_posterior[self.orders == np.inf]
+        rows = self.log_posterior[self.finite_moments == np.inf]
         if not (rows[:, -1] > rows.max(axis=1) - 2 * grids.NEGLIGIBLE).any():
             return False
         further = self.log_tau[-1] + heterogeneity.WIDEST * np.arange(1, 6)
@@ -202,17 +98,17 @@ class RandomOnGrid(_OnGrid):
         """A τ far below the narrowest posterior SD acts like 0, so it needs few nodes."""
         return heterogeneity.WIDEST + 0.3 * np.maximum(self._finest - log_tau, 0)
 
-    def _taus_from(self, pilot: RandomEffects) -> Array:
+    def _taus_from(self, pilot: RandomNormal) -> Array:
         log_tau, rows = pilot.log_tau, np.vstack([pilot.log_posterior, pilot.log_null])
         spacing = np.where(log_tau < self._finest, self._widest(log_tau), np.gradient(log_tau))
         possible = (rows > rows.max(axis=1, keepdims=True) - _HOPELESS).any(axis=0)
         kept = log_tau < log_tau[possible].max() + 1
         return grids.respace(log_tau[kept], spacing[kept])
 
-    def _nodes_from(self, pilot: RandomEffects) -> Array:
+    def _nodes_from(self, pilot: RandomNormal) -> Array:
         """Resolve the pilot's narrowest and widest plausible posteriors, with room to spare."""
         plausible = pilot.log_posterior > pilot.log_posterior.max(axis=1, keepdims=True) - 7
-        states = np.flatnonzero(pilot.orders > 0)
+        states = np.flatnonzero(pilot.finite_moments > 0)
         ends = plausible.argmax(axis=1), -1 - plausible[:, ::-1].argmax(axis=1)
         picks = np.tile(states, 2), np.concatenate([end[states] for end in ends])
         means, variances = pilot.means[picks][:, None], pilot.variances[picks][:, None]
@@ -246,11 +142,11 @@ class RandomOnGrid(_OnGrid):
         self.log_posterior = np.empty(self.log_prior.shape)
         self.log_effect = np.empty((len(self.proper), len(self.nodes)))
         self.log_null = self.log_prior[-1].copy()
-        sharp = self._keep_marginals(start[None], slice(0, 1))
+        curvatures = self._keep_marginals(start[None], slice(0, 1))
         for index in range(len(self._blocks)):
             joints, at_null = self._joints(index)
             states = slice(index * _BLOCK + 1, index * _BLOCK + 1 + len(joints))
-            sharp = np.maximum(sharp, self._keep_marginals(joints, states))
+            curvatures = np.maximum(curvatures, self._keep_marginals(joints, states))
             own = np.arange(len(joints))
             row, column = self.log_posterior[states].argmax(1), self.log_effect[states].argmax(1)
             before = joints[own - 1, row, column]
@@ -258,7 +154,7 @@ class RandomOnGrid(_OnGrid):
             self._own_terms.append(joints[own, row, column] - before)
             self._checkpoints.append(joints[-1].copy())
             self.log_null += at_null
-        return sharp
+        return curvatures
 
     def _joints_from(self, block: int) -> tuple[Array, Array]:
         """Return prior(μ) × likelihood(μ, τ), in logs, after each study of one block.
@@ -277,11 +173,11 @@ class RandomOnGrid(_OnGrid):
         log_prior = self.log_prior[states]
         by_tau = self.log_posterior[states] = log_sum(joints + self._log_dmu) + log_prior
         self.log_effect[states] = log_sum(joints + (log_prior + self._log_dtau)[..., None], axis=1)
-        handicap = by_tau.max(axis=1, keepdims=True) - by_tau
-        matters = (handicap < 8) & self.proper[states, None]
+        log_deficit = by_tau.max(axis=1, keepdims=True) - by_tau
+        matters = (log_deficit < 8) & self.proper[states, None]
         if not matters.any():
             return np.full(len(self.nodes), -np.inf)
-        return grids.sharpness(self.nodes, joints[matters], handicap[matters])
+        return grids.curvature_to_resolve(self.nodes, joints[matters], log_deficit[matters])
 
     def _new_study(self, joint: Array, log_prior: Array) -> Mixtures:
         log_mass = joint + self._log_dmu + (log_prior + self._log_dtau)[:, None]
@@ -312,20 +208,20 @@ class RandomOnGrid(_OnGrid):
         mixture = self._new_study(self._joint(state), log_prior)
         if not self.proper[state]:
             return Belief(mixture, closed=(False, False))
-        mixture = replace(mixture, heavy=bool(self.orders[state] <= 2))
-        mixture = mixture.inflated(np.array([inflation]))
+        mixture = replace(mixture, heavy=bool(self.finite_moments[state] <= 2))
+        mixture = mixture.inflated(inflation)
         return Belief(mixture, exact=mixture)
 
-    def _posterior(self, prior: Belief, link: Handover) -> Distribution | None:
-        if not link.study.counts:
+    def _posterior(self, prior: Belief, step: Step) -> Distribution | None:
+        if not step.study.counts:
             return prior.shown()
-        if not self.proper[link.state + 1]:
+        if not self.proper[step.state + 1]:
             return None
-        log_prior = self.log_prior[link.state + 1]
+        log_prior = self.log_prior[step.state + 1]
         if isinstance(self.model.tau_prior, Jeffreys):  # it changes with each study
-            prior = self._belief(link.state, link.inflation, log_prior)
+            prior = self._belief(step.state, step.inflation, log_prior)
         return self._read_against(
-            prior, link.study, self._joint(link.state), log_prior, link.inflation
+            prior, step.study, self._joint(step.state), log_prior, step.inflation
         )
 
     def alone(self, studies: Sequence[Study], level: float) -> Array:
@@ -337,7 +233,9 @@ class RandomOnGrid(_OnGrid):
         return table
 
     def taus(self, level: float) -> Array:
-        return heterogeneity.tau_summaries(self.log_tau, self.log_posterior, self.orders, level)
+        return heterogeneity.tau_summaries(
+            self.log_tau, self.log_posterior, self.finite_moments, level
+        )
 
     def shrinkage(self, level: float) -> Array:
         table = np.full((len(self.studies), 5), np.nan)
@@ -375,12 +273,15 @@ class RandomOnGrid(_OnGrid):
             log_prior = self.model.tau_prior.log_density(tau, np.empty(0)) + log_tau
             return log_prior + np.cumsum(terms[..., 0], axis=0)
 
-        log_tau, rows = grids.adapt(no_effect, self._pilot_log_tau, heterogeneity.WIDEST)
+        log_tau, rows = grids.adapt(no_effect, self.pilot.log_tau, heterogeneity.WIDEST)
         null = log_sum(rows + np.log(grids.widths(log_tau)))
         return null - log_sum(self.log_posterior[1:] + self._log_dtau)
 
-    def log_evidence(self) -> tuple[float, float]:
-        return (
-            float(log_sum(self.log_posterior[-1] + self._log_dtau)),
-            float(log_sum(self.log_null + self._log_dtau)),
-        )
+    def log_evidence(self) -> Evidence:
+        model, null = log_sum(
+            np.array([self.log_posterior[-1], self.log_null]) + self._log_dtau
+        ).tolist()
+        try:
+            return Evidence(model, null, SharedOnGrid(self.model, self.steps).log_evidence().model)
+        except TooExtremeError:
+            return Evidence(model, null)

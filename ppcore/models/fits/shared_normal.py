@@ -1,4 +1,4 @@
-"""The closed form for one shared effect: a recursion on the mean and the precision."""
+"""The closed form for one shared effect: precisions add, after inflation has divided them."""
 
 import math
 from collections.abc import Sequence
@@ -6,47 +6,49 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppcore.distributions.mixtures import Mixtures
+from ppcore.models import linear_normal
 from ppcore.models.fits.closed_form import ClosedForm
-from ppcore.models.interface import Handover
-from ppcore.models.model import Model
+from ppcore.models.fits.normal_replicates import NormalReplicator
+from ppcore.models.interface import Evidence
+from ppcore.models.replication import Replicator
+from ppcore.models.specification import Specification
+from ppcore.models.study import Step
 from ppcore.numerics import Array, log_normal, running_total
 
 
-class CommonEffect(ClosedForm):
-    """One shared effect. The inflated posterior is what travels on."""
+class SharedNormal(ClosedForm):
+    """The inflated posterior is what travels on (Brand et al. 2019)."""
 
-    def __init__(self, model: Model, links: Sequence[Handover]) -> None:
-        super().__init__(model, [link.study for link in links])
-        self.dilution = np.array([link.inflation for link in links], dtype=float) ** -2
-        means, precisions = [self.prior_mean], [self.prior_precision]
-        for estimate, noise, dilution in np.c_[self.estimates, self.noise, self.dilution].tolist():
-            kept = precisions[-1] * dilution
-            precisions.append(kept + 1 / noise)
-            means.append((means[-1] * kept + estimate / noise) / precisions[-1])
-        self.tau = np.zeros(1)
-        self.means, self.variances = np.c_[means], 1 / np.c_[precisions]
+    def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
+        super().__init__(model, steps)
+        self.dilution = np.array([step.inflation for step in steps], dtype=float) ** -2
+        self._terms = np.c_[np.ones(len(steps)), self.estimates] / self.sampling_variances[:, None]
+        totals = [(self.prior.precision[0], self.prior.precision[0] * self.prior.mean[0])]
+        for precision, score, dilution in np.c_[self._terms, self.dilution].tolist():
+            totals.append((totals[-1][0] * dilution + precision, totals[-1][1] * dilution + score))
+        self._totals, self.log_tau, self.tau = np.array(totals), np.array([-np.inf]), np.zeros(1)
+        self.means, self.variances = _posteriors(self._totals)
         self.log_weights = np.zeros_like(self.means)
-        self.orders = np.full(len(means), math.inf)
-        self.orders[0] = 0 if self.flat else math.inf
+        self.finite_moments = np.append(0 if self.flat else math.inf, np.full(len(steps), math.inf))
 
     @property
     def surviving(self) -> Array:
-        """The fraction that inflation leaves of the prior's precision, then of each study's."""
         return np.append(np.cumprod(self.dilution[::-1])[::-1], 1)
 
     def shares(self) -> Array:
-        precisions = np.append(self.prior_precision, 1 / self.noise) * self.surviving
-        return np.roll(precisions / precisions.sum(), -1)
+        return self._terms[:, 0] * self.surviving[1:] / self._totals[-1, 0]
+
+    def replicator(self) -> Replicator:
+        return NormalReplicator(self)
 
     def _log_predictions(self) -> tuple[Array, Array]:
-        predicted = self.variances[:-1, 0] / self.dilution + self.noise
-        return log_normal(self.estimates - self.means[:-1, 0], predicted), log_normal(
-            self.estimates, self.noise
-        )
+        predicted = self.variances[:-1, 0] / self.dilution + self.sampling_variances
+        model = log_normal(self.estimates - self.means[:-1, 0], predicted)
+        return model, log_normal(self.estimates, self.sampling_variances)
 
-    def log_evidence(self) -> tuple[float, float]:
+    def log_evidence(self) -> Evidence:
         model, null = self._log_predictions()
-        return float(model.sum()), float(null.sum())
+        return Evidence(float(model.sum()), float(null.sum()))
 
     def log_bayes_factors(self) -> Array:
         model, null = self._log_predictions()
@@ -54,14 +56,16 @@ class CommonEffect(ClosedForm):
 
     def left_out(self, level: float) -> Array:
         """Without a study, what came before it skips one inflation."""
-        surviving, count = self.surviving, len(self.noise)
-        terms = np.array([np.ones(count), self.estimates]) / self.noise * surviving[1:]
-        later = running_total(terms.T[::-1])[::-1][1:]
-        kept = np.append(surviving[min(2, count)], surviving[2:])  # the start is never inflated
-        earlier = kept / self.variances[:-1, 0]
-        precision = earlier + later[:, 0]
-        mean = (earlier * self.means[:-1, 0] + later[:, 1]) / precision
-        table = Mixtures(np.zeros((count, 1)), mean[:, None], 1 / precision[:, None]).summaries(
-            level
-        )
-        return table if self.orders[count - 1] > 0 else table * np.nan
+        surviving, count = self.surviving[:, None], len(self.steps)
+        later = running_total((self._terms * surviving[1:])[::-1])[::-1][1:]
+        kept = np.vstack([surviving[min(2, count)], surviving[2:]])  # the start is never inflated
+        posteriors = _posteriors(kept * self._totals[:-1] + later)
+        table = Mixtures(np.zeros((count, 1)), *posteriors).summaries(level)
+        return table if self.finite_moments[count - 1] > 0 else table * np.nan
+
+
+def _posteriors(totals: Array) -> tuple[Array, Array]:
+    """From rows of a precision and a score, return columns of means and variances."""
+    flat = linear_normal.Prior.flat()
+    mean, covariance, _ = linear_normal.solved(totals[:, :1, None], totals[:, 1:], flat)
+    return mean, covariance[..., 0]

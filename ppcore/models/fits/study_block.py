@@ -7,8 +7,7 @@ from itertools import compress
 import numpy as np
 
 from ppcore.likelihoods import CURVE_NODES, Curve
-from ppcore.models.interface import normal_terms
-from ppcore.models.study import Study
+from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import Array, Flags, smoothing
 from ppcore.numerics.splines import Spline
 
@@ -52,9 +51,11 @@ class StudyBlock:
         """Return log ∫ L(θ) Normal(θ; μ, τ²) dθ, with shape (studies, taus, mus)."""
         terms = np.empty((len(self._curved), len(tau), len(mu)))
         gap, curved = mu - self._estimates, self._curved
-        noise = self._variances[~curved, None]
-        total = noise + tau[:, None] ** 2
-        terms[~curved] = -0.5 * (gap[~curved, None] ** 2 / total + np.log(total / noise))
+        sampling_variances = self._variances[~curved, None]
+        total = sampling_variances + tau[:, None] ** 2
+        terms[~curved] = -0.5 * (
+            gap[~curved, None] ** 2 / total + np.log(total / sampling_variances)
+        )
         tabled = self._tabled
         if smooth := tuple(compress(self._curves, tabled[curved])):
             centre, spread, table = _smoothing_table(smooth)
@@ -94,10 +95,10 @@ def _smoothing_table(curves: tuple[tuple[Curve, float], ...]) -> tuple[Array, Ar
     The centre is where the curve bends most among its high values: a peak, or a plateau's edge.
     """
     spline = _weighted_spline(curves)
-    bend = -np.gradient(spline.slopes, CURVE_NODES, axis=1)
-    sharpest = (bend / (1.5 - spline.values) ** 2).argmax(axis=1)[:, None]
-    centres = CURVE_NODES[sharpest]
-    spreads = np.take_along_axis(bend, sharpest, axis=1) ** -0.5
+    curvature = -np.gradient(spline.slopes, CURVE_NODES, axis=1)
+    most_curved = (curvature / (1.5 - spline.values) ** 2).argmax(axis=1)[:, None]
+    centres = CURVE_NODES[most_curved]
+    spreads = np.take_along_axis(curvature, most_curved, axis=1) ** -0.5
     table = smoothing.smoothing_table(spline(centres + spreads * smoothing.POSITIONS))
     estimates, ses = np.array([[[curve.estimate], [curve.se]] for curve, _ in curves]).swapaxes(
         0, 1

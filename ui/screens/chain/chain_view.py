@@ -8,7 +8,8 @@ from db.question import Question
 from ppcore.chain import Chain
 from ppcore.checks import comparison
 from ppcore.errors import InputError
-from ppcore.models.rules import RULES, Rule
+from ppcore.models.interface import Rule
+from ppcore.models.rules import MAIN_RULES, RULES
 from ppcore.tables import export
 from ui.charts import Figure, images
 from ui.charts.chain_plot import MOST_DRAWN, chain_plot
@@ -62,7 +63,7 @@ def other_rules(chain: Chain) -> None:
     rules: list[Rule] = [
         r
         for r in RULES.values()
-        if r is model.rule or r in comparison.MAIN_RULES or (every and r.suits(model.measure))
+        if r is model.rule or r in MAIN_RULES or (every and r.suits(model.measure))
     ]
     others = {rule: _under_rule(chain, rule) for rule in rules}
     rows = chain_text.averages(others)
@@ -74,14 +75,14 @@ def other_rules(chain: Chain) -> None:
                 )
             )
         st.caption(
-            "Random effects lets true effects differ between studies. The other rules assume one "
-            "shared effect, and are too sure when studies do differ. Common effect passes each "
-            "posterior on exactly; Normal passes a bell curve fitted to it."
+            "Random effects lets true effects differ between studies. A rule with one shared "
+            "effect is too sure when they do. Of those, Common effect passes each posterior on "
+            "exactly, and Normal passes a bell curve fitted to it."
         )
     for rule, other in others.items():
         if isinstance(other, InputError):
             st.caption(md(f"{rule.label}: {other}"))
-        elif rule.family and (every or rule is model.rule) and (drift := comparison.drift(other)):
+        elif rule.refits and (every or rule is model.rule) and (drift := comparison.drift(other)):
             st.caption(
                 f"**{rule.label}** has drifted {abs(drift.shift):.2f} SD from exact passing, with "
                 f"an interval {drift.width:.2f} times as wide. No probability is off by more than "

@@ -11,7 +11,6 @@ from ppcore.chain import Chain
 from ppcore.checks import sensitivity
 from ppcore.checks.sensitivity import Sweep, conclusion
 from ppcore.errors import InputError
-from ppcore.models.rules import RANDOM_EFFECTS
 from ui.charts import checks
 from ui.charts.xy import Axis
 from ui.text import terms, wording
@@ -80,11 +79,11 @@ def _tipping(sweep: Sweep, chain: Chain, text: Callable[[float], str], dial: str
 
 
 def _inflation(question: Question, chain: Chain) -> None:
-    sweep, random = _inflation_sweep(chain), chain.model.rule is RANDOM_EFFECTS
+    sweep, random = _inflation_sweep(chain), chain.model.rule.effects_differ
     if random:
         last = chain.studies[chain.counted[-1]]
         st.write(
-            "Under random effects inflation leaves the average alone, so this follows the own "
+            "Under this rule inflation leaves the average alone, so this follows the own "
             + md(f"effect of {last.label}.")
             + (" It names a lock, so that prior is inflated further." if last.locked else "")
         )
@@ -96,7 +95,7 @@ def _inflation(question: Question, chain: Chain) -> None:
             order_note(chain)
             or (
                 "Each posterior is refitted, so another order could change the average a little."
-                if chain.model.rule.family and not chain.is_normal
+                if chain.model.rule.refits and not chain.is_normal
                 else "As the chain is set now, another order would give the same average."
             )
         )

@@ -73,7 +73,7 @@ def classical(question: Question, chain: Chain) -> None:
 
     st.subheader("What each study learns from the others", anchor=False)
     if linked.exact is not chain:
-        st.caption("This is under random effects, since with one shared effect all would coincide.")
+        st.caption("This is under the random-effects rule, not the chain's own.")
     chart, places = st.container(), page_of(len(chain), _PER_PAGE, "forest")
     with chart:
         draw(forest_plot(linked.exact, places))

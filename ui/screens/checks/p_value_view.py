@@ -10,8 +10,7 @@ from ppcore.chain import Chain
 from ppcore.checks import p_values
 from ppcore.checks.p_values import PValue
 from ppcore.errors import InputError
-from ppcore.models.fits.normal_replicates import EFFECT, TAU, Null
-from ppcore.models.rules import RANDOM_EFFECTS
+from ppcore.models.replication import EFFECT, TAU, Null
 from ui.charts import checks
 from ui.charts.replicates import replicates_plot
 from ui.text import wording
@@ -42,7 +41,7 @@ def p_value_test(question: Question, chain: Chain) -> None:
     if note := wording.tested_model(chain):
         st.caption(note)
     names: dict[str | int, str] = {EFFECT: f"The average {measure.noun}"}
-    if chain.model.rule is RANDOM_EFFECTS:
+    if chain.replicator.has_tau:
         labels = numbered(study.label for study in chain.studies)
         names |= {TAU: "The between-study SD (τ)"} | dict(
             enumerate(labels[k] for k in chain.counted)
@@ -63,11 +62,11 @@ def p_value_test(question: Question, chain: Chain) -> None:
 
     first, second, third = st.columns(3)
     most = p_values.most_replicates(chain)
-    usual_count = 10_000 if chain.is_normal and len(chain) <= 300 else 2000
+    usual_count = 10_000 if chain.replicator.cost == 1 and len(chain) <= 300 else 2000
     replicates = second.select_slider(
         "Replicates",
-        [count for count in (1000, 2000, 10_000, 50_000, 100_000) if count <= most],
-        usual_count,
+        [count for count in (1000, 2000, 10_000, 50_000, 100_000) if count <= most] or [most],
+        usual_count if usual_count <= most else None,
         format_func="{:,}".format,
     )
     with third:

@@ -8,7 +8,6 @@ import streamlit as st
 from db.question import Question
 from ppcore.chain import Chain
 from ppcore.checks import ALARM_RATE, calibration, literatures
-from ppcore.models.rules import RANDOM_EFFECTS
 from ppcore.numerics import two_sided_p
 from ui.charts import checks
 from ui.charts.replicates import replicates_plot
@@ -23,7 +22,7 @@ _track_records = lru_cache(maxsize=4)(calibration.track_records)
 
 
 @lru_cache(maxsize=4)
-def _literatures(chain: Chain) -> literatures.Literatures:
+def _literatures(chain: Chain) -> literatures.Replicated:
     return literatures.replicated_literatures(chain, np.random.default_rng(1))
 
 
@@ -42,7 +41,7 @@ def predictions(question: Question, chain: Chain) -> None:
         f"{ALARM_RATE:.0%} of the time."
     )
     records = _track_records(chain)
-    if len(records) > 1 and len(places := records[RANDOM_EFFECTS].places) > 1:
+    if len(records) > 1 and len(places := next(iter(records.values())).places) > 1:
         st.subheader("Which rule predicts this literature better?", anchor=False)
         best = max(records, key=lambda rule: records[rule].log_score[-1])
         lead = np.ptp([record.log_score[-1] for record in records.values()]) * len(places)

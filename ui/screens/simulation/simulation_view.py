@@ -141,7 +141,7 @@ def _as_question(literature: Literature) -> tuple[Settings, list[Entry]]:
     entries = [
         Entry(
             f"Study {number}",
-            (curve_cells(fit.normal, fit.effects, fit.heights),),
+            (curve_cells(fit.normal, fit.effects, fit.log_values),),
             source="Simulated",
         )
         for number, fit in enumerate(literature.reductions, 1)

@@ -1,0 +1,81 @@
+"""What a fit is given besides its studies: the measure, the rule's traits and the priors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ppcore.distributions.families import Flat, Normal, Prior
+from ppcore.distributions.scales import IDENTITY, LOG, LOGIT, Scale
+from ppcore.distributions.tau_priors import TauPrior
+from ppcore.errors import InputError
+from ppcore.likelihoods import Curve
+from ppcore.measures import Measure, fits_measure
+from ppcore.models.study import MOST_COMPUTABLE, Study, check_inflation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a rule is called and what it assumes. Other code asks these, never which rule it is.
+
+    If `effects_differ`, each study has its own true effect, and inflation widens only the prior
+    that a study is given. Otherwise they share one, and inflation compounds. A rule that `refits`
+    passes on an approximation. `scale` is that of a bounded quantity, if the rule works on one.
+    """
+
+    name: str
+    label: str
+    meaning: str
+    source: str = ""
+    effects_differ: bool = False
+    uses_tau_prior: bool = False
+    refits: bool = False
+    scale: Scale = IDENTITY
+
+    def suits(self, measure: Measure) -> bool:
+        return fits_measure(self.scale, measure)
+
+
+@dataclass(frozen=True)
+class Specification:
+    measure: Measure
+    rule: Traits
+    prior: Prior
+    tau_prior: TauPrior
+    inflation: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_inflation(self.inflation, MOST_COMPUTABLE)
+        for what, support in (
+            (f"The {self.rule.name} rule", self.rule.scale),
+            (f"A {self.prior.name} prior", self.prior.scale),
+        ):
+            if not fits_measure(support, self.measure):
+                raise InputError(
+                    f"{what} is for a quantity {support.range_in_words}, but the "
+                    f"{self.measure.noun} can be anything {self.measure.scale.range_in_words}."
+                )
+        if self.rule.scale is LOGIT and self.prior.scale is LOG:
+            raise InputError(f"The beta rule cannot start from a {self.prior.name} prior.")
+
+    @property
+    def is_proper(self) -> bool:
+        """Whether every prior that the rule uses is proper."""
+        vague_tau = self.rule.uses_tau_prior and self.tau_prior.size is None
+        return not (isinstance(self.prior, Flat) or vague_tau)
+
+    @property
+    def display(self) -> Scale:
+        """The map from reported results to what people read."""
+        return self.measure.scale if self.rule.scale is IDENTITY else IDENTITY
+
+    @property
+    def reporting(self) -> Scale:
+        """The map from the likelihoods' scale to reported results."""
+        return IDENTITY if self.rule.scale is IDENTITY else self.measure.scale
+
+    def is_normal(self, studies: Iterable[Study]) -> bool:
+        """Say whether the starting prior and every likelihood are normal, on the analysis scale."""
+        return (
+            isinstance(self.prior, Normal | Flat)
+            and self.rule.scale is IDENTITY
+            and not any(isinstance(study.likelihood, Curve) for study in studies)
+        )
