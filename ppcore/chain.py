@@ -109,20 +109,19 @@ class Chain:
             self._steps.append(Step(study, state, inflation))
             state += study.counts
         self._last = state
-        self._counted = [link for link in self._steps if link.study.counts]
         self._counts = np.array([study.counts for study in studies], dtype=bool)
         self._after = np.cumsum(self._counts)
         self._predicted = np.full((len(studies), 4), np.nan)
         self._is_predicted = np.zeros(len(studies), dtype=bool)
-        self.fit = model.rule.fit(model, self._counted)
+        self.fit = model.rule.fit(model, self._steps)
         self.next_inflation = model.inflation if state else 1.0
         # Computed now, so that an inflation that the rule cannot apply is refused by `replay`.
         self.next_distribution = self.fit.passed(state, self.next_inflation)
 
     @cached_property
     def is_normal(self) -> bool:
-        """Whether the starting prior and every likelihood that counts are normal."""
-        return self.model.is_normal(self.fit.studies)
+        """Whether the starting prior and every likelihood are normal."""
+        return self.model.is_normal(self.studies)
 
     @cached_property
     def normal_terms(self) -> tuple[Array, Array]:
@@ -144,7 +143,7 @@ class Chain:
     @property
     def order_matters(self) -> bool:
         """Whether inflation compounds, so that later studies count for more."""
-        inflated = any(link.inflation > 1 for link in self._counted)
+        inflated = any(link.inflation > 1 for link in self.fit.steps)
         return inflated and not self.model.rule.effects_differ
 
     @cached_property

@@ -13,19 +13,21 @@ from cli import main
 from db import changes
 from db.audit import audit_lock
 from db.changes import Settings
-from ppcore import Model
+from ppcore import Model, replay
+from ppcore.checks.findings import findings
 from ppcore.examples import TRANSPLANT
+from ppcore.measures import MEASURES
 from ppcore.reported.entries import Entry
 from tests.driver import App
 from tests.lab import SETTINGS, entry
-from tests.support import ROOT
+from tests.support import ROOT, studies_of
 from ui.charts import images
 from ui.charts.chain_plot import chain_plot
 from ui.charts.xy import Axis, XYPlot
 from ui.report.content import figures, report
 from ui.text import audit_text, preregistration
 from ui.text.history import described
-from ui.text.numbers import cell, shown
+from ui.text.numbers import Shown, cell, shown
 from ui.what_if import chain_of
 
 GREEN = "No setting, weight or result was changed"
@@ -262,3 +264,23 @@ def test_an_option_for_participant_data_is_refused_on_a_study_table(tmp_path, ca
     (file := tmp_path / "t.csv").write_text("study,year,estimate,se\nA,1999,0.1,0.1\n")
     assert main(["chain", str(file), "--measure", "smd", *option.split()]) == 2
     assert f"{option.split()[0]} can be used only with participant data" in capsys.readouterr().err
+
+
+def test_an_answer_that_one_study_holds_back_says_so():
+    studies = studies_of([0.5, 0.45, 0.55, 0.5, -0.9], [0.15] * 5)
+    chain = replay(Model.of("smd"), studies)
+    assert chain.effect.lower < 0 < replay(chain.model, studies[:4]).effect.lower
+    said = [each.text for each in findings(chain) if each.kind == "one-study"]
+    assert said == [f"Without {studies[4].label}, the interval would no longer include no effect."]
+
+
+@pytest.mark.parametrize(
+    ("three", "expected"),
+    [
+        ((0.0003, 0.00002, 0.012), "0.00030 [0.000020, 0.012]"),
+        ((0.9997, 0.988, 0.99998), "0.99970 [0.988, 0.999980]"),
+        ((0.3, 0.15, 0.52), "0.30 [0.15, 0.52]"),
+    ],
+)
+def test_a_proportion_never_prints_as_certain(three, expected):
+    assert str(Shown(*three, MEASURES["proportion"])) == expected

@@ -136,7 +136,8 @@ class Funnel:
         curvature = (
             np.array(
                 [
-                    _misfit(best + s, y, se, misses)[1] - _misfit(best - s, y, se, misses)[1]
+                    _neg_log_likelihood(best + s, y, se, misses)[1]
+                    - _neg_log_likelihood(best - s, y, se, misses)[1]
                     for s in steps
                 ]
             )
@@ -159,7 +160,7 @@ def _tau(estimates: Array, ses: Array) -> float:
     return reml_tau(intercept_only(estimates), estimates, ses**2)
 
 
-def _misfit(parameters: Array, y: Array, se: Array, misses: int) -> tuple[float, Array]:
+def _neg_log_likelihood(parameters: Array, y: Array, se: Array, misses: int) -> tuple[float, Array]:
     """Return minus the log likelihood of (μ, τ², log chance), and its gradient."""
     mean, tau_squared, log_chance = parameters
     total = se**2 + tau_squared
@@ -185,7 +186,15 @@ def _fit_selection(
     bounds = [(None, None), (0, None), (-15, _MOST_LOG_ODDS) if free_chance else (0, 0)]
     options = {"ftol": 1e-15, "gtol": 1e-9}
     fits = [
-        minimize(_misfit, each, (y, se, misses), "L-BFGS-B", True, bounds=bounds, options=options)
+        minimize(
+            _neg_log_likelihood,
+            each,
+            (y, se, misses),
+            "L-BFGS-B",
+            True,
+            bounds=bounds,
+            options=options,
+        )
         for each in (start, [0.0, 4 * start[1] + 1, 0.0])
     ]
     best = min(fits, key=lambda fit: fit.fun)

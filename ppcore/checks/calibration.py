@@ -1,4 +1,8 @@
-"""Did the chain predict its studies?"""
+"""Did the chain predict its studies?
+
+Each is scored before it is seen (Dawid 1984). Its two-sided tail area under that prediction is the
+prior predictive check of Box (1980).
+"""
 
 from typing import NamedTuple
 
@@ -68,7 +72,7 @@ def _could_miss(chain: Chain) -> Indices:
 def conflicts(chain: Chain) -> Indices:
     """Return the places of studies that their prior did not predict, the most surprising first.
 
-    Holm's method holds the chance of any false alarm in the whole chain to `ALARM_RATE`.
+    Holm (1979) holds the chance of any false alarm in the whole chain to `ALARM_RATE`.
     """
     places, p_values, made = misses(chain)
     passes = p_values < ALARM_RATE / (made - np.arange(len(places)))

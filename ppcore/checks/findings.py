@@ -165,9 +165,14 @@ def _tau_prior(chain: Chain) -> Finding | None:
 
 def _one_study(chain: Chain) -> Finding | None:
     side = conclusion(chain.effect, chain.model)
-    if not side or len(chain.counted) < 2:
+    if len(chain.counted) < 2 or not chain.model.measure.compares:
         return None
     places, results = sensitivity.left_out(chain)
+    if not side:
+        sides = np.abs([conclusion(results[row], chain.model) for row in range(len(places))])
+        which = f"{'any one of ' if sides.sum() > 1 else ''}{_named(chain, places[sides > 0])}"
+        text = f"Without {which}, the interval would no longer include no effect."
+        return Finding(Severity.NOTE, "one-study", text) if sides.any() else None
     ends = side * results.column("lower" if side > 0 else "upper")
     weakest = int(np.nan_to_num(ends, nan=-np.inf).argmin())
     if (rest := conclusion(results[weakest], chain.model)) == side:

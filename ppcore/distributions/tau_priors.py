@@ -142,7 +142,7 @@ class UniformTau(TauPrior):
 
 @dataclass(frozen=True)
 class Jeffreys(TauPrior):
-    """√Σ (τ / (SE² + τ²))², over the studies so far."""
+    """√Σ (τ / (SE² + τ²))², over the studies so far (Röver 2020)."""
 
     name = "jeffreys"
 

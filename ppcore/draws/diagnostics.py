@@ -1,4 +1,4 @@
-"""Whether draws can be trusted to describe their posterior."""
+"""Whether draws can be trusted to describe their posterior (Vehtari et al. 2021)."""
 
 from typing import NamedTuple
 

@@ -1,8 +1,8 @@
 """Turn posterior draws into a study, by dividing out the prior that produced them.
 
 The draws' density is modelled as prior × exp(spline) and fitted by maximum likelihood, so the
-spline is the log likelihood. It is a parabola unless the draws clearly ask for more, and it always
-ends in parabolas, since the draws say nothing about the far tails.
+spline is the log likelihood (Efron and Tibshirani 1996). It is a parabola unless the draws clearly
+ask for more, and it always ends in parabolas, since the draws say nothing about the far tails.
 """
 
 import math

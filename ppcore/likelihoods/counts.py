@@ -1,6 +1,8 @@
 """Likelihoods of counts: exact curves, and the classical normal approximations.
 
-A curve is tabulated about `near`, which is by default its classical approximation.
+A curve is tabulated about `near`, which is by default its classical approximation. Those
+approximations are metafor's `escalc` (Viechtbauer 2010). The exact likelihoods of an odds ratio, a
+rate ratio, a proportion and a rate are those of Stijnen, Hamza and Özdemir (2010).
 """
 
 import math
@@ -69,7 +71,10 @@ def classical_rate(events: float, exposure: float) -> Estimate:
 
 @_remembered
 def exact_odds_ratio(table: TwoByTwo, near: Estimate | None = None) -> Curve:
-    """Condition on the number of events, which leaves a noncentral hypergeometric likelihood."""
+    """Condition on the number of events, which leaves a noncentral hypergeometric likelihood.
+
+    L(θ) = w(a) / Σ w(u), with w(u) = C(a + b, u) C(c + d, a + c − u) exp(uθ).
+    """
     a, b, c, d = table
     near = near or classical_odds_ratio(table)
     if a + c == 0 or b + d == 0:
@@ -175,7 +180,7 @@ class _Poisson(Curve):
 
 
 def _tabulated(formula: Curve) -> Curve:
-    """Give a curve that has a formula its table too, which the engines read in bulk."""
+    """Give a curve that has a formula its table too, which the fits read in bulk."""
     return replace(formula, table=Curve.of(formula.log, formula).table)
 
 

@@ -22,7 +22,7 @@ from ppcore.numerics import Array
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(Traits):
-    """`fit` is given the model, and a step for each study that counts."""
+    """`fit` is given the model, and a step for each study."""
 
     fit: Callable[[Specification, Sequence[Step]], "Fit"]
 
@@ -60,14 +60,16 @@ class Evidence(NamedTuple):
 
 
 class Fit(ABC):
-    """A model's states along a chain. Whatever is improper is None, or a row of NaN.
+    """A model's states along a chain: state k is what is known after k of the studies that count.
 
+    Whatever is improper is None, or a row of NaN. The starting prior can be any, flat too.
     A rule has to give only `effect` and `passed`. The rest follows from them, and a fit replaces
     whatever it can compute faster. What returns None here is left out of every page and report.
     """
 
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
-        self.model, self.steps, self.studies = model, steps, [step.study for step in steps]
+        self.model, self.steps = model, [step for step in steps if step.study.counts]
+        self.studies = [step.study for step in self.steps]
 
     @abstractmethod
     def effect(self, state: int) -> Distribution | None:

@@ -73,16 +73,18 @@ def all_at_once(design: Array, estimates: Array, weights: Array, prior: Prior) -
     weighted = (weights[..., None] * design[:, None]).reshape(studies, -1)
     precision = (design.T @ weighted).reshape(-1, nodes, design.shape[1]).swapaxes(0, 1)
     score = (centred @ weighted).reshape(len(estimates), nodes, -1)
-    misfit = (centred * centred) @ weights - np.log(weights + 1e-300).sum(axis=0)
-    return _completed(precision[None], score, misfit, prior, origin)
+    deviance = (centred * centred) @ weights - np.log(weights + 1e-300).sum(axis=0)
+    return _completed(precision[None], score, deviance, prior, origin)
 
 
 def without_each(design: Array, estimates: Array, weights: Array, prior: Prior) -> Posterior:
     """Return one row without each study in turn."""
     origin = np.average(estimates, weights=weights[:, 0])
     centred = estimates - origin
-    misfit = sum_of_others(weights * centred[:, None] ** 2 - np.log(weights))
-    return _completed(*_information(sum_of_others, design, centred, weights), misfit, prior, origin)
+    deviance = sum_of_others(weights * centred[:, None] ** 2 - np.log(weights))
+    return _completed(
+        *_information(sum_of_others, design, centred, weights), deviance, prior, origin
+    )
 
 
 def shrunk(
@@ -115,11 +117,11 @@ def _information(
 
 
 def _completed(
-    precision: Array, score: Array, misfit: Array, prior: Prior, origin: float
+    precision: Array, score: Array, deviance: Array, prior: Prior, origin: float
 ) -> Posterior:
     """Complete the square, for estimates less `origin`. The marginal lacks a constant."""
     shift = origin * np.eye(len(prior.mean))[0]
     mean, covariance, score = solved(precision, score, prior._replace(mean=prior.mean - shift))
     volume = covariance[..., 0, 0] if len(shift) == 1 else np.linalg.det(covariance)
-    log_marginal = 0.5 * (np.log(volume) + (mean * score).sum(axis=-1) - misfit)
+    log_marginal = 0.5 * (np.log(volume) + (mean * score).sum(axis=-1) - deviance)
     return Posterior(log_marginal, mean + shift, covariance)

@@ -46,10 +46,11 @@ class Replicator(ABC):
     """What it yields comes in blocks, and the very first row is the observed literature's.
 
     A null can concern τ or one study only if `has_tau`. `cost` is that of a replicate, relative to
-    a closed form's.
+    a closed form's. With `as_common_effect`, it stands for the rule's model and not its passing.
     """
 
     has_tau = False
+    as_common_effect = False
     cost = 10
 
     @abstractmethod
@@ -144,6 +145,6 @@ def draw_within(
         step = np.interp(null.value, nodes, np.gradient(nodes))
         near = null.value + side * step * np.append(0, np.geomspace(1e-6, 3, 400))
         edges = np.unique(np.append(edges[side * (edges - null.value) > 0], near))
-    heights = Spline(nodes, log_density)((edges[1:] + edges[:-1]) / 2)
-    cumulative = np.append(0, np.cumsum(np.exp(heights - heights.max()) * np.diff(edges)))
+    logs = Spline(nodes, log_density)((edges[1:] + edges[:-1]) / 2)
+    cumulative = np.append(0, np.cumsum(np.exp(logs - logs.max()) * np.diff(edges)))
     return np.interp(rng.random(count) * cumulative[-1], cumulative, edges)

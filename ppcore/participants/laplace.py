@@ -1,7 +1,8 @@
 """Fit a binomial or Poisson mixed model at many values of its SDs at once.
 
-Participants' effects are integrated by adaptive Gauss-Hermite quadrature, and the coefficients by
-Laplace's method. Arrays have one row for each such *node*.
+Participants' effects are integrated by adaptive Gauss-Hermite quadrature (Liu and Pierce 1994), and
+the coefficients by Laplace's method (Tierney and Kadane 1986).
+Arrays have one row for each such *node*.
 """
 
 import itertools

@@ -1,8 +1,9 @@
 """Measured outcomes: one score for each participant, then a regression between participants.
 
 The score is a participant's mean, or their own estimate of whatever varies within them. Its spread
-holds both their trials' noise and their own slope, so this is the random-slope analysis, and it
-gives what a t-test or a repeated-measures ANOVA of the same data reports.
+holds both their trials' errors and their own slope, so this is the random-slope analysis, and it
+gives what a t-test or a repeated-measures ANOVA of the same data reports (the summary measures of
+Matthews et al. 1990).
 """
 
 import math

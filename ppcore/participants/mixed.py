@@ -2,7 +2,8 @@
 
 At each node of a coarse lattice of the participants' SDs, the likelihood of the effect is nearly
 normal and a few values fix it. Its logarithm is smooth in the SDs, so it is interpolated to a fine
-lattice and summed over their priors. Larger SDs supply the tails.
+lattice and summed over their priors. Larger SDs supply the tails. The scheme is that of nested
+Laplace approximations (Rue, Martino and Chopin 2009).
 """
 
 import math
@@ -29,15 +30,15 @@ class NeedsSamplingError(Exception):
 
 
 class Axis(NamedTuple):
-    """One SD's lattice: SD = `noise` × sinh(place), under a half-normal prior of `scale`."""
+    """One SD's lattice: SD = `sampling_sd` × sinh(place), under a half-normal prior of `scale`."""
 
     places: Array
-    noise: float
+    sampling_sd: float
     scale: float
 
     @property
     def sds(self) -> Array:
-        return self.noise * np.sinh(self.places)
+        return self.sampling_sd * np.sinh(self.places)
 
     @property
     def log_prior(self) -> Array:
@@ -90,9 +91,9 @@ class Reduction(NamedTuple):
         log_mass = _refined(self.fits.log_mass[None], self.axes, fine)[0] + _log_priors(fine)
         picks = rng.choice(len(log_mass), count, p=np.exp(log_mass - log_sum(log_mass)))
         picked, width = _refined(tables.T, self.axes, fine)[:, picks].T, covariances.shape[1]
-        noise = picked[:, width:].reshape(count, width, width) @ rng.normal(size=(count, width, 1))
+        errors = picked[:, width:].reshape(count, width, width) @ rng.normal(size=(count, width, 1))
         return Parameters(
-            picked[:, :width] + noise[..., 0], _lattice(fine)[picks], np.empty((count, 0))
+            picked[:, :width] + errors[..., 0], _lattice(fine)[picks], np.empty((count, 0))
         )
 
 
@@ -158,9 +159,13 @@ def _axes(data: Patterns, design: Design) -> list[Axis]:
         data.slopes, design.varying[0].scales if design.varying else (), strict=True
     ):
         information = float(data.summed(weight * slope**2) @ data.copies / data.copies.sum())
-        noise = min(information**-0.5, scale / 2)
+        sampling_sd = min(information**-0.5, scale / 2)
         axes.append(
-            Axis(_STEP * np.arange(math.asinh(4 * scale / noise) / _STEP + 1), noise, scale)
+            Axis(
+                _STEP * np.arange(math.asinh(4 * scale / sampling_sd) / _STEP + 1),
+                sampling_sd,
+                scale,
+            )
         )
     return axes
 

@@ -1,4 +1,4 @@
-"""Posterior predictive checks of one study: could its model have produced its data?"""
+"""Posterior predictive checks of one study's model (Gelman, Meng and Stern 1996)."""
 
 from collections.abc import Callable
 from typing import NamedTuple

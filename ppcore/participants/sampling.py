@@ -111,7 +111,7 @@ def _model(design: Design, log_prior: Spline | None) -> Any:
         residual = pt.ones(groups)
         if design.family == "normal":
             residual = residual * pm.HalfNormal(
-                "noise", INTERCEPT_SCALE, shape=groups if design.sd_by_cell else ()
+                "residual_sd", INTERCEPT_SCALE, shape=groups if design.sd_by_cell else ()
             )
         if design.link == "correlation":  # the slope that this correlation implies
             x = columns[:, 0] - columns[:, 1:] @ np.linalg.lstsq(columns[:, 1:], columns[:, 0])[0]

@@ -83,6 +83,7 @@ def worth(prior: Tabulated, plan: Plan) -> float:
     """Return a prior's mean information over one participant's, both averaged over the prior.
 
     The prior's is the mean squared slope of its log density. That gives a + b for beta(a, b).
+    Neuenschwander et al. (2020) average the ratio of the two; this is the ratio of the averages.
     """
     many = 1e9  # in a large sample, the information is proportional to its size
     of_one = prior.expectation(lambda effect: plan.se(many, effect) ** -2) / (many * plan.groups)
@@ -118,7 +119,7 @@ class Planner:
         return self.power(n, self._mean)[:, 0]
 
     def assurance(self, n: Array) -> Array:
-        """Return power averaged over the prior. It cannot usefully pass `ceiling`."""
+        """Return power averaged over the prior (O'Hagan et al. 2005), useful up to `ceiling`."""
         return self.power(n, self._effects).mean(axis=1)
 
     def size_for(self, assurance: float) -> int | None:

@@ -225,3 +225,12 @@ def test_family_rules_refit_the_exact_posterior_by_its_moments(rule):
 def test_an_inflation_that_a_family_cannot_take_names_one_that_can(rule, message):
     with pytest.raises(InputError, match=message):
         replay(Model.of(rule=rule, prior="beta(2, 3)", inflation=10), studies_of([0.3], [0.1]))
+
+
+@pytest.mark.parametrize("rule", ["random-effects", "common-effect", "normal"])
+def test_a_curve_that_does_not_count_is_still_read_as_a_curve(rule):
+    curve = counts.exact_odds_ratio(counts.TwoByTwo(5, 7, 1, 11))
+    model = Model.of("odds-ratio", rule=rule)
+    silent, counted = (replay(model, [Study("", curve, weight=w)]).links[0] for w in (0, 1))
+    assert_within(silent.alone, counted.alone, 1e-4)
+    assert silent.predictive_cdf == pytest.approx(counted.predictive_cdf, abs=1e-4)

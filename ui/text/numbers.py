@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-from ppcore.distributions.scales import FISHER_Z, LOG
+from ppcore.distributions.scales import FISHER_Z, LOG, LOGIT
 from ppcore.distributions.summaries import Summary
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
@@ -30,10 +30,14 @@ class Shown(NamedTuple):
 
     def parts(self) -> tuple[str, str, str]:
         digits = self._decimals()
-        if self.measure and self.measure.scale is LOG:  # a ratio's ends can differ in magnitude
-            value, lower, upper = (number(each, _for_ratio(each, digits)) for each in self[:3])
-        else:
-            value, lower, upper = (number(each, digits) for each in self[:3])
+        scale = self.measure and self.measure.scale
+
+        def text(value: float) -> str:
+            if scale is LOGIT:  # neither a rare event nor a common one may print as certain
+                return number(value, _for_ratio(min(value, 1 - value), digits) or digits)
+            return number(value, _for_ratio(value, digits) if scale is LOG else digits)
+
+        value, lower, upper = map(text, self[:3])
         return value, lower, upper
 
     def __str__(self) -> str:

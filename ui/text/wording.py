@@ -102,7 +102,7 @@ def p_value(test: PValue) -> str:
 
 def tested_model(chain: Chain) -> str | None:
     """Name the model that literatures are simulated from and refitted by, if it is another."""
-    if chain.is_normal or not (chain.model.rule.refits or chain.order_matters):
+    if not (len(chain.counted) and chain.effect and chain.replicator.as_common_effect):
         return None
     return (
         "This tests the model behind the rule: one shared effect, passed on exactly, with no "

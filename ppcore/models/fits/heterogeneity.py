@@ -1,4 +1,4 @@
-"""What the random-effects engines share about τ: its nodes, its tail and its summaries."""
+"""What the random-effects fits share about τ: its nodes, its tail and its summaries."""
 
 import numpy as np
 

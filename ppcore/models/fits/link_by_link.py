@@ -1,6 +1,6 @@
 """One shared effect, where each posterior is reshaped before it travels on.
 
-That is every family rule, and the common-effect rule with inflation.
+That is every family rule (Brand et al. 2019), and the common-effect rule with inflation.
 """
 
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from ppcore.errors import InputError, TooExtremeError
 from ppcore.models.belief import Belief, Density, belief_in
 from ppcore.models.fits.numerical import Numerical
 from ppcore.models.interface import Evidence
+from ppcore.models.replication import Replicator
 from ppcore.models.specification import Specification
 from ppcore.models.study import Step, Study
 from ppcore.numerics import Array
@@ -29,8 +30,8 @@ class LinkByLink(Numerical):
         super().__init__(model, steps)
         self._family = family
         self.states = [_start(model)]
-        self._terms = np.zeros((len(steps), 2))
-        for step in steps:
+        self._terms = np.zeros((len(self.steps), 2))
+        for step in self.steps:
             prior, study = self.belief(step.state, step.inflation), step.study
             posterior = prior.updated(study, fine=model.rule.scale is not IDENTITY)
             if posterior is None and all(prior.closed_after(study)):
@@ -76,6 +77,11 @@ class LinkByLink(Numerical):
 
     def effect(self, state: int) -> Distribution | None:
         return self.states[state].shown()
+
+    def replicator(self) -> Replicator:
+        replicator = super().replicator()
+        replicator.as_common_effect = True
+        return replicator
 
     def log_evidence(self) -> Evidence:
         return Evidence(*self._terms.sum(axis=0).tolist())

@@ -1,5 +1,6 @@
 """The distribution of a new study's effect θ, from a posterior on a grid of (μ, τ).
 
+p(θ) = ∬ Normal(θ; μ, τ²) p(μ, τ) dμ dτ (Higgins, Thompson and Spiegelhalter 2009).
 Rows are values of τ, and their masses or densities include the weight of that τ.
 """
 

@@ -1,6 +1,7 @@
 """Random effects with any likelihoods and prior, on one grid of (μ, τ) for the whole chain.
 
-Each study contributes log ∫ L(θ) Normal(θ; μ, τ²) dθ, and a state is the running sum of those.
+Each study contributes log ∫ L(θ) Normal(θ; μ, τ²) dθ, and a state is the running sum of those
+(the likelihood of Stijnen, Hamza and Özdemir 2010).
 """
 
 import math

@@ -30,7 +30,7 @@ class RandomNormal(ClosedForm):
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
         super().__init__(model, steps)
         self.finite_moments = heterogeneity.count_finite_moments(
-            model, np.ones(len(steps), dtype=bool)
+            model, np.ones(len(self.steps), dtype=bool)
         )
         if self.flat:
             self.finite_moments[0] = 0

@@ -19,7 +19,7 @@ class SharedOnGrid(OnGrid):
 
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
         super().__init__(model, steps)
-        self._blocks = [StudyBlock(self.studies[block]) for block in blocks(len(steps))]
+        self._blocks = [StudyBlock(self.studies[block]) for block in blocks(len(self.steps))]
         self.nodes, _ = grids.adapt(self._tabulate, self._first_nodes())
 
     def _terms(self, effect: Array) -> Array:

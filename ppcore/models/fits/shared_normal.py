@@ -21,15 +21,19 @@ class SharedNormal(ClosedForm):
 
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
         super().__init__(model, steps)
-        self.dilution = np.array([step.inflation for step in steps], dtype=float) ** -2
-        self._terms = np.c_[np.ones(len(steps)), self.estimates] / self.sampling_variances[:, None]
+        self.dilution = np.array([step.inflation for step in self.steps], dtype=float) ** -2
+        self._terms = (
+            np.c_[np.ones(len(self.steps)), self.estimates] / self.sampling_variances[:, None]
+        )
         totals = [(self.prior.precision[0], self.prior.precision[0] * self.prior.mean[0])]
         for precision, score, dilution in np.c_[self._terms, self.dilution].tolist():
             totals.append((totals[-1][0] * dilution + precision, totals[-1][1] * dilution + score))
         self._totals, self.log_tau, self.tau = np.array(totals), np.array([-np.inf]), np.zeros(1)
         self.means, self.variances = _posteriors(self._totals)
         self.log_weights = np.zeros_like(self.means)
-        self.finite_moments = np.append(0 if self.flat else math.inf, np.full(len(steps), math.inf))
+        self.finite_moments = np.append(
+            0 if self.flat else math.inf, np.full(len(self.steps), math.inf)
+        )
 
     @property
     def surviving(self) -> Array:

@@ -92,7 +92,7 @@ def _weighted_spline(curves: tuple[tuple[Curve, float], ...]) -> Spline:
 def _smoothing_table(curves: tuple[tuple[Curve, float], ...]) -> tuple[Array, Array, Array]:
     """Return each curve's centre and spread, and the table of the curves standardised by them.
 
-    The centre is where the curve bends most among its high values: a peak, or a plateau's edge.
+    The centre is where the curvature is greatest among high values: a peak, or a plateau's edge.
     """
     spline = _weighted_spline(curves)
     curvature = -np.gradient(spline.slopes, CURVE_NODES, axis=1)

@@ -13,7 +13,7 @@ from ppcore.models.study import Step
 def _fit(model: Specification, steps: Sequence[Step]) -> Fit:
     if model.is_normal(step.study for step in steps):
         return SharedNormal(model, steps)
-    inflated = any(step.inflation > 1 for step in steps)
+    inflated = any(step.inflation > 1 for step in steps if step.study.counts)
     return LinkByLink(model, steps) if inflated else SharedOnGrid(model, steps)
 
 
