@@ -232,8 +232,8 @@ def test_a_closed_class_stays_on_the_projector(lab, visit):
 def test_a_students_slip_needs_a_second_look(lab, visit):
     app = visit("student", "classroom").set({"I have a result of my own to type": True})
     app.set({"What do you have?": "An estimate with an SE or variance"})
-    assert (
-        "typing error" in app.set({"Standardised difference": "42", "Standard error": "0.3"}).text
-    )
+    app.set({"Standardised difference": "42", "Standard error": "0.3"})
+    assert "far beyond any usual effect" in app.text
+    assert "typing error" in app.set({"Standardised difference": "4.2"}).text
     app.set({"Standardised difference": "0.42", "Your name or team": "Red"}).click("Add my study")
     assert "0.42 [−0.17, 1.01]" in app.text

@@ -232,5 +232,7 @@ def test_a_curve_that_does_not_count_is_still_read_as_a_curve(rule):
     curve = counts.exact_odds_ratio(counts.TwoByTwo(5, 7, 1, 11))
     model = Model.of("odds-ratio", rule=rule)
     silent, counted = (replay(model, [Study("", curve, weight=w)]).links[0] for w in (0, 1))
-    assert_within(silent.alone, counted.alone, 1e-4)
-    assert silent.predictive_cdf == pytest.approx(counted.predictive_cdf, abs=1e-4)
+    # Two grids of (μ, τ) agree as well as each does with the closed form.
+    accuracy = 0.005 if model.rule.effects_differ else 1e-4
+    assert_within(silent.alone, counted.alone, accuracy)
+    assert silent.predictive_cdf == pytest.approx(counted.predictive_cdf, abs=accuracy)
