@@ -79,7 +79,7 @@ def question_the_repeats(
     factors = [each.values.astype(np.intp) for each in effect if each.levels]
     cells = combined(*factors) if factors else np.zeros_like(studies)
     found = _repeating(dataset, dataset.besides(recipe.modelled), kept, studies, cells)
-    if recipe.participant or recipe.independent:
+    if recipe.independent:
         found = [each for each in found if each.counter]
     if not found:
         return ""
@@ -151,7 +151,7 @@ def _changing_trait(dataset: Dataset, recipe: Recipe, rows: Rows, places: Indice
 
 
 def _may_number_rows(name: str) -> bool:
-    return plain(name) == "id"
+    return plain(name) in ("id", "responseid")
 
 
 def _repeating(

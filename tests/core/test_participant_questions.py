@@ -115,6 +115,14 @@ def test_rows_that_could_be_trials_or_people_are_asked_about(table):
     assert (answers[0].participant, answers[-1].independent) == ("pno", True)
 
 
+@pytest.mark.parametrize("name", ["ID", "ResponseId"])
+def test_a_row_number_does_not_hide_the_people(name):
+    table = trials().drop(columns="trial").sample(frac=0.8, random_state=1).sort_index()
+    table.insert(0, name, range(len(table)))
+    answers = list(asked(table, effect=ARM).answers.values())
+    assert (answers[0].participant, answers[-1].independent) == ("pno", True)
+
+
 @pytest.mark.parametrize("name", ["session_id", "run_id", "lab"])
 def test_a_name_does_not_hide_a_column_that_has_every_trial_once(name):
     assert next(iter(asked(trials(name), effect=ARM).answers.values())).participant == name
@@ -147,6 +155,8 @@ def test_ordinary_files_raise_no_question(count):
         for each in (table, table.sort_values("age"), table[["arm", "y", "age"]]):
             found = prepared(each, effect=ARM, covariates=("age",) * (seed % 2))
             assert (found.recipe.participant, found.doubts) == ("", [])
+        numbered = prepared(table.assign(ID=range(count)), effect=ARM)
+        assert (numbered.recipe.participant, numbered.doubts) == ("ID", [])
 
 
 def test_rs_id_names_a_table_and_not_a_person():
