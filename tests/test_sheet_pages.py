@@ -8,6 +8,7 @@ from ppcore.reported.entries import Entry
 from tests.core.test_extraction_sheets import REVMAN_5
 from tests.driver import App
 from tests.test_frozen import released as released
+from ui.widgets.messages import md
 
 REPORT = "What does the paper report?"
 SCALE = "What is the estimate?"
@@ -199,3 +200,13 @@ def test_only_old_entries_that_were_misread_are_pointed_out(released):
     assert len(seen) == len(misread)
     assert any(entry.rows_digest for entry in ordinary)
     assert any("curve" in entry.results[0] for entry in ordinary)
+
+
+def test_a_column_that_may_change_its_rows_is_asked_about(store):
+    table = (
+        "study,mean1,sd1,n1,mean2,sd2,n2,Reverse scored|A,12,4,25,10,4,25,yes|B,9,4,25,6,4,25,no"
+    )
+    app, saved = opened(store, "mean-difference", table)
+    question = "Does 'Reverse scored' mean that the sign must still be reversed?"
+    app.set({md(question): "Yes, read the rows that way"}).click("Add 2 studies to the chain")
+    assert estimates(saved()) == [(-2, 1.131), (3, 1.131)]

@@ -8,8 +8,8 @@ from ppcore.reported.fields import FIELDS, Cells, Values
 from ppcore.reported.questions import OpenQuestionError
 from ppcore.reported.text import parse_result
 
-_MISSING_CODES = {-77, -88, -98, -99, -99.9, -99.99, -777, -888, -998, -999, -9999, -99999}
-_MISSING_CODES |= {999, 999.9, 9999, 99999}
+MISSING_CODES = {-77, -88, -98, -99, -99.9, -99.99, -777, -888, -998, -999, -9999, -99999}
+MISSING_CODES |= {999, 999.9, 9999, 99999}
 _SHORT_CODES = {-9, 99}  # these are ordinary values of anything that has units
 _STANDARDISED = ("d", "g", "dz", "t", "f")
 _LARGEST = 10  # in SDs, or as a logarithm: a ratio of 22,000
@@ -35,7 +35,7 @@ def question_odd_values(values: Values, measure: Measure) -> None:
     repeated = [*numbers.values()].count(99) > 2
     for name, value in numbers.items():
         short = name in unitless or (repeated and FIELDS[name].kind != "count")
-        if value in _MISSING_CODES or (short and value in _SHORT_CODES):
+        if value in MISSING_CODES or (short and value in _SHORT_CODES):
             raise OpenQuestionError(
                 f"{values[name]} looks like a code for a missing value. Clear it, or confirm that "
                 "it is true.",

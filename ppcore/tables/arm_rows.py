@@ -95,8 +95,12 @@ def _name(row: Row) -> str:
     return _plain(row.values.get("arm", ""))
 
 
+def names_a_control(name: str) -> bool:
+    return bool(_CONTROL.fullmatch(_plain(name)))
+
+
 def _is_control(row: Row) -> bool:
-    return bool(_CONTROL.fullmatch(_name(row)))
+    return names_a_control(row.values.get("arm", ""))
 
 
 def _has_estimate(row: Row) -> bool:
@@ -140,6 +144,7 @@ def _joined(treated: Row, control: Row, contrasts: list[Row], first: Row) -> Row
         for name in _OF_AN_ARM if side else ():  # where a lacking value belongs
             row.places.setdefault(of_group(name, side), (part.number, name))
         row.implied |= part.implied
+        row.unread |= part.unread
     signed = control.values.keys() & {*ESTIMATES, "t"} - {"r"}
     if signed and not row.values.keys() & {"mean2", "median2", "events2", "direction"}:
         raise InputError(

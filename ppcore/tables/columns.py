@@ -1,7 +1,7 @@
 """Match a table's column names to fields. Which group is the control is never guessed."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ppcore.errors import InputError
@@ -14,21 +14,27 @@ from ppcore.tables.headings import (
     CONTROLS,
     LEVEL,
     TREATED,
+    UNCERTAINTY,
     GroupHeading,
     estimate_heading,
     field_named,
     group_heading,
     key,
+    level_named,
     words_of,
 )
+from ppcore.tables.units import places_of, without_unit
 
 EXPORT_MARK = "entered_as"
 KEPT_PREFIX = "about: "  # marks a characteristic whose own name would be read as something else
 
 _GROUPS = dict.fromkeys(TREATED, "1") | dict.fromkeys(CONTROLS, "2")
 _TIME = re.compile(rf"{'|'.join((*BEFORE, *AFTER))}|(t|time) \d")
-_CENTRES = {"mean", "median", "events"}
+_NUMBERED_TIME = re.compile(r"\b(?:t|time) (\d)\b")
+CENTRES = {"mean", "median", "events"}
 _RESULTS = {*ESTIMATES, "result", "t", "f", "dz", "o_minus_e"} - {"r"}
+_IN_PERCENT = {"estimate", "proportion", "risk_difference", "mean_difference", *UNCERTAINTY} - {"p"}
+_WITH_A_LEVEL = {"lower", "upper", "interval", "lower1", "upper1", "mean1", *ESTIMATES}
 _FIRST_OF = {"range": "min", "ci": "lower"}
 
 
@@ -36,19 +42,23 @@ class Columns(NamedTuple):
     """The field of each recognised column.
 
     `groups` names two groups whose columns wait for the user to say which is the treatment.
-    `level` is an interval level that the column names state, and `paired` says that the two
-    groups are named as times, so they are the same people. `packed` has the statistics and the
-    group of each column whose cells hold several numbers. `outcomes` are the words that tell
-    several sets of columns apart, and `outcome` is the set that is read.
+    `paired` says that the two groups are named as times, so they are the same people. `packed` has
+    the statistics and the group of each column whose cells hold several numbers. `outcomes` are
+    the words that tell several sets of columns apart, and `outcome` is the set that is read.
     """
 
     fields: dict[str, str]
     groups: tuple[str, ...] = ()
-    level: str | None = None
     paired: bool = False
     packed: Mapping[str, tuple[tuple[str, ...], str]] = {}
     outcomes: tuple[str, ...] = ()
     outcome: str | None = None
+
+    def level_in(self, names: Iterable[str]) -> str | None:
+        """Return the level of an interval that one of these headings states."""
+        limits = [name for name in names if self.fields.get(name) in _WITH_A_LEVEL]
+        limits.sort(key=lambda name: self.fields[name] != "lower")
+        return next(filter(None, map(level_named, limits)), None)
 
 
 def is_known(name: str) -> bool:
@@ -75,19 +85,13 @@ def match_columns(
     header = [name for name in header if key(name) not in special]
     estimates, packed = _estimates([name for name in header if name not in known], known)
     known |= estimates
-    limits = [
-        n for n, field in known.items() if field in ("lower", "upper", "interval", *ESTIMATES)
-    ]
-    level = next((match[1] for name in limits if (match := LEVEL.search(name))), None)
-    headings = {name: heading for name in header if (heading := group_heading(name))}
+    headings = _timed({name: heading for name in header if (heading := group_heading(name))}, arms)
     if any(heading.words == ("0",) for heading in headings.values()):
         known = {n: f for n, f in known.items() if n not in headings or headings[n].words != ("1",)}
     headings = {name: heading for name, heading in headings.items() if name not in known}
     outcomes = _outcomes(headings, arms)
     chosen = next((each for each in outcomes if key(each) == key(outcome or "")), None)
-    found = _with_groups(
-        Columns(known, (), level, packed=packed), headings, treatment, arms, chosen
-    )
+    found = _with_groups(Columns(known, packed=packed), headings, treatment, arms, chosen)
     if chosen is None and _has_result(found, arms):
         return found
     if chosen is None and len(outcomes) == 1:
@@ -95,15 +99,37 @@ def match_columns(
     return found._replace(outcomes=outcomes, outcome=chosen)
 
 
+def _timed(headings: dict[str, GroupHeading], arms: bool) -> dict[str, GroupHeading]:
+    """Read T0 or a baseline, beside one later time such as T1, as before and after."""
+    texts = {name: " ".join(heading.words) for name, heading in headings.items()}
+    times = {name: found for name, text in texts.items() if (found := _NUMBERED_TIME.search(text))}
+    numbers = {found[1] for found in times.values()}
+    words = {word for heading in headings.values() for word in heading.words}
+    begun = "0" in numbers or (arms and words & {*BEFORE})
+    if not begun or len(numbers - {"0"}) != 1 or words & {*AFTER}:
+        return headings
+    renamed = {
+        name: texts[name].replace(found[0], "pre" if found[1] == "0" else "post").split()
+        for name, found in times.items()
+    }
+    if not arms and all(len(each) == 1 for each in renamed.values()):
+        return headings  # the two times are all that is compared
+    return headings | {n: headings[n]._replace(words=tuple(each)) for n, each in renamed.items()}
+
+
 def _has_result(columns: Columns, arms: bool) -> bool:
-    centres = {name + ("" if arms else "1") for name in _CENTRES}
+    centres = {name + ("" if arms else "1") for name in CENTRES}
     return bool((centres if arms else centres | _RESULTS) & {*columns.fields.values()})
 
 
 def _holds_percentages(name: str) -> bool:
-    """A column of percentages is neither a count nor an estimate."""
-    counted = re.search(r"\bn/N\b|events/total", name)
-    return "%" in name and not (LEVEL.search(name) or counted or field_named(name) == "level")
+    """A column of percentages is no count, mean or ratio."""
+    heading, field = estimate_heading(name), field_named(name)
+    if field == "level" or re.search(r"\bn/N\b|events/total", name):
+        return False
+    if places_of(name) and (heading or "%" in name):
+        return (field or (heading and heading.estimate)) not in _IN_PERCENT
+    return "%" in name and not (LEVEL.search(name) or field in ("lower", "upper"))
 
 
 def _read_together(keys: set[str]) -> dict[str, str | None]:
@@ -145,7 +171,8 @@ def _estimates(
         alone = not any(
             estimate in (field, "estimate") and adjusted in (kind, None) for field, kind in stated
         )
-        bracketed = re.search(r"\w *[(\[±]", name) and field_named(words_of(name)[0]) != part
+        opened = re.search(r"(?i)\w *[(\[±].*\b(s\.?e|sem|err)", without_unit(name))
+        bracketed = opened and field_named(words_of(name)[0]) != part
         if part is None or (alone and (part == "interval" or (part == "se" and bracketed))):
             fields[name] = estimate
             packed |= {name: ((estimate, "se"), "")} if part == "se" else {}
@@ -158,7 +185,7 @@ def _outcomes(headings: Mapping[str, GroupHeading], arms: bool) -> tuple[str, ..
     """Find the words that name an outcome, as in `Pain mean control`."""
     sides: dict[str, set[str]] = {}
     for statistics, words in headings.values():
-        if statistics[0] in _CENTRES and (rest := _outcome_in(words, arms)):
+        if statistics[0] in CENTRES and (rest := _outcome_in(words, arms)):
             sides.setdefault(rest, set()).update(map(_side_word, words))
     return tuple(name for name, found in sides.items() if arms or found >= {"1", "2"})
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ppcore.distributions.scales import IDENTITY, LOG, LOGIT
+from ppcore.distributions.scales import IDENTITY
 from ppcore.measures import Measure
 from ppcore.reported import forms
 from ppcore.reported.clusters import CLUSTER_FIELDS
@@ -15,13 +15,12 @@ from ppcore.tables.rows import Row
 
 
 class Doubt(NamedTuple):
-    """`asks` names the answers that settle it. Unless it is `grave`, the table is still read."""
+    """`asks` names the answers that settle it."""
 
     row: Row
     field: str
     cause: str
     asks: tuple[str, ...]
-    grave: bool = True
 
 
 def about_the_scale(read: Sequence[tuple[Row, Conversion]], measure: Measure) -> Doubt | None:
@@ -45,23 +44,15 @@ def about_the_scale(read: Sequence[tuple[Row, Conversion]], measure: Measure) ->
             f"{printed[0].number}). Say which it holds."
         )
         return Doubt(analysed[0][0], "estimate", cause, ("estimate_scale", BY_ROW))
-    analysed = [
-        (row, result)
-        for row, result in analysed
+    rows = [
+        row
+        for row, _ in analysed
         if "lower" not in row.values and "estimate_scale" not in row.implied
     ]
-    rows = [row for row, _ in analysed]
-    estimates = [float(row.values["estimate"]) for row in rows]
-    if not rows or not all(map(measure.scale.holds, estimates)):
-        return None
-    grave = False
-    if measure.scale is LOGIT:  # as proportions, they would be of ten people or more
-        pairs = zip(estimates, (result.normal.se for _, result in analysed), strict=True)
-        grave = all(10 * se**2 <= p * (1 - p) for p, se in pairs)
-    elif measure.scale is LOG and measure.compares:  # as logarithms, all would be large effects
-        grave = len(rows) >= 3 and min(estimates) >= 0.4 and max(estimates) >= 0.8
+    if not rows or not all(measure.scale.holds(float(row.values["estimate"])) for row in rows):
+        return None  # a negative value, say, can only be a logarithm
     cause = scale_doubt(rows[0].values["estimate"], measure)
-    return Doubt(rows[0], "estimate", cause, ("estimate_scale",), grave)
+    return Doubt(rows[0], "estimate", cause, ("estimate_scale",))
 
 
 def ignores_clusters(row: Row, result: Conversion) -> bool:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from ppcore.reported.estimates import ESTIMATES
 from ppcore.reported.fields import FIELDS
+from ppcore.tables.units import without_unit
 
-LEVEL = re.compile(r"(?<!\d)(50|68|80|85|89|90|95|99)(?![\d.])")
+LEVEL = re.compile(r"(?i)(?<!\d)([89]\d(?:\.\d+)?(?= ?% ?c)|(?:50|68|80|85|89|90|95|99)(?![\d.]))")
 UNCERTAINTY = ("se", "variance", "lower", "upper", "interval", "p")
 
 TREATED = {"1", "treatment", "treated", "treat", "trt", "tx", "experimental", "exp", "e"}
@@ -46,6 +47,7 @@ _PHRASES = {
     r"(number|no|num) of|^number|^num": "n",
     r"(first|lower|1 st) quartile|q 1|p 25|q 25|25 th( percentile)?": "lowerquartile",
     r"(third|upper|3 rd) quartile|q 3|p 75|q 75|75 th( percentile)?": "upperquartile",
+    r"second quartile|p 50|q 50|50 th( percentile)?": "median",
     r"inter ?quartile range": "iqr",
     r"(person|patient) ?(years?|time|days|months)|pyrs?|py|time at risk": "persontime",
     r"ci start": "lower",
@@ -59,6 +61,21 @@ _PIECE = "|".join(sorted({*_STATISTIC, *TREATED, *CONTROLS, "t", "pre", "post"},
 _GLUED = re.compile(f"({_PIECE})({_PIECE})({_PIECE})?")
 _RATIO = r"(?:or|rr|hr|irr)"
 _PAIRING = {"pre", "post", "prepost", "within", "paired", "rm", "assumed", "imputed", "coefficient"}
+
+_LINKING = ("of", "for", "the", "reported", "and", "with")
+_OF_A_TEST = {"value", "val", "log", "rank", "logrank", "wald", "cox", "exact", "test", "mantel"}
+_QUANTILE = re.compile(
+    r"(?i)(?:(?:cr?i|cl|hdi|q|p|x|pct|perc|quantile|percentile)[\W_]*)?"
+    r"(?:(2[._,]5|0?\.025)|97[._,]5|0?\.975)(?:th)?[\W_]*(?:cr?i|cl|quantile|percentile)?"
+)
+_ADJUSTED = re.compile(r"\b(adj|adjusted|multivaria\w+)\b")
+_ROBUST = re.compile(r"\b(robust|sandwich|bootstrap(ped)?|hc \d|(for )?cluster(ed|ing)?)\b")
+_OF_UNCERTAINTY = re.compile(r"\b(se|err|error|var|variance|ci|lower|upper)\b")
+_DIFFERENCE = re.compile(
+    r"(estimated |absolute )?(between (groups?|arms?) |group |treatment )?"
+    r"(ls |lsm |least squares? )?(mean )?diff(erence)?( between (groups|arms))?"
+    r"( in (ls )?(means?|(mean )?change))?|(estimated )?(treatment|intervention) effect|etd|lsmd"
+)
 
 
 def key(name: str) -> str:
@@ -85,10 +102,14 @@ def words_of(name: str) -> list[str]:
 @lru_cache(maxsize=4096)
 def field_named(name: str) -> str | None:
     """Return the field that a heading names outright."""
+    if quantile := _QUANTILE.fullmatch(_as_written(name).strip()):
+        return "lower" if quantile[1] else "upper"
     if found := ALIASES.get(key(name)):
         return found
+    if (bare := without_unit(name)) != name:
+        return found if (found := field_named(bare)) in (*ESTIMATES, *UNCERTAINTY) else None
     plain, words = key(LEVEL.sub("", name)), set(words_of(name))
-    interval = "(?:ci|confidenceinterval|conf)"
+    interval = "(?:cr?i|cl|hdi|hpd|conf(?:idence)?(?:interval|int|limit)?|credibleinterval)"
     if limit := re.fullmatch(
         rf"{interval}?(?:(lower|low|lo|lb|ll|lci|lcl)|upper|high|hi|ub|ul|uci|ucl)"
         rf"(?:{interval}|limit|bound|of)*",
@@ -101,11 +122,21 @@ def field_named(name: str) -> str | None:
         return ALIASES[plain]
     if words & {"r", "corr", "cor", "correlation"} and len(words - _PAIRING) == 1:
         return "r"
+    if words - _OF_A_TEST in ({"p"}, {"pvalue"}, {"pval"}):
+        return "p"
     if "icc" in words or re.match("intra(class|cluster)corr", plain):
         return "icc"
     if re.fullmatch(r"(mean|average|avg|m)?(clustersize|\w+percluster)(mean|m)?", plain):
         return "cluster_size"
     return None
+
+
+def level_named(name: str) -> str | None:
+    """Return the level that a heading gives an interval. The 5% quantile begins a 90% one."""
+    if re.fullmatch(r"(?i)(ci|q|p)?[\W_]*0?5(\.0)? ?%?", _as_written(name).strip()):
+        return "90"
+    found = None if _QUANTILE.fullmatch(_as_written(name).strip()) else LEVEL.search(name)
+    return found[1] if found else None
 
 
 class EstimateHeading(NamedTuple):
@@ -118,19 +149,22 @@ class EstimateHeading(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def estimate_heading(name: str) -> EstimateHeading | None:
-    text = " ".join(words_of(LEVEL.sub(" ", name)))
-    text = re.sub(rf"\b(?:a|adj) ?({_RATIO})\b|\b({_RATIO})adj\b", r"adjusted \1\2", text)
+    text = " ".join(words_of(LEVEL.sub(" ", without_unit(name))))
+    text = re.sub(rf"\b(?:a|adj) ?({_RATIO}|s?md|rd)\b|\b({_RATIO})adj\b", r"adjusted \1\2", text)
     text = re.sub(rf"\bc ({_RATIO})\b", r"crude \1", text)
     text = re.sub(rf"\b(se|var|v)((?:log|ln) ?{_RATIO}|d|g|md|smd|es)\b", r"\1 \2", text)
     text = re.sub(rf"\b((?:log|ln) ?{_RATIO})(se|var)\b", r"\1 \2", text)
     text = re.sub(rf"(?<=ratio) a?{_RATIO}\b|(?<=difference) (s?md|rd)\b", "", text)
     text = re.sub(r"^(effect ?size|es) (?=(cohen s |hedges )?[dgr]\b)", "", text)
-    text, adjusted = re.subn(r"\b(adj|adjusted|multivaria\w+)\b", "", text)
+    text = _ROBUST.sub("adjusted", text) if _OF_UNCERTAINTY.search(text) else text
+    text, adjusted = _ADJUSTED.subn("", text)
     text, crude = re.subn(r"\b(crude|unadj|unadjusted|univaria\w+)\b", "", text)
-    words = [word for word in text.split() if word not in ("of", "for", "the", "reported")]
+    words = [word for word in text.split() if word not in _LINKING]
     kind = True if adjusted else False if crude else None
 
     def estimate(some: list[str]) -> str | None:
+        if _DIFFERENCE.fullmatch(" ".join(some)):
+            return "mean_difference"
         found = ALIASES.get("".join(some))
         return found if found in (*ESTIMATES, "dz") else None
 

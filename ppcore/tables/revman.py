@@ -12,6 +12,7 @@ from ppcore.distributions.scales import LOG
 from ppcore.errors import Fault, InputError, TableError
 from ppcore.measures import Measure
 from ppcore.reported.numbers import Convention, is_blank, plain_number
+from ppcore.tables.cell_words import control_comes_first
 from ppcore.tables.headings import key
 from ppcore.tables.options import SeveralAnalysesError
 from ppcore.tables.sheets import Sheet
@@ -130,6 +131,8 @@ def _analyses_of_five(lines: list[_Line]) -> dict[str, list[_Line]]:
         for place, line in enumerate(own):
             if not ((typed and line["datatype"]) or _is_total(own, place)):
                 line.added = {"Subgroup": subgroup, "Effect measure": head["effectmeasure"]}
+                if control_comes_first(*(labels := (head["grouplabel1"], head["grouplabel2"]))):
+                    line.added |= dict(zip(("Group Label 1", "Group Label 2"), labels, strict=True))
                 analyses.setdefault(name, []).append(line)
             elif line.value("subgroupnumber") or not (number or _heads_an_outcome(line, place)):
                 subgroup = line["name"]

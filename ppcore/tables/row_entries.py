@@ -14,12 +14,6 @@ from ppcore.tables.arm_rows import together
 from ppcore.tables.columns import Columns
 from ppcore.tables.rows import Row, result_cells
 
-_SUMMARY_ROW = re.compile(
-    r"((sub|grand )?totals?|overall|pooled|[rfec]e model|(random|fixed|common)[ -]effects?)\b.*"
-    r"|(summary|combined|sum|mean|average|fixed|random)( (effect|estimate))?( ?\(.*\))?:?",
-    re.IGNORECASE,
-)
-
 
 def entry_of(row: Row, columns: Columns, exact: bool) -> Entry:
     values = Values(row.values)
@@ -30,12 +24,6 @@ def entry_of(row: Row, columns: Columns, exact: bool) -> Entry:
     if "author" in values:
         cited = f"{values['author']} {'' if is_blank(year) else year}".strip()
         label = f"{cited} ({label})" if label else cited
-    if _SUMMARY_ROW.fullmatch(name := label or row.characteristics.get("Model", "")):
-        raise InputError(
-            f"'{name}' looks like a summary of the other rows, and would count them twice. "
-            "Remove the row, or rename it if it is a study.",
-            "study",
-        )
     if values.get("likelihood", "exact") not in ("exact", "normal"):
         raise values.refuse("likelihood", "exact or normal")
     optional: dict[str, Any] = {
@@ -63,8 +51,10 @@ def _results(row: Row, columns: Columns) -> tuple[dict[str, str], ...]:
         except (ValueError, TypeError, AttributeError, RecursionError):
             raise Values(row.values).refuse("parts", "left as it was exported") from None
     cells = expanded(result_cells(row))
-    if columns.level and cells.keys() & {"lower", "lower1"}:
-        cells.setdefault("level", columns.level)
+    if cells.keys() & {"lower", "lower1"}:
+        own = [row.places[name][1] for name in row.values if name in row.places]
+        if level := columns.level_in(own):
+            cells.setdefault("level", level)
     if columns.paired and "mean1" in cells:
         cells.setdefault("design", "paired")
     return (cells,)

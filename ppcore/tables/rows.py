@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ppcore.errors import InputError
 from ppcore.measures import Measure
@@ -12,16 +11,17 @@ from ppcore.reported.estimates import (
     ESTIMATES,
     PRINTED,
     check_within_interval,
-    measures_named,
 )
 from ppcore.reported.fields import FIELDS, RESULT_FIELDS, Values, cleaned, of_group
-from ppcore.reported.numbers import convention_of, is_blank, is_number
-from ppcore.reported.text import parse_numbers, parse_result
+from ppcore.reported.numbers import convention_of, is_blank, is_number, plain_number, rounding
+from ppcore.reported.text import parse_interval, parse_numbers, parse_result
 from ppcore.tables.columns import EXPORT_MARK, KEPT_PREFIX, Columns
 from ppcore.tables.export import is_derived
-from ppcore.tables.headings import UNCERTAINTY, estimate_heading, field_named, key
-from ppcore.tables.options import Options
+from ppcore.tables.headings import UNCERTAINTY, key
+from ppcore.tables.options import CHARACTERISTIC, COUNT_AND_PERCENT, Options
+from ppcore.tables.own_estimate import Column, Plan, owner_of, plan_for
 from ppcore.tables.sheets import Sheet
+from ppcore.tables.units import as_fraction, places_of, without_percent_signs
 from ppcore.tables.workbooks import failure_in
 
 _DESCRIPTIVE = ("study", "author", "year", "source", "notes", "tags")
@@ -34,9 +34,9 @@ _PERSONAL = re.compile(
     r"email|^(tele)?phone|^(postal)?address$|^contact(name|details|person)?$"
     r"|^(reviewer|extractor|coder)(name|initials|\d)?$|^(extracted|entered|coded|checked)by"
 )
-_NAMES_A_MEASURE = re.compile(
-    "(effect|effectsize|es|estimate)?(measure|metric)|(effect|es)\\w*type|sm"
-)
+_UNITS = re.compile(r"(effect|estimate|es)?(units?|scale)")
+_LOGIT = "logit_proportion"
+_FRACTIONS = ("proportion", "risk_difference")
 _NOT_AVAILABLE = {"NA", "NaN", "#N/A"}
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0c\x0e-\x1f]")
 _TWO_ENDS = {"iqr": ("q1", "q3"), "range": ("min", "max"), "ci": ("lower", "upper")}
@@ -47,6 +47,7 @@ class Row:
     """`places` has each value's row and column. `implied` has what its headings say if asked.
 
     `inexact` is the fault of a cell that was set aside, in case the row cannot do without it.
+    `unread` has the cells that no result uses, of columns that the user has not explained.
     """
 
     number: int
@@ -54,39 +55,16 @@ class Row:
     places: dict[str, tuple[int, str]] = field(default_factory=dict)
     characteristics: dict[str, str] = field(default_factory=dict)
     implied: dict[str, str] = field(default_factory=dict)
+    unread: dict[str, str] = field(default_factory=dict)
     inexact: InputError | None = None
     errors: list[tuple[str, InputError]] = field(default_factory=list)
-
-
-class _Column(NamedTuple):
-    place: int
-    name: str
-    field: str
-
-    @property
-    def estimate(self) -> str | None:
-        """The estimate that the heading names, beside a part of it or alone."""
-        heading = estimate_heading(self.name)
-        return heading.estimate if heading else None
-
-    @property
-    def adjusted(self) -> bool | None:
-        heading = estimate_heading(self.name)
-        return heading.adjusted if heading else None
-
-
-class _Plan(NamedTuple):
-    """The columns to read, and each other estimate's columns."""
-
-    used: list[_Column]
-    aside: list[list[_Column]]
 
 
 class RowReader:
     def __init__(self, sheet: Sheet, columns: Columns, measure: Measure, options: Options) -> None:
         self._measure, self._packed = measure, columns.packed
         self._columns = [
-            _Column(place, name, columns.fields[name])
+            Column(place, name, columns.fields[name], name in options.mapping)
             for place, name in enumerate(sheet.header)
             if name in columns.fields
         ]
@@ -101,10 +79,19 @@ class RowReader:
         ]
         self.personal = [name for _, name in self._others if _PERSONAL.search(key(name))]
         self._others = [(place, name) for place, name in self._others if name not in self.personal]
-        self._naming = [n for _, n in self._others if _NAMES_A_MEASURE.fullmatch(key(n))]
-        self._naming *= not exported
+        self._unread = [
+            (place, name)
+            for place, name in self._others
+            if not exported
+            and name == sheet.header[place]
+            and options.mapping.get(name) != CHARACTERISTIC
+        ]
+        self._units = [place for place, name in self._unread if _UNITS.fullmatch(key(name))]
+        self._places = {column.name: places_of(column.name) for column in self._columns}
+        self._scale = options.fill.get("estimate_scale")
+        self.rescaled: dict[str, int] = {}
         self._exported = exported
-        self._plans: dict[tuple[_Column, ...], _Plan] = {}
+        self._plans: dict[tuple[Column, ...], Plan] = {}
 
         def column_cells(*kinds: str) -> list[str]:
             places = [each.place for each in self._columns if FIELDS[each.field].kind in kinds]
@@ -121,24 +108,69 @@ class RowReader:
             return row
         for place, name in self._others:
             _keep(row, name, cells[place])
+        row.unread = {name: cells[place] for place, name in self._unread if cells[place]}
         filled = tuple(each for each in self._columns if _is_filled(each, cells[each.place]))
         if filled not in self._plans:
             self._plans[filled] = (
-                _Plan([*filled], []) if self._exported else _plan(filled, self._measure)
+                Plan([*filled], []) if self._exported else plan_for(filled, self._measure)
             )
         plan = self._plans[filled]
-        for column in plan.used:
-            self._take(row, column, cells[column.place])
+        texts = {column: cells[column.place] for column in plan.used}
+        places = self._out_of(row, texts, [cells[place] for place in self._units])
+        for column, text in texts.items():
+            self._take(row, column, text, places.get(column, 0))
+        self._check_percentages(row, texts)
         for columns in plan.aside:
             self._set_aside(row, columns, cells)
         self._name_the_estimate(row, plan.used)
         return row
 
-    def _take(self, row: Row, column: _Column, text: str) -> None:
+    def _out_of(self, row: Row, texts: dict[Column, str], units: list[str]) -> dict[Column, int]:
+        """Return the power of ten to divide each cell by. An SE or a limit is in its estimate's."""
+        fractions = self._measure.name in ("proportion", "risk-difference")
+        named = (*_FRACTIONS, *["estimate"] * fractions)
+        if self._exported or not any(column.field in named for column in texts):
+            return {}
+        estimates = [column for column in texts if column.field in ESTIMATES]
+        stated = {
+            column: self._places[column.name] or 2 * (without_percent_signs(text) != text)
+            for column, text in texts.items()
+        }
+        unit = max(map(places_of, units), default=0) * (len(estimates) == 1)
+        found = {each: stated[each] or unit for each in estimates if each.field in named}
+        self.rescaled |= {each.name: places for each, places in found.items() if places}
+        scales = [text for column, text in texts.items() if column.field == "estimate_scale"]
+        of_logit = len(estimates) > 1 or "mixed" in (*map(key, scales), self._scale)
+        for part in (each for each in texts if each.field in UNCERTAINTY and each.field != "p"):
+            owner = owner_of(part, estimates) or estimates[0]
+            apart = part.field in ("se", "variance") and (of_logit or part.estimate == _LOGIT)
+            found[part] = 0 if apart else found.get(owner, 0)
+            if stated[part] not in (0, found[part]):
+                cause = (
+                    f"This is out of {10 ** stated[part]:,}, but its estimate may not be. Keep one "
+                    "estimate with its SE or limits, and name their unit in each heading."
+                )
+                row.errors.append((part.name, InputError(cause, part.field)))
+        return found
+
+    def _check_percentages(self, row: Row, texts: dict[Column, str]) -> None:
+        """In `58 (27.6)`, the percentage shows whether the count is of the group's size."""
+        for column, text in texts.items():
+            statistics, side = self._packed.get(column.name, ((), ""))
+            size, parts = float(row.values.get(f"n{side}", 0)), COUNT_AND_PERCENT.fullmatch(text)
+            if "percent" in statistics and parts and size and column.field in row.values:
+                stated = plain_number(parts[2], self.convention)
+                found = 100 * float(row.values[column.field]) / size
+                if abs(found - float(stated)) > 2 * rounding(stated):
+                    cause = f"{parts[1]} of {size:.0f} is {found:.1f}%, not {stated}%. Check both."
+                    row.errors.append((column.name, InputError(cause, column.field)))
+
+    def _take(self, row: Row, column: Column, text: str, places: int) -> None:
         if column.field == "weight" and text.endswith("%"):  # a forest plot's share
             return _keep(row, column.name, text)
         try:
-            found = self._cells(column, text)
+            found = self._cells(column, without_percent_signs(text) if places else text)
+            found = _as_fractions(found, places) if places else found
         except InputError as error:
             error.field = column.field
             if column.field not in _MAY_BE_INEXACT:
@@ -162,7 +194,7 @@ class RowReader:
                     "map",
                 )
 
-    def _cells(self, column: _Column, text: str) -> dict[str, str]:
+    def _cells(self, column: Column, text: str) -> dict[str, str]:
         """Return the cleaned values in one cell."""
         name, packed = column.field, self._packed.get(column.name)
         try:
@@ -177,6 +209,9 @@ class RowReader:
                 raise
             packed = (("events", "n") if parts[1] == "events" else ("iqr",)), parts[2]
         (*first, last), side = packed
+        if last == "percent":
+            count = cleaned(name, re.split(r"[(\[]", text)[0], self.convention)
+            return {name: count} if count else {}
         numbers = parse_numbers(text) or []
         two_ends = last in _TWO_ENDS and not (last == "iqr" and len(numbers) == len(first) + 1)
         names = [
@@ -190,10 +225,12 @@ class RowReader:
             n: cleaned(n, each, self.convention) for n, each in zip(names, numbers, strict=True)
         }
 
-    def _set_aside(self, row: Row, columns: list[_Column], cells: list[str]) -> None:
+    def _set_aside(self, row: Row, columns: list[Column], cells: list[str]) -> None:
         values: dict[str, str] = {}
         for column in columns:
             _keep(row, column.name, cells[column.place])
+            if columns[0].field in UNCERTAINTY:
+                row.unread[column.name] = cells[column.place]
             with suppress(InputError):
                 values |= self._cells(column, cells[column.place])
         try:
@@ -201,21 +238,13 @@ class RowReader:
         except InputError as error:
             row.errors.append((columns[0].name, error))
 
-    def _name_the_estimate(self, row: Row, used: list[_Column]) -> None:
-        """Apply what the headings, or a column of measures, say about the estimate."""
+    def _name_the_estimate(self, row: Row, used: list[Column]) -> None:
+        """Apply what the headings say about the estimate."""
         values = row.values
         if any(each.adjusted and each.field in ESTIMATES for each in used):
             row.implied["prefer"] = "reported"
         if "estimate" in values and key(row.places["estimate"][1]) in ("yi", "te", "givmean"):
             row.implied["estimate_scale"] = "analysis"
-        analysed = "analysis" in (values.get("estimate_scale"), row.implied.get("estimate_scale"))
-        for name in self._naming if "estimate" in values else ():
-            heading = estimate_heading(row.characteristics.get(name, ""))
-            if heading and not heading.part and heading.estimate not in values:
-                named = heading.estimate
-                named = f"log_{named}" if analysed and f"log_{named}" in ANALYSED else named
-                values[named], row.places[named] = values.pop("estimate"), row.places["estimate"]
-                break
         of_log = any(
             each.field in ("se", "variance") and each.estimate in ANALYSED for each in used
         )
@@ -223,7 +252,7 @@ class RowReader:
             values.setdefault("estimate_scale", "mixed")
 
 
-def _is_filled(column: _Column, text: str) -> bool:
+def _is_filled(column: Column, text: str) -> bool:
     return bool(text) and not (column.field in (*ESTIMATES, *UNCERTAINTY) and is_blank(text))
 
 
@@ -239,6 +268,13 @@ def _same(first: str, second: str) -> bool:
         return False
 
 
+def _as_fractions(cells: dict[str, str], places: int) -> dict[str, str]:
+    if not is_blank(cells.get("interval", "")):
+        cells = parse_interval(cells["interval"])
+    powers = dict.fromkeys(("estimate", *_FRACTIONS, "se", "lower", "upper"), 1) | {"variance": 2}
+    return cells | {n: as_fraction(cells[n], places * powers[n]) for n in cells.keys() & powers}
+
+
 def _stated(text: str, name: str) -> dict[str, str] | None:
     """Read a cell such as `1.62 (1.01–2.60)` in an estimate's column."""
     try:
@@ -248,70 +284,6 @@ def _stated(text: str, name: str) -> dict[str, str] | None:
     if not stated.keys() & {"lower", "se", "p"}:
         return None
     return {name if each == "estimate" else each: value for each, value in stated.items()}
-
-
-def _plan(filled: tuple[_Column, ...], measure: Measure) -> _Plan:
-    """Of several estimates in a row, read one, with the SE or interval that is its own."""
-    estimates = [each for each in filled if each.field in (*ESTIMATES, "dz")]
-    if measure.name != "correlation" and len(estimates) > 1:
-        estimates = [each for each in estimates if each.field != "r"]
-    parts = [each for each in filled if each.field in UNCERTAINTY]
-    owners = {part: _owner(part, estimates) for part in parts}
-    if not estimates:
-        return _Plan([*filled], [])
-
-    def merit(column: _Column) -> tuple[bool, bool, int, int]:
-        named = measures_named(column.field)
-        return (
-            not named or measure.name in named,
-            any(o == column and p.field != "p" for p, o in owners.items()) or _is_packed(column),
-            {True: 1, None: 0, False: -1}[column.adjusted],
-            -(*ESTIMATES, "dz").index(column.field),
-        )
-
-    best = max(estimates, key=merit)
-    twins = len({part.field for part in parts}) < len(parts)
-    rivals = [
-        other
-        for other in estimates
-        if (other.field, other.adjusted) != (best.field, best.adjusted)
-        and (twins or _is_packed(other) or not _one_result(other, best))
-    ]
-    aside = [[other, *(part for part in parts if owners[part] == other)] for other in rivals]
-    aside += [[part] for part in parts if owners[part] is None]
-    return _Plan([each for each in filled if not any(each in some for some in aside)], aside)
-
-
-def _is_packed(column: _Column) -> bool:
-    heading = estimate_heading(column.name)
-    return bool(heading and heading.part)
-
-
-def _one_result(first: _Column, second: _Column) -> bool:
-    """Say whether two columns could be one result, as an odds ratio and its logarithm are."""
-    fields = {first.field, second.field}
-    if len(fields) == 1 or fields <= {"d", "g", "dz"} or first.adjusted != second.adjusted:
-        return False
-    return _comparable(first.field, second.field)
-
-
-def _comparable(first: str, second: str) -> bool:
-    measures = [set(measures_named(each)) for each in (first, second)]
-    return not all(measures) or bool(measures[0] & measures[1])
-
-
-def _owner(part: _Column, estimates: list[_Column]) -> _Column | None:
-    """An SE or a limit belongs to the estimate that it names, or else to the one on its left."""
-    if named := (part.estimate if field_named(part.name) is None else None):
-        fitting = [each for each in estimates if part.adjusted in (None, each.adjusted or False)]
-        estimates = [each for each in fitting if each.field == named] or [
-            each
-            for each in fitting
-            if _comparable(each.field, named) and {each.field, named} != {*"dg"}
-        ]
-        estimates = [each for each in estimates if each.adjusted == part.adjusted] or estimates
-    before = [each for each in estimates if each.place < part.place]
-    return before[-1] if before else next(iter(estimates), None)
 
 
 def result_cells(row: Row) -> dict[str, str]:

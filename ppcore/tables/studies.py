@@ -12,13 +12,15 @@ from ppcore.reported.estimates import ESTIMATES
 from ppcore.reported.fields import FIELDS, RESULT_FIELDS, cleaned
 from ppcore.reported.forms import LackingError, OtherMeasureError
 from ppcore.reported.numbers import AmbiguousNumberError, is_blank, is_number
-from ppcore.reported.questions import OpenQuestionError
+from ppcore.reported.questions import OpenQuestionError, Prompt
 from ppcore.reported.slips import is_computed
-from ppcore.tables import arm_rows, doubts, export
+from ppcore.reported.text import parse_numbers
+from ppcore.tables import arm_rows, doubts, export, summary_rows
+from ppcore.tables.cell_meanings import Meaning, Meanings
 from ppcore.tables.columns import EXPORT_MARK, is_known
 from ppcore.tables.layouts import arranged
 from ppcore.tables.notes import Notes
-from ppcore.tables.options import BY_ROW, columns_of
+from ppcore.tables.options import APPLY, BY_ROW, columns_of
 from ppcore.tables.options import Options as Options
 from ppcore.tables.row_entries import entry_of, merged
 from ppcore.tables.rows import Row, RowReader, result_cells
@@ -33,6 +35,7 @@ class Reading(NamedTuple):
 
     `asks` names the `Options`, or the fields of their `fill`, that would settle a fault or a doubt.
     `notes` say what was chosen, assumed or set aside. `arms` are those of studies with no control.
+    `columns` has the columns that may change their rows, each with a question about it.
     """
 
     entries: list[Entry]
@@ -42,6 +45,7 @@ class Reading(NamedTuple):
     asks: set[str]
     notes: list[str]
     arms: list[str]
+    columns: dict[str, Prompt]
 
     def checked(self) -> list[Entry]:
         if self.faults:
@@ -72,6 +76,7 @@ def read_rows(sheet: Sheet, measure: Measure, options: Options) -> Reading:
     table, notes = arranged(sheet, measure, options)
     reader = _Reader(table, measure, options, Notes([*sheet.notes, *notes]))
     parts = [part for row in reader.rows() if (part := reader.part(row))]
+    parts = reader.without_summaries(parts)
     reader.question_the_scale(parts)
     samples: dict[str | int, list[_Part]] = {}
     for part in parts:
@@ -80,6 +85,12 @@ def read_rows(sheet: Sheet, measure: Measure, options: Options) -> Reading:
     for own in samples.values():
         reader.study(own)
     return reader.finished()
+
+
+def _not_understood(row: Row) -> str:
+    names = [name for name, text in row.unread.items() if is_number(text) or parse_numbers(text)]
+    listed = ", ".join(f"'{name}'" for name in names[:12]) + ", …" * (len(names) > 12)
+    return f" These columns hold numbers, but were not understood: {listed}." if names else ""
 
 
 class _Reader:
@@ -104,8 +115,8 @@ class _Reader:
         if unknown := [name for name in options.fill if name not in FIELDS]:
             raise InputError(f"'{unknown[0][:40]}' is not a field.")
         self.fill = {n: cleaned(n, text, self.cells.convention) for n, text in options.fill.items()}
-        self.unneeded = set(self.fill)
-        self.reading = Reading([], [], [], [], set(), [], [])
+        self.unneeded, self.applied = set(self.fill), set[str]()
+        self.reading = Reading([], [], [], [], set(), [], [], {})
 
     def fault(self, row: Row, error: InputError, column: str | None = None) -> None:
         field, asks = error.field or "", self.reading.asks
@@ -114,6 +125,8 @@ class _Reader:
         pasted = self.names.get("result") if "result" in row.values and field in ESTIMATES else None
         column = column or (place if field in row.values else pasted or place)
         cause = str(error) + (self.which_group if column is None else "")
+        if isinstance(error, LackingError):
+            cause += _not_understood(row)
         self.reading.faults.append(Fault(number, column or error.field, cause))
         if self.which_group and column is None:
             asks.add("treatment")
@@ -135,6 +148,10 @@ class _Reader:
         for row in rows:
             for column, error in row.errors:
                 self.fault(row, error, column)
+        meanings = Meanings(rows, self.columns, self.measure, self.options)
+        for row in rows:
+            for meaning in () if row.errors else meanings.of(row):
+                self._heed(row, meaning)
         settled = self.names.get("weight") in self.options.mapping or self._is_export
         if not settled and (doubt := doubts.about_the_weights(rows)):
             self._raise(doubt)
@@ -143,6 +160,21 @@ class _Reader:
         rows = self._compared(rows) if "arm" in self.names else [r for r in rows if not r.errors]
         self._state_the_scale(rows)
         return rows
+
+    def _heed(self, row: Row, meaning: Meaning) -> None:
+        """Apply what an unread cell says of its row, or ask if that could be meant otherwise."""
+        name = meaning.column
+        said = f"'{row.unread[name][:40]}' in '{name}'"
+        if meaning.change and (meaning.sure or self.options.mapping.get(name) == APPLY):
+            meaning.change(row)
+            self.applied.add(name)
+            self.notes.add(f"{said} is taken to mean that {meaning.says}.", row.number)
+            return
+        error = InputError(f"{said} may mean that {meaning.says}. {meaning.advice}")
+        row.errors.append((name, error))
+        self.fault(row, error, name)
+        self.reading.asks.add("columns")
+        self.reading.columns.setdefault(name, meaning.prompt)
 
     @property
     def _is_export(self) -> bool:
@@ -204,7 +236,10 @@ class _Reader:
     def part(self, row: Row) -> _Part | None:
         """Convert a row by itself, so that a fault in one part of a study names that part's row."""
         try:
-            entry, conversion = self._answered(row, entry_of(row, self.columns, self.options.exact))
+            entry = entry_of(row, self.columns, self.options.exact)
+            if not self._is_export:
+                summary_rows.refuse_by_name(row, entry)
+            entry, conversion = self._answered(row, entry)
             prefer = self.options.prefer_in.get(row.number) or self.fill.get("prefer")
             if prefer and conversion.alternative and "prefer" not in entry.results[0]:
                 entry, conversion = self._answered(row, self._with(row, entry, "prefer", prefer))
@@ -256,6 +291,13 @@ class _Reader:
                 "exported_estimate",
             )
 
+    def without_summaries(self, parts: list[_Part]) -> list[_Part]:
+        """Refuse each row that pools others."""
+        found = {} if self._is_export else summary_rows.among(parts)
+        for place, cause in found.items():
+            self.fault(parts[place].row, InputError(cause, "study"))
+        return [part for place, part in enumerate(parts) if place not in found]
+
     def question_the_scale(self, parts: list[_Part]) -> None:
         read = [(part.row, part.conversion) for part in parts]
         if not self._is_export and (doubt := doubts.about_the_scale(read, self.measure)):
@@ -263,10 +305,7 @@ class _Reader:
 
     def _raise(self, doubt: doubts.Doubt) -> None:
         self.reading.asks.update(doubt.asks)
-        if doubt.grave:
-            self.fault(doubt.row, InputError(doubt.cause, doubt.field))
-        else:
-            self.notes.add(doubt.cause, doubt.row.number)
+        self.fault(doubt.row, InputError(doubt.cause, doubt.field))
 
     def study(self, parts: list[_Part]) -> None:
         row, entry, conversion = parts[0]
@@ -284,10 +323,13 @@ class _Reader:
 
     def finished(self) -> Reading:
         reading = self.reading
-        if kept := dict.fromkeys(name for each in reading.entries for name in each.characteristics):
+        names = (name for each in reading.entries for name in each.characteristics)
+        if kept := dict.fromkeys(name for name in names if name not in self.applied):
             self.notes.add(
                 f"Kept as characteristics, and not used in any result: {', '.join(kept)}."
             )
+        for name, places in self.cells.rescaled.items():
+            self.notes.add(f"'{name}' is read as out of {10**places:,}, with its SE or limits.")
         if personal := self.cells.personal:
             self.notes.add(f"Not kept, since they may identify people: {', '.join(personal)}.")
         if self.unneeded and not reading.faults:

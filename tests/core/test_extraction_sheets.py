@@ -252,8 +252,8 @@ def test_ratios_or_proportions_with_an_se_are_questioned():
         with pytest.raises(TableError, match="would be read as the log"):
             read(text, measure)
     assert read(ratios, "risk-ratio", fill={"estimate_scale": "mixed"})[0] == (-0.357, 0.2)
-    mild = reading("study,estimate,se|A,0.7,0.2", ODDS)
-    assert (mild.faults, mild.asks) == ([], {"estimate_scale"})
+    single = reading("study,estimate,se|A,0.7,0.2", ODDS)
+    assert ([fault.row for fault in single.faults], single.asks) == ([2], {"estimate_scale"})
     assert not reading(ratios.replace("estimate", "yi"), ODDS).asks
     assert not reading("study,estimate,se|A,-2,0.2|B,0.2,0.08", "proportion").asks
 

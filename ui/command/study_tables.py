@@ -50,8 +50,11 @@ def read(options: argparse.Namespace, measure: Measure) -> Read:
     sheet = open_table(contents_of(options.files[0], LIMITS.megabytes), options.sheet)
     reading = read_rows(sheet, measure, _chosen(options))
     hints = [hint for name, hint in _ANSWERS.items() if name in reading.asks]
+    for column, prompt in reading.columns.items():
+        choices = (f"--map '{column}={to}' ({label})" for label, to in prompt.answers.items())
+        hints.append(f"Give {' or '.join(choices)}.")
     if reading.faults:
-        other = min(reading.asks - _ANSWERS.keys(), default=None)
+        other = min(reading.asks - {*_ANSWERS, "columns"}, default=None)
         raise InputError("\n".join([str(TableError(reading.faults)), *hints]), other)
     if any(conversion.alternative for conversion in reading.conversions) and not options.prefer:
         hints.append("To choose for yourself, give --prefer reported or --prefer rebuilt.")

@@ -33,10 +33,12 @@ def table_import(draft: Draft, question: Question) -> None:
         with verdict:
             if reading.faults:
                 _show_faults(reading)
-                return
-            _show_lines([*layout_notes, *reading.notes])
+            else:
+                _show_lines([*layout_notes, *reading.notes])
         if questions.waiting:
             raise IncompleteError(f"Next, answer: {questions.waiting[0]}")
+        if reading.faults:
+            return
         ready = True
         st.success(f"{counted(len(reading.entries))} read.", icon=":material/check_circle:")
     if not ready:

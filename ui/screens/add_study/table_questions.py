@@ -21,6 +21,7 @@ from ppcore.tables.sheets import Sheet
 from ppcore.tables.studies import ASSUMABLE, Reading, read_rows
 from ui.forms.result_questions import ask
 from ui.widgets.inputs import DECIMAL_MARKS, IncompleteError
+from ui.widgets.messages import md
 
 _WEIGHTS = Prompt(
     "What are the weights?",
@@ -66,6 +67,7 @@ class TableQuestions:
         asked: set[str] = set()
         own: dict[str, Callable[[], Options]] = {
             "decimal": self._decimal,
+            "columns": self._columns,
             "weights": self._weights,
             "control": self._controls,
             "convert": self._convert,
@@ -95,6 +97,16 @@ class TableQuestions:
         labels = {label: label for label in DECIMAL_MARKS}
         mark = self._ask(Prompt("Which decimal mark does this table use?", labels), "decimal")
         return replace(self._options, decimal=DECIMAL_MARKS.get(mark or ""))
+
+    def _columns(self) -> Options:
+        asked: set[str] = set()
+        while name := next((n for n in self.reading.columns if n not in asked), None):
+            asked.add(name)
+            prompt = self.reading.columns[name]
+            if meaning := self._ask(prompt._replace(text=md(prompt.text)), f"column:{name}"):
+                mapping = {**self._options.mapping, name: meaning}
+                self._read_with(replace(self._options, mapping=mapping))
+        return self._options
 
     def _weights(self) -> Options:
         options = self._options
