@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from ppcore.models.linear_normal import Posterior, Prior, all_at_once, intercept_only
+from ppcore.models.linear_normal import Posterior, Prior, all_at_once, fitted_values, intercept_only
 from ppcore.numerics import Array
 
-_STEPS = np.linspace(0, 1, 9)
+_STEPS = np.linspace(0, 1, 33)
 
 
 class Reml(NamedTuple):
@@ -35,10 +35,10 @@ def reml_tau(design: Array, estimates: Array, variances: Array) -> float:
     taus = np.append(0, np.geomspace(smallest / 100, 2 * (np.ptp(estimates) + largest), 80))
     best = int(least_squares(design, estimates, variances, taus).log_marginal.argmax())
     low, high = taus[max(best - 1, 0)], taus[min(best + 1, len(taus) - 1)]
-    for _ in range(5):
+    for _ in range(3):
         taus = low + (high - low) * _STEPS
-        fitted, spread = least_squares(design, estimates, variances, taus).fitted(design)
         weights = 1 / (variances[:, None] + taus**2)
+        fitted, spread = fitted_values(design, estimates, weights)
         score = (weights**2 * ((estimates[:, None] - fitted) ** 2 + spread) - weights).sum(axis=0)
         last = int(np.flatnonzero(score[:-1] > 0).max(initial=0))
         low, high = taus[last], taus[last + 1]

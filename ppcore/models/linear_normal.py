@@ -6,6 +6,7 @@ priors with means m and precisions P. Then (Lindley and Smith 1972; with X = 1, 
     covariance = (P + XᵀWX)⁻¹,    mean = covariance (Pm + XᵀWy).
 
 `weights` has shape (studies, nodes): each column is one value of τ, with 1 / (SE² + τ²).
+The first column of a design is the intercept's ones.
 """
 
 from collections.abc import Callable
@@ -41,12 +42,14 @@ class Posterior(NamedTuple):
 
     def fitted(self, design: Array) -> tuple[Array, Array]:
         """Return the mean and variance of xβ, for one x a row or for one row at every x."""
-        x = design[:, None]
-        if design.shape[1] == 1:  # the same, several times as fast
-            return self.mean[..., 0] * design, self.covariance[..., 0, 0] * design**2
-        return (self.mean * x).sum(-1), (self.covariance * x[..., None] * x[..., None, :]).sum(
-            (-2, -1)
-        )
+        if design.shape[1] == 1:  # the same, with no arithmetic
+            return self.mean[..., 0], self.covariance[..., 0, 0]
+        products = design[:, :, None] * design[:, None]
+        if len(self.mean) == 1:
+            flattened = self.covariance[0].reshape(self.mean.shape[1], -1)
+            return design @ self.mean[0].T, products.reshape(len(design), -1) @ flattened.T
+        mean = np.einsum("snc,sc->sn", self.mean, design)
+        return mean, np.einsum("sncd,scd->sn", self.covariance, products)
 
 
 def intercept_only(estimates: Array) -> Array:
@@ -68,13 +71,17 @@ def in_sequence(design: Array, estimates: Array, weights: Array, prior: Prior) -
 
 def all_at_once(design: Array, estimates: Array, weights: Array, prior: Prior) -> Posterior:
     """Return one row for each row of `estimates`, which are whole literatures."""
-    origin = np.average(estimates[0], weights=weights[:, 0] + 1e-300)
-    centred, (studies, nodes) = estimates - origin, weights.shape
-    weighted = (weights[..., None] * design[:, None]).reshape(studies, -1)
-    precision = (design.T @ weighted).reshape(-1, nodes, design.shape[1]).swapaxes(0, 1)
-    score = (centred @ weighted).reshape(len(estimates), nodes, -1)
+    origin = float(estimates[0, weights[:, 0].argmax()])
+    centred = estimates - origin
     deviance = (centred * centred) @ weights - np.log(weights + 1e-300).sum(axis=0)
-    return _completed(precision[None], score, deviance, prior, origin)
+    return _completed(*_totals(design, centred, weights), deviance, prior, origin)
+
+
+def fitted_values(design: Array, estimates: Array, weights: Array) -> tuple[Array, Array]:
+    """Return each study's fitted value and its variance under a flat prior, for one literature."""
+    precision, score = _totals(design, estimates[None], weights)
+    mean, covariance, _ = solved(precision, score, Prior.flat(design.shape[1]))
+    return Posterior(mean, mean, covariance).fitted(design)
 
 
 def without_each(design: Array, estimates: Array, weights: Array, prior: Prior) -> Posterior:
@@ -102,18 +109,28 @@ def solved(precision: Array, score: Array, prior: Prior) -> tuple[Array, Array, 
     """From XᵀWX and XᵀWy, return the posterior's mean and covariance, and its whole score."""
     precision, score = precision + np.diag(prior.precision), score + prior.precision * prior.mean
     if len(prior.mean) == 1:
-        return score / precision[..., 0], 1 / precision, score
+        return score / precision[..., 0], np.reciprocal(precision, out=precision), score
     covariance = np.linalg.inv(precision)
     return (covariance @ score[..., None])[..., 0], covariance, score
+
+
+def _totals(design: Array, estimates: Array, weights: Array) -> tuple[Array, Array]:
+    """Return XᵀWX, and XᵀWy for each literature."""
+    studies, width = design.shape
+    products = (design[:, :, None] * design[:, None]).reshape(studies, -1)
+    score = np.stack([(estimates * column) @ weights for column in design.T], axis=-1)
+    return (weights.T @ products).reshape(1, -1, width, width), score
 
 
 def _information(
     summed: Callable[[Array], Array], design: Array, estimates: Array, weights: Array
 ) -> tuple[Array, Array]:
-    weighted = weights[..., None] * design[:, None]
-    return summed(weighted[..., None] * design[:, None, None]), summed(
-        weighted * estimates[:, None, None]
-    )
+    """Sum each study's terms of XᵀWX and of XᵀWy, in some way that leaves a row for each."""
+    terms, outer = weights[..., None], weights[..., None, None]
+    if design.shape[1] > 1:
+        terms = terms * design[:, None]
+        outer = terms[..., None] * design[:, None, None]
+    return summed(outer), summed(terms * estimates[:, None, None])
 
 
 def _completed(
@@ -123,5 +140,6 @@ def _completed(
     shift = origin * np.eye(len(prior.mean))[0]
     mean, covariance, score = solved(precision, score, prior._replace(mean=prior.mean - shift))
     volume = covariance[..., 0, 0] if len(shift) == 1 else np.linalg.det(covariance)
-    log_marginal = 0.5 * (np.log(volume) + (mean * score).sum(axis=-1) - deviance)
-    return Posterior(log_marginal, mean + shift, covariance)
+    log_marginal = 0.5 * (np.log(volume) + np.einsum("...c,...c", mean, score) - deviance)
+    mean[..., 0] += origin
+    return Posterior(log_marginal, mean, covariance)
