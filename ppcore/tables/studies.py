@@ -27,6 +27,10 @@ from ppcore.tables.rows import Row, RowReader, result_cells
 from ppcore.tables.sheets import Limits, Sheet, read_sheet
 
 LIMITS = Limits(rows=20_000, megabytes=20)
+_NEEDS_ICC = (
+    "The design names clusters, so the SE needs an ICC and the cluster size. Give an ICC of 0 if "
+    "the numbers already allow for them."
+)
 ASSUMABLE = ("r", "icc", "cluster_size", "sample_correlation")  # often taken from similar studies
 
 
@@ -243,14 +247,14 @@ class _Reader:
             prefer = self.options.prefer_in.get(row.number) or self.fill.get("prefer")
             if prefer and conversion.alternative and "prefer" not in entry.results[0]:
                 entry, conversion = self._answered(row, self._with(row, entry, "prefer", prefer))
+            if doubts.ignores_clusters(row, conversion) and not self._is_export:
+                if not (icc := self.fill.get("icc")):
+                    raise InputError(_NEEDS_ICC, "icc")
+                entry, conversion = self._answered(row, self._with(row, entry, "icc", icc))
             self._check_exported(row, conversion)
         except InputError as error:
             self.fault(row, (isinstance(error, LackingError) and row.inexact) or error)
             return None
-        if doubts.ignores_clusters(row, conversion):
-            self.notes.add(
-                "The design names clusters, but no ICC is given to allow for them.", row.number
-            )
         return _Part(row, entry, conversion)
 
     def _answered(self, row: Row, entry: Entry) -> tuple[Entry, Conversion]:

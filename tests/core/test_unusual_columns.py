@@ -277,3 +277,14 @@ def test_the_command_says_how_to_answer_for_a_column(tmp_path, capsys):
     assert main(command) == 2
     assert "--map 'Reverse scored=apply'" in capsys.readouterr().err
     assert main([*command, "--map", "Reverse scored=apply"]) == 0
+
+
+def test_a_trial_that_is_called_clustered_needs_its_icc():
+    text = f"Study,Design,{COUNTS}|A,Cluster RCT,{TWO_BY_TWO}"
+    assert (asked := reading(text, ODDS)).asks == {"icc"}
+    with pytest.raises(InputError, match="names clusters"):
+        asked.checked()
+    estimate, se = numbers(f"Study,{COUNTS}|A,{TWO_BY_TWO}", ODDS)
+    assert numbers(text, ODDS, fill={"icc": "0"}) == pytest.approx([estimate, se])
+    widened = numbers(text, ODDS, fill={"icc": "0.05", "cluster_size": "21"})
+    assert widened == pytest.approx([estimate, se * 2**0.5])
