@@ -40,7 +40,7 @@ with st.container():
     st.container(key="answer").markdown(badge + md(wording.answer(chain, question.settings)))
     if is_latest:
         read_again.notice(question)
-        findings_beside_headline(question, chain_of(question, None if chain is saved else what_if))
+    beside_headline = st.container()
 
 if not question.included:
     st.markdown(md(wording.starting_point(chain)))
@@ -74,6 +74,9 @@ with picture:
     chain_view.link_detail(question, chain, index)
     if can_edit:
         link_choice.data_button(question, question.included[index])
+if is_latest:  # computed while the browser draws the pictures
+    with beside_headline:
+        findings_beside_headline(question, chain_of(question, None if chain is saved else what_if))
 
 st.header("Under the other passing rules", anchor=False)
 with st.columns([7, 3], gap="large")[0]:

@@ -281,7 +281,8 @@ def test_the_command_says_how_to_answer_for_a_column(tmp_path, capsys):
 
 def test_a_trial_that_is_called_clustered_needs_its_icc():
     text = f"Study,Design,{COUNTS}|A,Cluster RCT,{TWO_BY_TWO}"
-    assert (asked := reading(text, ODDS)).asks == {"icc"}
+    asked = reading(text, ODDS)
+    assert asked.asks == {"icc"}
     with pytest.raises(InputError, match="names clusters"):
         asked.checked()
     estimate, se = numbers(f"Study,{COUNTS}|A,{TWO_BY_TWO}", ODDS)

@@ -31,6 +31,7 @@ from ppcore.models.specification import Specification
 from ppcore.models.study import Step, Study, normal_terms
 from ppcore.numerics import Array, blocks, grids, log_normal, log_sum
 
+_KEPT_BLOCKS = 4  # so that a chain of usual length is read without a second sweep
 _BLOCK = 16
 _FAR = 2.0  # SDs of a prior
 _HOPELESS = 200.0  # in log units: so far below the pilot's peak, no exact curve can put mass
@@ -52,7 +53,7 @@ class RandomOnGrid(OnGrid):
         self.proper = self.finite_moments > 0
         self.heavy |= (self.finite_moments <= 2) & isinstance(model.prior, Flat)
         self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies), _BLOCK)]
-        self._joints = lru_cache(maxsize=1)(self._joints_from)
+        self._joints = lru_cache(maxsize=_KEPT_BLOCKS)(self._joints_from)
         self._finest = 0.5 * math.log(pilot.variances[-1, 0]) - 1
         self.log_tau, self.nodes = self._taus_from(pilot), self._nodes_from(pilot)
         for _ in range(grids.MAX_PASSES):
