@@ -271,7 +271,8 @@ def test_an_answer_that_one_study_holds_back_says_so():
     chain = replay(Model.of("smd"), studies)
     assert chain.effect.lower < 0 < replay(chain.model, studies[:4]).effect.lower
     said = [each.text for each in findings(chain) if each.kind == "one-study"]
-    assert said == [f"Without {studies[4].label}, the interval would no longer include no effect."]
+    outcome = "the whole interval would lie on one side of no effect"
+    assert said == [f"Without {studies[4].label}, {outcome}."]
 
 
 @pytest.mark.parametrize(

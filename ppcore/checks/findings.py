@@ -171,7 +171,7 @@ def _one_study(chain: Chain) -> Finding | None:
     if not side:
         sides = np.abs([conclusion(results[row], chain.model) for row in range(len(places))])
         which = f"{'any one of ' if sides.sum() > 1 else ''}{_named(chain, places[sides > 0])}"
-        text = f"Without {which}, the interval would no longer include no effect."
+        text = f"Without {which}, the whole interval would lie on one side of no effect."
         return Finding(Severity.NOTE, "one-study", text) if sides.any() else None
     ends = side * results.column("lower" if side > 0 else "upper")
     weakest = int(np.nan_to_num(ends, nan=-np.inf).argmin())

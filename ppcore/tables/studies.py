@@ -124,7 +124,9 @@ class _Reader:
 
     def fault(self, row: Row, error: InputError, column: str | None = None) -> None:
         field, asks = error.field or "", self.reading.asks
-        number, place = row.places.get(field, (row.number, self.names.get(field)))
+        alike = (field, *(ESTIMATES if field == "estimate" else ()))
+        heading = next((self.names[each] for each in alike if each in self.names), None)
+        number, place = row.places.get(field, (row.number, heading))
         place = place if place in self.sheet.header else self.names.get(place or "", place)
         pasted = self.names.get("result") if "result" in row.values and field in ESTIMATES else None
         column = column or (place if field in row.values else pasted or place)

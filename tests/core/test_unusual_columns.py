@@ -289,3 +289,8 @@ def test_a_trial_that_is_called_clustered_needs_its_icc():
     assert numbers(text, ODDS, fill={"icc": "0"}) == pytest.approx([estimate, se])
     widened = numbers(text, ODDS, fill={"icc": "0.05", "cluster_size": "21"})
     assert widened == pytest.approx([estimate, se * 2**0.5])
+
+
+def test_a_missing_estimate_is_named_by_its_own_heading():
+    with pytest.raises(InputError, match=r"Row 2, column 'Prevalence \(%\)'"):
+        reading("Study,Prevalence (%),Lower,Upper|A,,0.3,0.8|B,2,1,4", "proportion").checked()
