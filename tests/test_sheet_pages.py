@@ -208,5 +208,6 @@ def test_a_column_that_may_change_its_rows_is_asked_about(store):
     )
     app, saved = opened(store, "mean-difference", table)
     question = "Does 'Reverse scored' mean that the sign must still be reversed?"
+    assert md(f"Next, answer: {question}") in [each.value for each in app.test.info]
     app.set({md(question): "Yes, read the rows that way"}).click("Add 2 studies to the chain")
     assert estimates(saved()) == [(-2, 1.131), (3, 1.131)]

@@ -85,8 +85,9 @@ class TableQuestions:
         if options != self._options:
             self._options, self.reading = options, read_rows(self._sheet, self._measure, options)
 
-    def _ask(self, prompt: Prompt, name: str) -> str | None:
-        if (answer := ask(prompt, f"{self._key}:{name}")) is None:
+    def _ask(self, prompt: Prompt, name: str, quotes_file: bool = False) -> str | None:
+        shown = prompt._replace(text=md(prompt.text)) if quotes_file else prompt
+        if (answer := ask(shown, f"{self._key}:{name}")) is None:
             self.waiting.append(prompt.text)
         return answer
 
@@ -103,7 +104,7 @@ class TableQuestions:
         while name := next((n for n in self.reading.columns if n not in asked), None):
             asked.add(name)
             prompt = self.reading.columns[name]
-            if meaning := self._ask(prompt._replace(text=md(prompt.text)), f"column:{name}"):
+            if meaning := self._ask(prompt, f"column:{name}", quotes_file=True):
                 mapping = {**self._options.mapping, name: meaning}
                 self._read_with(replace(self._options, mapping=mapping))
         return self._options
