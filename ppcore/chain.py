@@ -291,10 +291,7 @@ class Chain:
         """
         link = self._steps[index]
         if locked := (study := link.study).locked:
-            read = locked.inflated(inflation).read(
-                study.likelihood, study.weight, self.model.reporting
-            )
-            return self._summary(read[1])
+            return self._summary(self._read_against(locked.inflated(inflation), study)[1])
         return self._summary(
             self.fit.posterior(link._replace(inflation=inflation if link.state else 1))
         )
@@ -303,7 +300,7 @@ class Chain:
         """Return the prior and the posterior of one study's own effect."""
         link = self._steps[index]
         if locked := link.study.locked:
-            return locked.read(link.study.likelihood, link.study.weight, self.model.reporting)
+            return self._read_against(locked, link.study)
         return self.fit.passed(link.state, link.inflation), self.fit.posterior(link)
 
     def __len__(self) -> int:
@@ -316,6 +313,9 @@ class Chain:
     def _summary(self, distribution: Distribution | None) -> Summary | None:
         return summary_of(summarise(distribution, self.level))
 
+    def _read_against(self, locked: PassedPrior, study: Study) -> tuple[Distribution, Distribution]:
+        return locked.read(study.likelihood, study.weight, self.model.reporting)
+
     def _read(self, part: slice) -> tuple[Link, ...]:
         links = self._steps[part]
         readings: Readings = self.fit.read(links, self.level)
@@ -323,9 +323,7 @@ class Chain:
             if study.locked:
                 nodes = study.locked.on_nodes(study.likelihood)
                 readings.positions[row] = position(*nodes, study.likelihood)
-                prior, posterior = study.locked.read(
-                    study.likelihood, study.weight, self.model.reporting
-                )
+                prior, posterior = self._read_against(study.locked, study)
                 readings.priors[row], readings.posteriors[row] = (
                     summarise(each, self.level) for each in (prior, posterior)
                 )
