@@ -18,7 +18,7 @@ from ppcore.errors import InputError
 from ppcore.models.model import Model
 from ppcore.models.study import Study
 
-_OF_A_STUDY = ("likelihood", "weight", "inflation")
+_OF_A_STUDY = ("likelihood", "weight", "inflation", "publication", "implied_se")
 
 
 class Alteration(NamedTuple):

@@ -51,8 +51,11 @@ def audit_lock(question: Question, lock: Lock) -> LockAudit:
     users = [study for study in question.studies.values() if study.entry.lock == lock.id]
     entered = _entered(question)
     earlier = [each.entry for version, each in entered.items() if version < lock.id]
-    corrected = [s for s in then.included if not s.stored.agrees_with(entered[s.id].stored)]
-    as_first = [s.entry.study_with(entered[s.id].stored) for s in then.included]
+    corrected = [s for s in then.included if _reads_otherwise(s, entered[s.id], then)]
+    as_first = [
+        replace(entered[s.id].study, weight=s.study.weight, inflation=s.study.inflation)
+        for s in then.included
+    ]
     until = min((study.id for study in users), default=question.version + 1)
     since = [study for study in question.included if lock.id < study.id < until]
     excluded = [study for study in then.studies.values() if study.excluded]
@@ -70,6 +73,11 @@ def audit_lock(question: Question, lock: Lock) -> LockAudit:
         Otherwise(corrected, as_first),
         Otherwise(since, [*then.evidence, *(study.study for study in since)]),
     )
+
+
+def _reads_otherwise(now: StoredStudy, first: StoredStudy, question: Question) -> bool:
+    relabelled = now.study.is_published != first.study.is_published
+    return not now.stored.agrees_with(first.stored) or (relabelled and question.model.rule.adjusts)
 
 
 def lock_gap(question: Question, lock_id: int) -> str | None:

@@ -9,20 +9,24 @@ from ppcore.errors import InputError
 from ppcore.measures import Measure
 from ppcore.models.model import Model
 from ppcore.models.passed import PassedPrior
-from ppcore.models.study import check_inflation
+from ppcore.models.study import PUBLISHED, check_inflation, check_publication
 from ppcore.participants.recipe import Recipe
 from ppcore.reported.entries import MAX_LABEL, Entry, check_text
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`positive` says what an effect above the null means; `prior_source` justifies the prior."""
+    """`positive` says what an effect above the null means; `prior_source` justifies the prior.
+
+    `publication` is that of a new study that does not state its own.
+    """
 
     title: str
     model: Model
     positive: str = ""
     inclusion: str = ""
     prior_source: str = ""
+    publication: str = PUBLISHED
 
     def check(self) -> None:
         """Refuse what may not be written to a record."""
@@ -33,6 +37,7 @@ class Settings:
         check_text(self.inclusion, "inclusion rule")
         check_text(self.prior_source, "source of the prior")
         check_inflation(self.model.inflation)
+        check_publication(self.publication)
 
     def as_json(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -40,6 +45,7 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        stored = {"publication": PUBLISHED} | stored  # the first release did not ask
         texts = {each.name: stored[each.name] for each in fields(cls) if each.name != "model"}
         return cls(model=Model.from_text(stored["model"]), **texts)
 

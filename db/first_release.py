@@ -143,7 +143,8 @@ def _result(cells: Cells, measure: str, exact: bool) -> Conversion:
         and cells.get("design", "independent") == "independent"
         and 1 <= min(n1, n2) <= max(n1, n2) <= 1e10
     ):
-        result = replace(result, size=1 / (1 / n1 + 1 / n2))
+        size = 1 / (1 / n1 + 1 / n2)
+        result = replace(result, size=size, implied_se=size**-0.5 if measure == "smd" else None)
     return _finished(result, cells, exact)
 
 
@@ -248,11 +249,15 @@ def _counts(arms: Sequence[Cells], measure: str) -> Conversion:
     else:
         variance = b / (a * (a + b)) + d / (c * (c + d))
         normal = Estimate(math.log(a * (c + d) / (c * (a + b))), math.sqrt(variance))
+    risk = (a + c) / (a + b + c + d)
+    pooled = (1 / (risk * (1 - risk)) if odds else (1 - risk) / risk) * (1 / (a + b) + 1 / (c + d))
     a, b, c, d = table
     if a + c == 0 or (odds and b + d == 0):
         return Conversion(normal, curve=FLAT)
     curve = Formula("hypergeometric" if odds else "two-binomials", table)
-    return Conversion(normal, curve=curve, size=(a + b) * (c + d) / sum(table))
+    return Conversion(
+        normal, curve=curve, size=(a + b) * (c + d) / sum(table), implied_se=math.sqrt(pooled)
+    )
 
 
 def _hedges(df: float) -> float:
@@ -266,7 +271,8 @@ def _sd(cells: Cells, group: str, n: float) -> float:
 
 def _two_groups(g: float, n1: float, n2: float) -> Conversion:
     se = math.sqrt(1 / n1 + 1 / n2 + g**2 / (2 * (n1 + n2)))
-    return Conversion(Estimate(g, se), size=n1 * n2 / (n1 + n2))
+    size = n1 * n2 / (n1 + n2)
+    return Conversion(Estimate(g, se), size=size, implied_se=size**-0.5)
 
 
 def _means(arms: Sequence[Cells], measure: str) -> Conversion:
@@ -325,7 +331,9 @@ def _one_group(cells: Cells, measure: str) -> Conversion:
 
 def _between_measures(result: Conversion, source: str, target: str) -> Conversion:
     noun = {"smd": "standardised difference"}.get(source, source.replace("-", " "))
-    result = replace(result, form=f"{result.form}, converted from {noun}", size=None)
+    result = replace(
+        result, form=f"{result.form}, converted from {noun}", size=None, implied_se=None
+    )
     if not result.informative:
         return result
     effect, se, logistic_sd = result.normal.estimate, result.normal.se, math.pi / math.sqrt(3)

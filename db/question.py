@@ -152,6 +152,11 @@ class Question:
     def against_its_lock(self, study: Study, entry: Entry) -> Study:
         return replace(study, locked=self.locked_prior(entry.lock)) if entry.lock else study
 
+    def as_new_study(self, entry: Entry) -> Study:
+        """Return the study that adding an entry would put in the chain."""
+        study = entry.with_publication(self.settings.publication).study(self.model.measure)
+        return self.against_its_lock(study, entry)
+
     def as_of(self, version: int) -> "Question":
         if not 1 <= version <= self.version:
             raise InputError(f"This question has versions 1 to {self.version}, not {version}.")
@@ -241,7 +246,7 @@ def advanced(question_id: str, before: Question | None, events: Sequence[Event])
 
 def stored_study(event: Event, body: Mapping[str, Any], measure: Measure) -> StoredStudy:
     """Return the study in the `body` of an event that added or amended it."""
-    entry = Entry.from_json(body["entry"] | {"notes": event.notes})
+    entry = Entry.from_json(body["entry"] | {"notes": event.notes}).with_publication()
     study, stored = body.get("study", event.sequence), stored_conversion(body, measure)
     return StoredStudy(study, entry, stored, measure, has_rows=bool(entry.rows_digest))
 

@@ -84,7 +84,9 @@ def _completed(steps: Sequence[Change], before: Question | None) -> Iterator[Cha
                 result = old.stored
             else:
                 result = entry.convert(settings.model.measure)
-            step = step._replace(body=step.body | {"likelihood": result.as_json()})
+            origin = entry.with_publication(settings.publication).publication
+            stated = step.body["entry"] | {"publication": origin}
+            step = step._replace(body=step.body | {"entry": stated, "likelihood": result.as_json()})
         yield step
 
 

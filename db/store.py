@@ -33,6 +33,7 @@ from db.scrubbing import scrub
 from db.tables import EventRow, MemberRow, ParticipantRows, QuestionRow
 from ppcore import jobs
 from ppcore.errors import InputError
+from ppcore.models.study import UNPUBLISHED
 from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Rows
 from ppcore.reported.duplicates import find_duplicates, refuse_likely
@@ -150,7 +151,7 @@ class Store:
                     connection,
                     question_id,
                     question,
-                    [changes.add(Entry(label, (result,)))],
+                    [changes.add(Entry(label, (result,), publication=UNPUBLISHED))],
                     "",
                     token,
                 )

@@ -46,7 +46,7 @@ elif way == DATA:
 else:
     inputs, preview = st.columns(2, gap="large")
     with inputs:
-        about = study_form.About(draft)
+        about = study_form.About(draft, question)
     with preview.container(border=True), hinting():
         st.subheader("Before you save", anchor=False)
         with inputs:

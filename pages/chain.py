@@ -6,7 +6,7 @@ from db.access import Role
 from db.events import sha256
 from ppcore.errors import InputError
 from ui.charts.densities import prior_plot
-from ui.screens.chain import chain_view
+from ui.screens.chain import adjustment_view, chain_view
 from ui.text import terms, wording
 from ui.text.chain_text import model_line
 from ui.what_if import WhatIf, chain_of
@@ -38,6 +38,7 @@ with st.container():
         )
     badge = "" if chain is saved else ":orange-badge[What-if] "
     st.container(key="answer").markdown(badge + md(wording.answer(chain, question.settings)))
+    beside_answer = st.container()
     if is_latest:
         read_again.notice(question)
     beside_headline = st.container()
@@ -65,6 +66,7 @@ with st.columns([7, 3], gap="large")[0]:
     chain_view.key_figures(chain)
     chain_view.shares(chain)
 
+steps = st.container()
 st.header("One link up close", anchor=False, help=terms.MEANINGS[terms.LINK])
 link_choice.link_picker(question, index)
 picture, dials = st.columns([7, 3], gap="large")
@@ -74,9 +76,14 @@ with picture:
     chain_view.link_detail(question, chain, index)
     if can_edit:
         link_choice.data_button(question, question.included[index])
-if is_latest:  # computed while the browser draws the pictures
+with beside_answer:  # computed while the browser draws the pictures
+    adjustment_view.beside_the_answer(chain, offer=is_latest and chain is saved)
+if is_latest:
     with beside_headline:
         findings_beside_headline(question, chain_of(question, None if chain is saved else what_if))
+
+with steps:
+    adjustment_view.steps(chain)
 
 st.header("Under the other passing rules", anchor=False)
 with st.columns([7, 3], gap="large")[0]:

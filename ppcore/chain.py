@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +13,16 @@ from ppcore.distributions import Distribution
 from ppcore.distributions.families import Flat, Normal
 from ppcore.distributions.scales import IDENTITY
 from ppcore.distributions.summaries import Summaries, Summary, summarise, summary_of
+from ppcore.distributions.usual import UsualEffect
 from ppcore.errors import InputError, TooExtremeError
 from ppcore.models.belief import normal_prior
 from ppcore.models.classical import Reml, reml
-from ppcore.models.interface import Predictions, Readings
+from ppcore.models.interface import Doubts, Predictions, Readings
 from ppcore.models.model import Model
 from ppcore.models.passed import PassedPrior, core_of
-from ppcore.models.prediction import position, prediction
+from ppcore.models.prediction import position, prediction, score
 from ppcore.models.replication import Replicator
+from ppcore.models.rules.random_effects import RANDOM_EFFECTS
 from ppcore.models.study import Step, Study, check_inflation, normal_terms
 from ppcore.numerics import Array, Indices
 
@@ -34,7 +36,8 @@ class Link(NamedTuple):
 
     `prior`, `posterior` and `alone` concern the study's own effect: before it, with the passed
     prior, and with only the starting prior. `effect` and `tau` are what has accumulated after it.
-    `predictive_cdf` is the chance, before the study, of an estimate at or below the one observed.
+    `predictive_cdf` is the chance, before the study, of an estimate at or below the one observed,
+    and `log_score` the log density of that estimate.
     """
 
     study: Study
@@ -45,6 +48,7 @@ class Link(NamedTuple):
     effect: Summary | None
     tau: Summary | None
     predictive_cdf: float | None
+    log_score: float | None
 
 
 class BayesFactors(NamedTuple):
@@ -72,7 +76,7 @@ def replay(model: Model, studies: Iterable[Study], level: float = 0.95) -> "Chai
 def check_replayable(model: Model, studies: tuple[Study, ...]) -> None:
     """Raise whatever `replay` would, without the work of one that cannot be refused."""
     _check_size(model, studies)
-    usual = isinstance(model.prior, Normal | Flat) and model.rule.scale is IDENTITY
+    usual = isinstance(model.prior, Normal | Flat | UsualEffect) and model.rule.scale is IDENTITY
     if not (usual and _could_be_one_literature(model, studies)):
         replay(model, studies)
 
@@ -86,12 +90,19 @@ def _could_be_one_literature(model: Model, studies: tuple[Study, ...]) -> bool:
 
 
 def _check_size(model: Model, studies: tuple[Study, ...]) -> None:
-    limit = MAX_STUDIES if model.is_normal(studies) else MAX_STUDIES_ON_GRID
+    limit = (
+        MAX_STUDIES if model.is_normal(studies) and not model.rule.adjusts else MAX_STUDIES_ON_GRID
+    )
     if len(studies) > limit:
         raise InputError(
-            f"A chain holds up to {MAX_STUDIES:,} studies, or {MAX_STUDIES_ON_GRID:,} with exact "
-            f"likelihoods or a prior that is not normal; this one has {len(studies):,}."
+            f"A chain holds up to {MAX_STUDIES:,} studies, or {MAX_STUDIES_ON_GRID:,} with the robust "
+            f"rule, exact likelihoods or a prior that is not normal; this one has {len(studies):,}."
         )
+
+
+@lru_cache(maxsize=8)  # most sliders leave it as it is
+def _at_face_value(measure: str, studies: tuple[Study, ...], level: float) -> "Chain":
+    return replay(Model.of(measure, rule=RANDOM_EFFECTS.name), studies, level)
 
 
 class Chain:
@@ -132,13 +143,38 @@ class Chain:
     def as_normal(self) -> "Chain":
         """The chain of the counted studies, with each likelihood and the prior taken as normal."""
         studies = [replace(s, likelihood=s.likelihood.as_normal()) for s in self.fit.studies]
-        return replay(replace(self.model, prior=normal_prior(self.model)), studies, self.level)
+        prior = self.model.prior if self.model.rule.adjusts else normal_prior(self.model)
+        return replay(replace(self.model, prior=prior), studies, self.level)
+
+    @cached_property
+    def as_reported(self) -> "Chain | None":
+        """The studies at face value: random effects with default priors. None if the rule is that."""
+        if not self.model.rule.adjusts:
+            return None
+        return _at_face_value(self.model.measure.name, self.studies, self.level)
+
+    @cached_property
+    def prob_biased(self) -> float | None:
+        """The chance of publication bias, if the rule weighs it and a published study counts."""
+        return self.fit.prob_biased()
+
+    @cached_property
+    def doubts(self) -> Doubts | None:
+        """The steps from `as_reported` to `effect`, of which bias is the last."""
+        return self.fit.doubts(self.level)
+
+    @cached_property
+    def tested(self) -> "Chain":
+        """The chain whose model the predictive p-values test."""
+        if not self.model.rule.adjusts:
+            return self
+        return replay(self.model.under(RANDOM_EFFECTS), self.studies, self.level)
 
     @cached_property
     def replicator(self) -> Replicator:
         if not len(self.counted) or self.effect is None:
             raise InputError("There is no posterior to check yet. Add more studies.")
-        return self.fit.replicator()
+        return self.tested.fit.replicator()
 
     @property
     def order_matters(self) -> bool:
@@ -158,7 +194,7 @@ class Chain:
     @cached_property
     def tau(self) -> Summary | None:
         """The between-study SD, given all the studies. None if the rule learns none."""
-        return None if self._taus is None else summary_of(self._taus[-1])
+        return None if (tau := self.fit.tau(self.level)) is None else summary_of(tau)
 
     @cached_property
     def next_prior(self) -> Summary | None:
@@ -323,6 +359,7 @@ class Chain:
             if study.locked:
                 nodes = study.locked.on_nodes(study.likelihood)
                 readings.positions[row] = position(*nodes, study.likelihood)
+                readings.log_scores[row] = score(*nodes, study.likelihood)
                 prior, posterior = self._read_against(study.locked, study)
                 readings.priors[row], readings.posteriors[row] = (
                     summarise(each, self.level) for each in (prior, posterior)
@@ -340,9 +377,7 @@ class Chain:
                 link.study,
                 link.inflation,
                 *[summary_of(table[row]) for table in tables],  # type: ignore[call-arg,arg-type]
-                None if math.isnan(chance) else chance,
+                *[None if math.isnan(each[row]) else float(each[row]) for each in readings[2:]],
             )
-            for row, (link, chance) in enumerate(
-                zip(links, readings.positions.tolist(), strict=True)
-            )
+            for row, link in enumerate(links)
         )

@@ -1,7 +1,9 @@
-"""Three real literatures, entered from their published figures."""
+"""Real literatures, entered from their published figures."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
+from ppcore.models.study import PREREGISTERED
 from ppcore.reported.entries import Entry
 
 
@@ -13,6 +15,7 @@ class Example(NamedTuple):
     inclusion: str
     measure: str
     entries: tuple[Entry, ...]
+    rule: str = "random-effects"  # as in its publication
 
 
 def _trials(source: str, rows: list[tuple[str, int, int, int, int, int]]) -> tuple[Entry, ...]:
@@ -110,4 +113,36 @@ TEACHERS = Example(
         ],
     ),
 )
-EXAMPLES = (TRANSPLANT, BCG, TEACHERS)
+_MAGNESIUM = _trials(
+    "Counts from Egger, Davey Smith and Altman (2001), Systematic Reviews in Health Care, ch. 18",
+    [
+        ("Morton", 1984, 1, 40, 2, 36),
+        ("Rasmussen", 1986, 9, 135, 23, 135),
+        ("Smith", 1986, 2, 200, 7, 200),
+        ("Abraham", 1987, 1, 48, 1, 46),
+        ("Feldstedt", 1988, 10, 150, 8, 148),
+        ("Shechter", 1989, 1, 59, 9, 56),
+        ("Ceremuzynski", 1989, 1, 25, 3, 23),
+        ("Bertschat", 1989, 0, 22, 1, 21),
+        ("Singh", 1990, 6, 76, 11, 75),
+        ("Pereira", 1990, 1, 27, 7, 27),
+        ("Shechter", 1991, 2, 89, 12, 80),
+        ("Golf", 1991, 5, 23, 13, 33),
+        ("Thøgersen", 1991, 4, 130, 8, 122),
+        ("LIMIT-2", 1992, 90, 1159, 118, 1157),
+        ("Shechter", 1995, 4, 107, 17, 108),
+        ("ISIS-4", 1995, 2216, 29011, 2103, 29039),
+    ],
+)
+MAGNESIUM = Example(
+    "Magnesium",
+    "Fifteen trials promised to halve deaths after a heart attack. Then a huge one found nothing.",
+    "Does magnesium prevent death after a heart attack?",
+    "more deaths with magnesium",
+    "The sixteen trials listed by Egger, Davey Smith and Altman (2001). ISIS-4, with 58,050 "
+    "patients, would have been reported whatever it found, so it counts as preregistered.",
+    "odds-ratio",
+    (*_MAGNESIUM[:-1], replace(_MAGNESIUM[-1], publication=PREREGISTERED)),
+    "robust",
+)
+EXAMPLES = (TRANSPLANT, BCG, TEACHERS, MAGNESIUM)

@@ -16,6 +16,7 @@ def results(chain: Chain) -> dict[str, Any]:
         "scale": model.display.name,
         "level": chain.level,
         "effect": _summary(chain.effect),
+        **_adjustment(chain),
         "tau": _summary(chain.tau),
         "next_prior": _summary(chain.next_prior),
         "worth": _worth(chain),
@@ -36,12 +37,19 @@ def results(chain: Chain) -> dict[str, Any]:
                 "effect": _summary(link.effect),
                 "tau": _summary(link.tau),
                 "predictive_cdf": link.predictive_cdf,
+                "log_score": link.log_score,
                 "share": _finite(float(chain.shares[index])),
                 "shrinkage": _summary(chain.shrinkage[index]),
             }
             for index, link in enumerate(chain.links)
         ],
     }
+
+
+def _adjustment(chain: Chain) -> dict[str, Any]:
+    if chain.as_reported is None:
+        return {}
+    return {"as_reported": _summary(chain.as_reported.effect), "prob_biased": chain.prob_biased}
 
 
 def _worth(chain: Chain) -> float | None:

@@ -34,13 +34,13 @@ class WhatIf:
     def from_address(cls, question: Question, address: Mapping[str, str]) -> "WhatIf":
         """Read `rule`, `inflation`, `tau`, `weight.ID` and `inflation.ID`, ignoring nonsense."""
         model = question.model
+        with suppress(ValueError, KeyError):
+            model = model.under(RULES[address["rule"]])
         dials: dict[int, Entry] = {}
         for name, text in address.items():
             dial, _, study = name.partition(".")
             with suppress(ValueError, KeyError):
-                if name == "rule":
-                    model = replace(model, rule=RULES[text])
-                elif name == "inflation":
+                if name == "inflation":
                     check_inflation(float(text))
                     model = replace(model, inflation=float(text))
                 elif (
@@ -105,5 +105,4 @@ def with_excluded(question: Question, chain: Chain) -> tuple[Study, ...] | None:
 
 def chain_with(question: Question, entries: Iterable[Entry]) -> Chain:
     """Replay a question as it would be with these studies added."""
-    new = (question.against_its_lock(e.study(question.model.measure), e) for e in entries)
-    return replay(question.model, [*question.evidence, *new])
+    return replay(question.model, [*question.evidence, *map(question.as_new_study, entries)])

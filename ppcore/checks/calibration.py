@@ -4,6 +4,7 @@ Each is scored before it is seen (Dawid 1984). Its two-sided tail area under tha
 prior predictive check of Box (1980).
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,7 @@ from ppcore.checks import ALARM_RATE
 from ppcore.checks.comparison import under_rule
 from ppcore.distributions.families import Flat, Normal
 from ppcore.models.interface import Rule
-from ppcore.models.rules.common_effect import COMMON_EFFECT
-from ppcore.models.rules.random_effects import RANDOM_EFFECTS
+from ppcore.models.rules import main_rules
 from ppcore.numerics import Array, Indices
 
 _EARLY = 8  # links whose prior can be far from normal
@@ -49,7 +49,8 @@ def misses(chain: Chain) -> Misses:
 def _could_miss(chain: Chain) -> Indices:
     """Spare an exact prediction where a rough one puts the estimate well within its middle 80%."""
     model, counted = chain.model, chain.counted
-    if chain.is_normal or model.rule.refits or not isinstance(model.prior, Normal | Flat):
+    plain = isinstance(model.prior, Normal | Flat) and not (model.rule.refits or model.rule.adjusts)
+    if chain.is_normal or not plain:
         return counted
     spreads = np.hypot(chain.effects.column("sd"), np.nan_to_num(chain.taus.column("median")))
     means, kept = chain.effects.column("median"), counted[:_EARLY].tolist()
@@ -87,13 +88,11 @@ def too_low_coverage(chain: Chain) -> float | None:
     return float(inside / made) if made and bdtr(inside, made, 0.95) < ALARM_RATE else None
 
 
+@lru_cache(maxsize=4)
 def track_records(chain: Chain) -> dict[Rule, TrackRecord]:
-    """Score effects that differ, then a shared effect, on the studies that both could predict.
-
-    The chain's own rule is one of the two.
-    """
+    """Score the chain's rule and the other main ones, on the studies that all could predict."""
     own = chain.model.rule
-    rules = (own, COMMON_EFFECT) if own.effects_differ else (RANDOM_EFFECTS, own)
+    rules = dict.fromkeys([*(r for r in main_rules(chain.model.measure) if not r.refits), own])
     chains = {rule: under_rule(chain, rule) for rule in rules}
     later = chain.counted[1:]
     made = {rule: c.predictions(later) for rule, c in chains.items() if isinstance(c, Chain)}

@@ -1,6 +1,7 @@
 """The same studies under the other passing rules."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ppcore.chain import Chain, replay
 from ppcore.errors import InputError
 from ppcore.models.interface import Rule
 from ppcore.models.rules.common_effect import COMMON_EFFECT
+from ppcore.models.rules.random_effects import RANDOM_EFFECTS
 
 
 class Drift(NamedTuple):
@@ -23,12 +25,16 @@ class Drift(NamedTuple):
     gap: float
 
 
+@lru_cache(maxsize=32)
 def under_rule(chain: Chain, rule: Rule) -> Chain | InputError:
     """Replay under another rule, or return the reason why that rule cannot be used."""
     if rule is chain.model.rule:
         return chain
     try:
-        return replay(replace(chain.model, rule=rule), chain.studies, chain.level)
+        model = chain.model.under(rule)
+        if rule is RANDOM_EFFECTS and chain.as_reported and chain.as_reported.model == model:
+            return chain.as_reported
+        return replay(model, chain.studies, chain.level)
     except InputError as error:
         return error
 

@@ -138,7 +138,10 @@ def _bias(chain: Chain) -> Finding | None:
         text = "Small studies find larger effects than large ones, as under publication bias."
         if funnel.lacks_sizes:
             text += " Without their sample sizes, though, this is often a false alarm."
-        return Finding(Severity.NOTE if funnel.lacks_sizes else Severity.SERIOUS, "bias", text)
+        if allowed := (chain.prob_biased or 0) > 0.5:
+            text += " The answer allows for bias, but cannot be sure of its size."
+        mild = funnel.lacks_sizes or allowed
+        return Finding(Severity.NOTE if mild else Severity.SERIOUS, "bias", text)
     return Finding(Severity.NOTE, "bias", "Small studies find weaker effects than large ones.")
 
 

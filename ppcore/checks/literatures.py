@@ -40,7 +40,10 @@ class Replicated(NamedTuple):
 
 def replicated_literatures(chain: Chain, rng: np.random.Generator) -> Replicated:
     count = int(np.clip(1_000_000 // max(len(chain.counted), 1), 200, 1000))
-    replicator = chain.replicator
-    blocks = list(replicator.literatures(replicator.draw(count, rng), rng))
+    if chain.effect and (own := chain.fit.literatures(count, rng)):
+        blocks = [own]
+    else:
+        replicator = chain.replicator
+        blocks = list(replicator.literatures(replicator.draw(count, rng), rng))
     variances = np.concatenate([np.broadcast_to(v, estimates.shape) for estimates, v in blocks])
     return Replicated(np.concatenate([estimates for estimates, _ in blocks]), np.sqrt(variances))

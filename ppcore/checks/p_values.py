@@ -71,6 +71,7 @@ def parse_null(text: str, chain: Chain) -> Null:
 
 def why_not(chain: Chain, null: Null, statistic: str, prior: bool = False) -> str | None:
     """Return the reason why a test cannot work, if there is one."""
+    chain = chain.tested
     on_tau, at_zero = null.parameter == TAU, null.parameter == TAU and null.value == 0
     tau_mean, tau_sd = chain.tau[:2] if chain.tau else (0, 0)
     reasons = (
@@ -114,7 +115,7 @@ def predictive_p_value(
     prior: bool = False,
 ) -> PValue:
     """A null with "=" is tested on two sides, and an inequality on the other side."""
-    replicator = chain.replicator
+    replicator, chain = chain.replicator, chain.tested
     if reason := why_not(chain, null, statistic, prior):
         raise InputError(reason)
     if not 100 <= replicates <= (most := most_replicates(chain)):

@@ -15,6 +15,7 @@ from ppcore.chain import Chain, replay
 from ppcore.distributions.families import Flat, Normal
 from ppcore.distributions.summaries import Summaries, Summary
 from ppcore.distributions.tau_priors import HalfCauchy, HalfNormal, Jeffreys
+from ppcore.distributions.usual import UsualTau
 from ppcore.errors import InputError
 from ppcore.models.model import Model
 from ppcore.models.study import Study
@@ -111,7 +112,7 @@ def other_priors(chain: Chain, notable: float, name: str = "As saved") -> Result
         results["Optimistic"] = _effect(chain, prior=Normal(toward * notable, sd))
     results["Vague (flat)"] = _effect(chain, prior=Flat())
     if chain.model.rule.uses_tau_prior:
-        size = chain.model.tau_prior.size or notable
+        size = (not isinstance(own := chain.model.tau_prior, UsualTau) and own.size) or notable
         for prior in (HalfNormal(size / 2), HalfNormal(size * 2), HalfCauchy(size), Jeffreys()):
             results[f"τ prior {prior:.2g}"] = _effect(chain, tau_prior=prior)
     return results

@@ -88,7 +88,8 @@ class Tabulated(Batch):
         return self.expectation(lambda x: self._spline.derivatives(x)[0] ** 2)
 
     def inflated(self, factor: float) -> "Tabulated":
-        return Tabulated(self.mean + factor * (self.nodes - self.mean), self._spline.values)
+        nodes = self.mean + factor * (self.nodes - self.mean)
+        return Tabulated(nodes, self._spline.values, heavy=self.heavy)
 
     def log_density(self, x: Array) -> Array:
         """Evaluate a single row's normalised log density of x."""

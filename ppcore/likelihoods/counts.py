@@ -45,6 +45,20 @@ def classical_risk_ratio(table: TwoByTwo) -> Estimate:
     return Estimate(math.log(a * (c + d) / (c * (a + b))), math.sqrt(variance))
 
 
+def pooled_se(table: TwoByTwo, odds: bool) -> float:
+    """Return the classical SE of a log odds or risk ratio, had both groups the pooled risk."""
+    a, b, c, d = table.corrected()
+    risk = (a + c) / (a + b + c + d)
+    each = 1 / (risk * (1 - risk)) if odds else (1 - risk) / risk
+    return math.sqrt(each * (1 / (a + b) + 1 / (c + d)))
+
+
+def pooled_rate_se(events1: float, time1: float, events2: float, time2: float) -> float:
+    """Return the classical SE of a log rate ratio, had both groups the pooled rate."""
+    events = events1 + events2 + (not events1 * events2)
+    return (time1 + time2) / math.sqrt(events * time1 * time2)
+
+
 def classical_risk_difference(table: TwoByTwo) -> Estimate:
     """As metafor's `escalc("RD")`, which also adds 0.5 to a table with a zero."""
     a, b, c, d = table.corrected()

@@ -10,11 +10,11 @@ import numpy as np
 from ppcore.distributions import Distribution
 from ppcore.distributions.families import Flat
 from ppcore.distributions.mixtures import Mixtures
-from ppcore.distributions.summaries import summarise
+from ppcore.distributions.summaries import Summary, summarise
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.models.belief import Belief
-from ppcore.models.prediction import position, prediction
-from ppcore.models.replication import Replayed, Replicator
+from ppcore.models.prediction import position, prediction, score
+from ppcore.models.replication import Literatures, Replayed, Replicator
 from ppcore.models.specification import Specification, Traits
 from ppcore.models.study import Step, Study, normal_terms
 from ppcore.numerics import Array
@@ -28,15 +28,16 @@ class Rule(Traits):
 
 
 class Readings(NamedTuple):
-    """For each link, summaries of its own effect and the predictive position of its estimate."""
+    """For each link, summaries of its own effect, and the position and score of its estimate."""
 
     priors: Array
     posteriors: Array
     positions: Array
+    log_scores: Array
 
     @classmethod
     def blank(cls, links: int) -> "Readings":
-        return cls(np.full((links, 5), np.nan), np.full((links, 5), np.nan), np.full(links, np.nan))
+        return cls(*np.full((2, links, 5), np.nan), *np.full((2, links), np.nan))
 
 
 class Predictions(NamedTuple):
@@ -57,6 +58,13 @@ class Evidence(NamedTuple):
     model: float
     no_effect: float
     no_heterogeneity: float | None = None
+
+
+class Doubts(NamedTuple):
+    """The average effect as an adjusting rule's doubts are added: its priors, then outliers."""
+
+    large_effects: Summary | None
+    outliers: Summary | None
 
 
 class Fit(ABC):
@@ -104,7 +112,9 @@ class Fit(ABC):
             readings.posteriors[row] = summarise(self._posterior(prior, step), level)
             if all(prior.closed):
                 likelihood = step.study.likelihood
-                readings.positions[row] = position(*prior.on_nodes(likelihood), likelihood)
+                nodes = prior.on_nodes(likelihood)
+                readings.positions[row] = position(*nodes, likelihood)
+                readings.log_scores[row] = score(*nodes, likelihood)
         return readings
 
     def predictions(self, steps: Sequence[Step], level: float) -> Predictions:
@@ -150,6 +160,21 @@ class Fit(ABC):
 
     def taus(self, level: float) -> Array | None:
         """Summarise τ in every state, if the rule learns one."""
+        return None
+
+    def tau(self, level: float) -> Array | None:
+        """Summarise τ in the last state."""
+        return None if (taus := self.taus(level)) is None else taus[-1]
+
+    def prob_biased(self) -> float | None:
+        """Return the chance that the published studies are biased, if the rule weighs that."""
+        return None
+
+    def doubts(self, level: float) -> Doubts | None:
+        return None
+
+    def literatures(self, count: int, rng: np.random.Generator) -> Literatures | None:
+        """Simulate the literature again, if `replicator` would leave something of the rule out."""
         return None
 
     def shrinkage(self, level: float) -> Array | None:

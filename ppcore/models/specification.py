@@ -1,11 +1,12 @@
 """What a fit is given besides its studies: the measure, the rule's traits and the priors."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from ppcore.distributions.families import Flat, Normal, Prior
 from ppcore.distributions.scales import IDENTITY, LOG, LOGIT, Scale
 from ppcore.distributions.tau_priors import TauPrior
+from ppcore.distributions.usual import UsualEffect, UsualTau
 from ppcore.errors import InputError
 from ppcore.likelihoods import Curve
 from ppcore.measures import Measure, fits_measure
@@ -19,6 +20,8 @@ class Traits:
     If `effects_differ`, each study has its own true effect, and inflation widens only the prior
     that a study is given. Otherwise they share one, and inflation compounds. A rule that `refits`
     passes on an approximation. `scale` is that of a bounded quantity, if the rule works on one.
+    `assumed_bias` is the chance of publication bias that it starts from. If it has `priors` of its
+    own, it is only for the measures that they name.
     """
 
     name: str
@@ -28,10 +31,29 @@ class Traits:
     effects_differ: bool = False
     uses_tau_prior: bool = False
     refits: bool = False
+    assumed_bias: float = 0.0
     scale: Scale = IDENTITY
+    priors: Mapping[str, tuple[Prior, TauPrior]] = field(default_factory=dict, hash=False)
+
+    @property
+    def adjusts(self) -> bool:
+        """Whether it does not take studies at face value."""
+        return self.assumed_bias > 0
 
     def suits(self, measure: Measure) -> bool:
-        return fits_measure(self.scale, measure)
+        return measure.name in self.priors if self.priors else fits_measure(self.scale, measure)
+
+    def check_suits(self, measure: Measure) -> None:
+        if self.priors and not self.suits(measure):
+            raise InputError(
+                f"The {self.name} rule needs to know what a large effect is, so it is not for a "
+                f"{measure.noun}. It is for: {', '.join(self.priors)}."
+            )
+
+    def default_priors(
+        self, measure: Measure, surprising: float | None = None
+    ) -> tuple[Prior, TauPrior]:
+        return self.priors.get(measure.name) or measure.default_priors(surprising)
 
 
 @dataclass(frozen=True)
@@ -44,6 +66,10 @@ class Specification:
 
     def __post_init__(self) -> None:
         check_inflation(self.inflation, MOST_COMPUTABLE)
+        self.rule.check_suits(self.measure)
+        for prior in (self.prior, self.tau_prior):
+            if isinstance(prior, UsualEffect | UsualTau) and not self.rule.priors:
+                raise InputError(f"The prior {prior} is only for the rule of that name.")
         for what, support in (
             (f"The {self.rule.name} rule", self.rule.scale),
             (f"A {self.prior.name} prior", self.prior.scale),

@@ -16,6 +16,17 @@ MAX_INFLATION = 1000.0
 LEAST_WEIGHT = 1e-6
 MOST_COMPUTABLE = 1e6  # of inflation. Unlike a limit on input, it binds what is stored too
 
+# Bias can touch only the first: the others would be here whatever they had found.
+PUBLICATIONS = PUBLISHED, PREREGISTERED, UNPUBLISHED = "published", "preregistered", "unpublished"
+
+
+def check_publication(name: str) -> None:
+    if name not in PUBLICATIONS:
+        raise InputError(
+            f"The publication must be one of: {', '.join(PUBLICATIONS)}; got '{name[:40]}'.",
+            "publication",
+        )
+
 
 def check_inflation(factor: float, most: float | None = None) -> None:
     if not 1 <= factor <= (most or MAX_INFLATION):
@@ -40,6 +51,7 @@ class Study:
 
     The rest are its features. `characteristics` are as entered.
     `size` is given where the SE depends on the result. It is n₁n₂/(n₁ + n₂), or what matches that.
+    `implied_se` is the SE that the size of two independent groups implies, whatever their result.
     `formula` names the counts behind a curve, so that checks can simulate the study.
     """
 
@@ -51,11 +63,19 @@ class Study:
     size: float | None = None
     formula: Formula | None = None
     characteristics: Mapping[str, str] = field(default_factory=dict, hash=False)
+    publication: str = PUBLISHED
+    implied_se: float | None = None
 
     def __post_init__(self) -> None:
         check_weight(self.weight)
+        check_publication(self.publication)
         if self.inflation is not None:
             check_inflation(self.inflation, MOST_COMPUTABLE)
+
+    @property
+    def is_published(self) -> bool:
+        """Whether what it found could have decided that it is here."""
+        return self.publication == PUBLISHED
 
     @property
     def counts(self) -> bool:

@@ -17,6 +17,7 @@ SLACK = 1.4  # how much wider than that a spacing may be before it is refined
 GROWTH = 0.2  # most that the spacing grows from one node to the next
 NEGLIGIBLE = 14.0  # a density this far below its peak, in log units, needs no nodes
 MAX_PASSES = 30
+_BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
 _MOST_NODES = 100_000
 _ROUGHEST = 0.01  # rounding error of a log density that is still usable
 REACH = 1e4  # in spreads: far enough for the variance of a Student-t with 3 degrees of freedom
@@ -104,21 +105,30 @@ def rounding(log_density: Array) -> Array:
     return np.spacing(np.abs(log_density.max(axis=-1, keepdims=True)))
 
 
-def respace(nodes: Array, needed: Array) -> Array:
+def respace(nodes: Array, needed: Array, growth: float = GROWTH) -> Array:
     """Cover the same range with smoothly varying spacing no wider than `needed`."""
-    ramp = GROWTH * (nodes - nodes[np.argmin(needed)])
+    ramp = growth * (nodes - nodes[np.argmin(needed)])
     spacing = np.minimum(
         np.minimum.accumulate(needed - ramp) + ramp,
         np.minimum.accumulate((needed + ramp)[::-1])[::-1] - ramp,
     )
     counts = np.concatenate([[0], np.cumsum(2 * np.diff(nodes) / (spacing[1:] + spacing[:-1]))])
     placed = np.interp(np.linspace(0, counts[-1], max(int(counts[-1]) + 2, 9)), counts, nodes)
-    placed[2:-2] = np.convolve(placed, np.array([1, 4, 6, 4, 1]) / 16, mode="valid")
-    return placed
+    return smoothed(placed)
+
+
+def smoothed(nodes: Array) -> Array:
+    """Take the kinks out of the spacing, in place."""
+    nodes[2:-2] = np.convolve(nodes, _BINOMIAL, mode="valid")
+    return nodes
+
+
+def subdivided(nodes: Array, parts: int) -> Array:
+    return np.interp(np.arange((len(nodes) - 1) * parts + 1) / parts, np.arange(len(nodes)), nodes)
 
 
 def widths(nodes: Array) -> Array:
     """Return quadrature weights: the trapezoid rule in the index, which is very accurate here."""
-    weights = np.gradient(nodes)
+    weights = np.gradient(nodes, axis=0)
     weights[2:-2] = (8 * (nodes[3:-1] - nodes[1:-3]) - (nodes[4:] - nodes[:-4])) / 12
     return weights

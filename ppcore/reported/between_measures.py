@@ -55,4 +55,6 @@ def between_measures(result: Conversion, source: Measure, target: Measure) -> Co
     step = f"Converted from the {source.noun} to the {target.noun}, assuming {assumes}."
     form = f"{result.form}, converted from {source.noun}"
     steps = (*result.steps, step)
-    return replace(result, normal=Estimate(estimate, se), steps=steps, form=form, size=None)
+    return replace(
+        result, normal=Estimate(estimate, se), steps=steps, form=form, size=None, implied_se=None
+    )

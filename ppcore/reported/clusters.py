@@ -38,7 +38,10 @@ def widened(result: Conversion, values: Values) -> Conversion:
         return result
     normal = Estimate(result.normal.estimate, result.normal.se * math.sqrt(factor))
     result = replace(
-        result.approximated(), normal=normal, size=result.size and result.size / factor
+        result.approximated(),
+        normal=normal,
+        size=result.size and result.size / factor,
+        implied_se=result.implied_se and result.implied_se * math.sqrt(factor),
     )
     return result.remarking(
         "The SE is widened for clustering.", f"{how} {factor:.4g}, so SE = {normal.se:.4g}."

@@ -16,8 +16,8 @@ class Conversion:
     """A result on the analysis scale, with the steps and assumptions that led there.
 
     `normal` is the classical estimate and SE. `curve` is the exact likelihood, if one is used.
-    `size` is as in `Study`. `remarks` are the steps that nobody should miss, worded alike for
-    every study. `alternative` is the result that the other answer to `prefer` would start from.
+    `size` and `implied_se` are as in `Study`. `remarks` are the steps that nobody should miss,
+    worded alike for every study. `alternative` is the result that the other answer to `prefer` would start from.
     """
 
     normal: Estimate
@@ -27,6 +27,7 @@ class Conversion:
     size: float | None = None
     remarks: tuple[str, ...] = ()
     alternative: Estimate | None = None
+    implied_se: float | None = None
 
     @property
     def likelihood(self) -> Estimate:
@@ -65,6 +66,7 @@ class Conversion:
             "curve": self.curve and self.curve._asdict(),
             "form": self.form,
             "size": self.size,
+            "implied_se": self.implied_se,
         }
 
     @classmethod
@@ -75,4 +77,5 @@ class Conversion:
             curve=curve and Formula(curve["family"], tuple(curve["numbers"]), curve["mirrored"]),
             form=str(stored["form"]),
             size=stored["size"] and float(stored["size"]),
+            implied_se=stored["implied_se"] and float(stored["implied_se"]),
         )

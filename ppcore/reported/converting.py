@@ -41,7 +41,9 @@ def convert_result(
     form, result = _chosen(forms_for(values, source), values, source, typed)
     result = finished(result, form.label, exact and source is measure)
     if source.name in SE_DEPENDS_ON_RESULT and not result.size:
-        result = replace(result, size=_size_beside(values))
+        result = replace(result, size=(size := _size_beside(values)))
+        if size and source.name == "smd":
+            result = replace(result, implied_se=size**-0.5)
     if form.rebuilt:
         _question_a_correlation(values, result, source)
     if is_clustered(values) and _needs_widening(values, form, result):
@@ -127,7 +129,7 @@ def _chosen(usable: Sequence[Form], values: Values, measure: Measure, typed: boo
         f"The reported {own.label} is used, not the result rebuilt from the {form.source}.",
         _would_give(rebuilt.normal, measure),
     )
-    return own, replace(result, alternative=rebuilt.normal)
+    return own, replace(result, alternative=rebuilt.normal, implied_se=rebuilt.implied_se)
 
 
 def _own(form: Form, values: Values, measure: Measure) -> Conversion:

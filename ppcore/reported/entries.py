@@ -3,13 +3,21 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.measures import Measure
-from ppcore.models.study import Study, check_inflation, check_weight
+from ppcore.models.study import (
+    PREREGISTERED,
+    PUBLISHED,
+    UNPUBLISHED,
+    Study,
+    check_inflation,
+    check_publication,
+    check_weight,
+)
 from ppcore.reported.arms import sharing_a_control
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.converting import convert_result
@@ -49,6 +57,7 @@ class Entry:
     `exact` is false where counts should use the classical normal approximation. `rows_digest`
     identifies the participant rows that the result was computed from, and `lock` the locked prior
     that it was planned with. `characteristics` are what else is known of the study, as text.
+    `publication` is empty until it is given, or settled by `with_publication`.
 
     An entry is checked when it is converted, not when it is made, so a stored one always reads.
     """
@@ -66,6 +75,7 @@ class Entry:
     rows_digest: str = ""
     lock: int | None = None
     characteristics: Mapping[str, str] = field(default_factory=dict)
+    publication: str = ""
 
     def check(self) -> None:
         """Refuse what may not be written to a record."""
@@ -89,6 +99,13 @@ class Entry:
         check_weight(self.weight)
         if self.inflation is not None:
             check_inflation(self.inflation)
+        if self.publication:
+            check_publication(self.publication)
+
+    def with_publication(self, usual: str = PUBLISHED) -> Self:
+        """Settle where the study comes from. The lab's own, and a planned one, escape bias."""
+        own = PREREGISTERED if self.lock else UNPUBLISHED if self.rows_digest else usual
+        return self if self.publication else replace(self, publication=own)
 
     def as_json(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -121,6 +138,8 @@ class Entry:
             size=result.size,
             formula=result.curve,
             characteristics=self.characteristics,
+            publication=self.with_publication().publication,
+            implied_se=result.implied_se,
         )
 
     def has_results_of(self, other: "Entry") -> bool:

@@ -39,7 +39,7 @@ def from_arms(arms: Sequence[Values], measure: Measure) -> Conversion:
     else:
         exact, kind = "two-binomials", "likelihood, with the baseline risk integrated out"
     result = _counted(normal, Formula(exact, tuple(table)), kind, measure, zero=min(table) == 0)
-    return replace(result, size=size)
+    return replace(result, size=size, implied_se=counts.pooled_se(table, odds))
 
 
 def from_rates(values: Values, measure: Measure) -> Conversion:
@@ -55,7 +55,8 @@ def from_rates_of_arms(arms: Sequence[Values], measure: Measure) -> Conversion:
         return _uninformative(normal, "no events", measure)
     exact = Formula("two-poissons", (events1, time1, events2, time2))
     kind = "conditional likelihood, given the total of events"
-    return _counted(normal, exact, kind, measure, zero=events1 * events2 == 0)
+    result = _counted(normal, exact, kind, measure, zero=events1 * events2 == 0)
+    return replace(result, implied_se=counts.pooled_rate_se(*exact.numbers))
 
 
 def from_observed_minus_expected(values: Values, measure: Measure) -> Conversion:

@@ -67,6 +67,12 @@ _ABOUT_THE_STUDY = (
     Field("source", "Source or DOI", "text", "doi citation url"),
     Field("notes", "Notes", "text", "note comment comments footnotes"),
     Field("tags", "Tags", "text", "tag"),
+    Field(
+        "publication",
+        "Publication (published, preregistered or unpublished)",
+        "choice",
+        "publicationstatus pubstatus",
+    ),
     Field("weight", "Weight"),
     Field("inflation", "Inflation"),
     Field("likelihood", "Likelihood (exact or normal)", "choice"),
@@ -186,6 +192,9 @@ ARM_FIELDS = tuple(field.name for field in _ABOUT_AN_ARM)
 
 _YES, _NO = dict.fromkeys(("y", "true", "1", "x"), "yes"), ("no", "n", "false", "0")
 _SYNONYMS = {
+    "publication": dict.fromkeys(("in-press", "peer-reviewed", "journal-article"), "published")
+    | dict.fromkeys(("pre-registered", "registered-report"), "preregistered")
+    | dict.fromkeys(("not-published", "un-published", "file-drawer", "own"), "unpublished"),
     "flip": _YES | dict.fromkeys(_NO, ""),
     "odd_but_true": _YES | dict.fromkeys(_NO, ""),
     "cluster_adjusted": _YES | dict.fromkeys(_NO, "no"),

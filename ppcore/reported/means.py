@@ -259,4 +259,5 @@ def _corrected(df: float) -> str:
 
 def _between(g: float, n1: float, n2: float, steps: Sequence[str]) -> Conversion:
     se = math.sqrt(1 / n1 + 1 / n2 + g**2 / (2 * (n1 + n2)))
-    return Conversion(Estimate(g, se), tuple(steps), size=n1 * n2 / (n1 + n2))
+    size = n1 * n2 / (n1 + n2)
+    return Conversion(Estimate(g, se), tuple(steps), size=size, implied_se=size**-0.5)

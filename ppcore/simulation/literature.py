@@ -11,19 +11,25 @@ from ppcore.chain import Chain, replay
 from ppcore.distributions.summaries import Summary
 from ppcore.errors import InputError
 from ppcore.models.model import Model
+from ppcore.models.rules import rule_named
 from ppcore.models.study import Study
 from ppcore.numerics import Z_95, Array
 from ppcore.participants import linear
 from ppcore.participants.design import COEFFICIENT_SD, Design, trial_design
 from ppcore.participants.mixed import NeedsSamplingError, Reduction, reduce_design, with_joint_prior
 from ppcore.participants.rows import Predictor, Rows
-from ppcore.simulation.setup import Setup
+from ppcore.simulation.setup import PASSING_RULES, Setup
 
 _PRIOR = f"normal(0, {COEFFICIENT_SD})"
 
 
 def model_of(rule: str, inflation: float = 1.0) -> Model:
-    """The paper's starting prior, precision 0.01, on the interaction's log odds."""
+    """The paper's starting prior, precision 0.01, on the interaction's log odds.
+
+    A rule with priors of its own uses those for an odds ratio.
+    """
+    if rule_named(rule).priors:
+        return Model.of("odds-ratio", rule=rule, inflation=inflation)
     return Model.of(rule=rule, prior=_PRIOR, tau_prior="half-normal(0.5)", inflation=inflation)
 
 
@@ -108,8 +114,8 @@ class Literature:
                 return np.reshape(list(fits), (-1, 3))
             case "bglmm":
                 return self.chain("common-effect", 1).alone.table[:, [0, 3, 4]]
-            case "pp" | "pp_random":
-                return _row(self.chain("normal" if method == "pp" else "random-effects").effect)
+            case _ if method in PASSING_RULES:
+                return _row(self.chain(PASSING_RULES[method]).effect)
             case "pp_joint":
                 return self._passed_jointly()
         hits = np.concatenate([hits for hits, _ in self._published])

@@ -16,7 +16,12 @@ METHODS = {
     "pp": "Posterior passing",
     "meta_bglmm": "All data pooled",
 }
-EXTRA_METHODS = {"pp_random": "Passing with random effects", "pp_joint": "Passing all coefficients"}
+EXTRA_METHODS = {
+    "pp_random": "Passing with random effects",
+    "pp_joint": "Passing all coefficients",
+    "pp_robust": "Passing with the robust rule",
+}
+PASSING_RULES = {"pp": "normal", "pp_random": "random-effects", "pp_robust": "robust"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Setup:
     """Effects and SDs are in log odds.
 
     `tau` is the SD of the effect between studies. `bias` is the chance that a
-    study goes unpublished unless its ANOVA finds a positive effect. `extras` adds two methods.
+    study goes unpublished unless its ANOVA finds a positive effect. `extras` adds `EXTRA_METHODS`.
     """
 
     effects: tuple[float, ...] = (0, 0.5, 1, 1.5, 2)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from ppcore.errors import InputError
 from ppcore.measures import Measure
+from ppcore.models.study import PUBLICATIONS
 from ppcore.reported.estimates import ESTIMATES
-from ppcore.reported.fields import FIELDS
-from ppcore.reported.numbers import DecimalMark, is_blank, is_number
+from ppcore.reported.fields import FIELDS, cleaned
+from ppcore.reported.numbers import Convention, DecimalMark, is_blank, is_number
 from ppcore.tables.columns import CENTRES, EXPORT_MARK, Columns, match_columns
 from ppcore.tables.headings import field_named, key, words_of
 from ppcore.tables.sheets import Sheet
@@ -84,6 +85,11 @@ def columns_of(sheet: Sheet, options: Options, measure: Measure | None = None) -
         guessed = fields.get(name) == "n" and not field_named(name)
         if guessed and not any(is_number(cells[place]) for _, cells in sheet.rows):
             del fields[name]
+        # "Publication" may hold a citation or a journal.
+        if fields.get(name) == "publication":
+            held = {cleaned("publication", cells[place], Convention()) for _, cells in sheet.rows}
+            if any(held) and held.isdisjoint(PUBLICATIONS):
+                del fields[name]
         # "CI" may give the level of the limits beside it, and "AMD" may be a diagnosis.
         if fields.get(name) in ("interval", "mean_difference"):
             held = {cells[place] for _, cells in sheet.rows if not is_blank(cells[place])}

@@ -40,6 +40,7 @@ def entry_of(row: Row, columns: Columns, exact: bool) -> Entry:
         tags=split_tags(values.get("tags", "")),
         exact=exact and values.get("likelihood") != "normal",
         characteristics=row.characteristics,
+        publication=values.get("publication", ""),
         **optional,
     )
 
@@ -67,7 +68,8 @@ def split_tags(text: str) -> tuple[str, ...]:
 def merged(parts: list[Entry]) -> Entry:
     """Join the rows of one sample. What is said of the study may be said on any of them."""
     entry = replace(parts[0], results=tuple(cells for part in parts for cells in part.results))
-    for name, unset in (("sample_correlation", None), ("inflation", None), ("weight", 1.0)):
+    unstated = {"sample_correlation": None, "inflation": None, "weight": 1.0, "publication": ""}
+    for name, unset in unstated.items():
         stated = {getattr(part, name) for part in parts} - {unset}
         if len(stated) > 1:
             raise InputError("The rows of one sample must agree on this.", name)

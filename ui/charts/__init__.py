@@ -12,8 +12,8 @@ from ppcore.measures import Measure
 from ppcore.numerics import Array
 
 # After Okabe and Ito's palette for colour-blind readers, in tones that suit both themes.
-BLUE, ORANGE, GREY, GREEN = "#2f86c9", "#d97e00", "#858c96", "#0f9f77"
-PALETTE = (BLUE, ORANGE, GREEN, "#c770a0", "#d5501e", "#6fb6df", GREY)
+BLUE, ORANGE, GREY, GREEN, PURPLE = "#2f86c9", "#d97e00", "#858c96", "#0f9f77", "#c770a0"
+PALETTE = (BLUE, ORANGE, GREEN, PURPLE, "#d5501e", "#6fb6df", GREY)
 DASHES = ((1, 0), (7, 3), (2, 2), (10, 3, 2, 3), (4, 4), (12, 4), (1, 4))
 
 type Spec = dict[str, Any]

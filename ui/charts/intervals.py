@@ -11,8 +11,8 @@ from ppcore.chain import Chain
 from ppcore.measures import Measure
 from ui.charts import BLUE, GREY, ORANGE, Figure, Spec, Window, encoding
 from ui.charts.encoding import effect_axis, table
-from ui.text import terms
-from ui.text.numbers import Shown, shown, shown_alone
+from ui.text import adjustment, terms
+from ui.text.numbers import Shown, all_shown, shown, shown_alone
 
 
 def interval_plot(
@@ -29,6 +29,14 @@ def interval_plot(
     tables = {"window": window.table(measure), "intervals": intervals}
     description += " " + "; ".join(intervals["row"])
     return Figure(_layout(measure), tables, description, 70 + 52 * len(rows), window.ticks())
+
+
+def steps_plot(chain: Chain) -> Figure | None:
+    """Draw the average as reported, and after each of an adjusting rule's doubts."""
+    if not (rows := all_shown(adjustment.steps(chain), chain.model)):
+        return None
+    description = "The average effect as each doubt is added. The last is the answer."
+    return interval_plot(rows, chain.model.measure, description, list(rows)[-1])
 
 
 @cache

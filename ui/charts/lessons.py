@@ -13,7 +13,7 @@ from ppcore.draws.fitting import fit_families, impossible_mass
 from ppcore.measures import MEASURES
 from ppcore.numerics import Array
 from ppcore.simulation.urn import Turn
-from ui.charts import BLUE, GREEN, GREY, ORANGE, Figure, encoding
+from ui.charts import BLUE, GREEN, GREY, ORANGE, PURPLE, Figure, encoding
 from ui.charts.encoding import table
 from ui.charts.xy import Axis, XYPlot
 from ui.text import terms
@@ -145,7 +145,7 @@ def literature_plot(
     )
     plot.segments(terms.ALONE, numbers, alone[:shown, 1], alone[:shown, 2], GREY)
     plot.points(terms.ALONE, numbers, alone[:shown, 0], [f"Study {n}" for n in numbers])
-    for (name, chain), colour in zip(chains.items(), (BLUE, GREEN), strict=False):
+    for (name, chain), colour in zip(chains.items(), (BLUE, GREEN, PURPLE), strict=False):
         _, _, median, lower, upper = chain.effects.table[:shown].T
         plot.band(name, numbers, lower, upper, colour).line(name, numbers, median)
     if truth is not None:

@@ -4,7 +4,8 @@ from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 
 from ppcore.measures import MEASURES
-from ppcore.models.rules import DEFAULT_RULE, RULES
+from ppcore.models.rules import RULES
+from ppcore.models.study import PUBLICATIONS
 from ui.command import participant_files, study_tables
 
 
@@ -41,9 +42,12 @@ def output(command: ArgumentParser) -> None:
 
 def model(command: ArgumentParser) -> None:
     add = command.add_argument_group("the model").add_argument
-    measures, rules = f"one of {', '.join(MEASURES)} (default)", f"one of {', '.join(RULES)}"
+    measures, rules = (
+        f"one of {', '.join(MEASURES)} (default)",
+        f"one of {', '.join(RULES)}; default: the first that suits",
+    )
     add("--measure", choices=MEASURES, default="generic", metavar="M", help=measures)
-    add("--rule", choices=RULES, default=DEFAULT_RULE.name, metavar="R", help=rules)
+    add("--rule", choices=RULES, metavar="R", help=rules)
     add("--prior", help="starting prior, such as 'normal(0,4)' or flat")
     add("--tau-prior", help="prior for the between-study SD, such as 'half-normal(0.5)'")
     add("--inflation", type=float, default=1.0, metavar="F", help="of each passed prior's SD")
@@ -52,8 +56,14 @@ def model(command: ArgumentParser) -> None:
     )
 
 
+def publication(command: ArgumentParser) -> None:
+    purpose = f"of studies that do not state it: one of {', '.join(PUBLICATIONS)}"
+    command.add_argument("--publication", choices=PUBLICATIONS, metavar="P", help=purpose)
+
+
 def files(command: ArgumentParser) -> None:
     command.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    publication(command)
     add = command.add_argument_group("reading the file").add_argument
     add("--likelihood", choices=("exact", "normal"), default="exact", help="for counts")
     add("--treatment", metavar="NAME", help="a group named in the columns, or a level")

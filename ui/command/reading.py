@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 
 from ppcore.errors import InputError
 from ppcore.measures import Measure
@@ -12,6 +13,12 @@ from ui.command.files import Read
 
 
 def read(options: argparse.Namespace, measure: Measure) -> Read:
+    found, usual = _read(options, measure), options.publication or ""
+    entries = [replace(entry, publication=entry.publication or usual) for entry in found.entries]
+    return found._replace(entries=entries)
+
+
+def _read(options: argparse.Namespace, measure: Measure) -> Read:
     """An option that belongs to the other kind of file is refused, never passed over."""
     if options.outcome:
         if given := _given(options, study_tables.options_for):

@@ -18,7 +18,7 @@ from ppcore.checks.p_values import parse_null, predictive_p_value
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES
 from ppcore.models.model import Model
-from ppcore.models.study import Study
+from ppcore.models.study import PUBLISHED, Study
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.results import results
@@ -79,7 +79,8 @@ def _replayed(options: argparse.Namespace) -> tuple[Chain, list[tuple[Entry, Con
 def new(options: argparse.Namespace) -> None:
     from db.changes import Settings
 
-    settings = Settings(options.title, _model(options), options.positive, options.inclusion)
+    about = options.title, _model(options), options.positive, options.inclusion
+    settings = Settings(*about, publication=options.publication or PUBLISHED)
     print(_store(options).register(settings).id)
 
 

@@ -15,12 +15,13 @@ from ppcore.draws.fitting import from_range
 from ppcore.measures import MEASURES, Measure
 from ppcore.models.interface import Rule
 from ppcore.models.model import Model
-from ppcore.models.rules import DEFAULT_RULE, RULES
-from ppcore.models.study import check_inflation
+from ppcore.models.rules import RULES, default_rule
+from ppcore.models.study import PUBLISHED, check_inflation
 from ppcore.reported.entries import MAX_LABEL, Entry
 from ui.charts.densities import prior_plot
 from ui.forms.draws_input import prior_from_draws
 from ui.text import terms, wording
+from ui.text.adjustment import ORIGINS
 from ui.text.chain_text import model_line
 from ui.text.numbers import inflation_text
 from ui.widgets.draft import Draft
@@ -69,7 +70,9 @@ class SettingsForm:
                 "Nothing is saved until the measure and priors are complete and valid."
             )
         title, positive, inclusion = (text.strip() for text in self._texts)
-        return Settings(title, self.model, positive, inclusion, self._prior_source)
+        return Settings(
+            title, self.model, positive, inclusion, self._prior_source, self._publication
+        )
 
     def _about(self) -> Measure | None:
         key, saved = self._key, self._saved
@@ -109,6 +112,17 @@ class SettingsForm:
             placeholder="Every randomised experiment in adults, whatever its result.",
             help="A rule written now shows later that studies were not picked by their results.",
         )
+        self._publication = saved.publication if saved else PUBLISHED
+        if measure and default_rule(measure).adjusts:
+            self._publication = st.selectbox(
+                "Where will the studies come from?",
+                list(ORIGINS),
+                list(ORIGINS).index(self._publication),
+                ORIGINS.__getitem__,
+                key("publication"),
+                help="Journals favour striking results, so the robust rule doubts published "
+                "studies more. This is where each new study starts, and any one can differ.",
+            )
         self._texts = title, positive, inclusion
         return measure
 
@@ -118,7 +132,8 @@ class SettingsForm:
         with (expert := st.expander("Expert options: passing rule, τ prior, inflation")):
             rule, tau_text, inflation = self._expert_options(measure, saved)
         with starting:
-            model = self._starting_prior(measure)
+            model = self._starting_prior(measure).under(rule)
+        saved = saved and saved.under(rule)
         # In units, the τ prior is scaled with the starting prior, and so follows a new one.
         tau_prior = saved.tau_prior if saved and measure.defaults else model.tau_prior
         if tau_text.strip():
@@ -127,15 +142,17 @@ class SettingsForm:
             change = f"from {saved.tau_prior:.4g} to {tau_prior:.4g}"
             starting.caption(md(f"The prior on how much studies differ (τ) follows, {change}."))
         check_inflation(inflation)
-        model = replace(model, rule=rule, tau_prior=tau_prior, inflation=inflation)
+        model = replace(model, tau_prior=tau_prior, inflation=inflation)
         expert.caption(f"{inflation_text(inflation)}. {wording.what_inflation_does(model)}")
         expert.caption(md(f"In use: {model_line(model)}"))
         return model
 
     def _expert_options(self, measure: Measure, saved: Model | None) -> tuple[Rule, str, float]:
         rules = [name for name, rule in RULES.items() if rule.suits(measure)]
-        usual = rules.index((saved.rule if saved else DEFAULT_RULE).name)
-        name = st.selectbox(terms.RULE, rules, usual, lambda n: RULES[n].label, self._key("rule"))
+        usual = rules.index((saved.rule if saved else default_rule(measure)).name)
+        name = st.selectbox(
+            terms.RULE, rules, usual, lambda n: RULES[n].label, self._key(f"rule:{measure.name}")
+        )
         st.caption((rule := RULES[name]).meaning)
         tau_text = st.text_input(
             "Prior for the between-study SD (τ)",

@@ -9,11 +9,14 @@ from streamlit.delta_generator import DeltaGenerator
 from db.question import Question, StoredStudy
 from ppcore.errors import InputError
 from ppcore.measures import Measure
+from ppcore.models.rules import default_rule
 from ppcore.reported.entries import MAX_LABEL, Entry, typed_result
 from ppcore.reported.fields import FIELDS
 from ppcore.tables.row_entries import split_tags
 from ui.forms.result_form import ResultForm
 from ui.forms.result_questions import answers_for
+from ui.text import terms
+from ui.text.adjustment import ORIGINS
 from ui.text.history import lock_names
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, choice, number_input, whole_input
@@ -26,7 +29,7 @@ _COUNTED = ("odds-ratio", "risk-ratio", "rate-ratio", "proportion", "rate")
 class About:
     """Draws the inputs that describe a study."""
 
-    def __init__(self, draft: Draft, saved: Entry | None = None) -> None:
+    def __init__(self, draft: Draft, question: Question, saved: Entry | None = None) -> None:
         key, old = draft.key, saved or Entry(UNNAMED, ({},))
         kept: Literal["session"] | None = None if saved else "session"  # a correction starts afresh
         left, right = st.columns([3, 1])
@@ -45,6 +48,20 @@ class About:
             self.source = st.text_input(
                 "Source or DOI", old.source, key=key("source"), persist_state=kept
             ).strip()
+            self.publication = old.publication
+            if default_rule(question.model.measure).adjusts:
+                origins = ORIGINS if saved else {"": "As usual for such a study"} | ORIGINS
+                self.publication = st.selectbox(
+                    terms.PUBLICATION,
+                    list(origins),
+                    list(origins).index(old.publication),
+                    origins.__getitem__,
+                    key("publication"),
+                    f"{terms.MEANINGS[terms.PUBLICATION]} Participant data start as unpublished, a "
+                    f"study that names a lock as preregistered, and any other as "
+                    f"{question.settings.publication}.",
+                    persist_state=kept,
+                )
             self.notes = st.text_area(
                 "Notes", old.notes, key=key("notes"), persist_state=kept
             ).strip()
@@ -54,7 +71,7 @@ class About:
                     ", ".join(old.tags),
                     key=key("tags"),
                     persist_state=kept,
-                    placeholder="preregistered, online",
+                    placeholder="online, children",
                 )
             )
         self.characteristics = _characteristics(draft, old)
@@ -69,6 +86,7 @@ class About:
             source=self.source,
             notes=self.notes,
             tags=self.tags,
+            publication=self.publication,
             characteristics={name: text for name, text in entry.characteristics.items() if text},
         )
 

@@ -10,7 +10,7 @@ from ppcore.chain import Chain
 from ppcore.checks import calibration, comparison, sensitivity
 from ppcore.checks.bias import Funnel
 from ppcore.checks.findings import findings
-from ppcore.models.rules import MAIN_RULES
+from ppcore.models.rules import main_rules
 from ui.charts import Figure, checks
 from ui.charts.chain_plot import chain_plot
 from ui.charts.densities import link_plot
@@ -52,7 +52,10 @@ def figures(chain: Chain) -> dict[str, Figure]:
     found = {"The chain": chain_plot(chain), "The last link": link_plot(chain, len(chain) - 1)}
     if chain.effect is None or not len(chain.counted):
         return found
-    others = {rule: comparison.under_rule(chain, rule) for rule in (chain.model.rule, *MAIN_RULES)}
+    others = {
+        rule: comparison.under_rule(chain, rule)
+        for rule in (chain.model.rule, *main_rules(chain.model.measure))
+    }
     measure, intervals = chain.model.measure, "Medians with 95% credible intervals."
     found["The average under each rule"] = interval_plot(
         averages(others), measure, "Each rule.", chain.model.rule.label

@@ -129,6 +129,18 @@ def _but_for(alteration: Alteration, chain: Chain) -> str:
     return "" if now == then else f" Without this change, the {what} would be {then}, not {now}."
 
 
+def _exempt(question: Question) -> str | None:
+    """Name the studies that escape the allowance for bias on the lab's word alone."""
+    claimed = [
+        each
+        for each in question.counted
+        if not (each.study.is_published or each.entry.lock or each.entry.rows_digest)
+    ]
+    if not (claimed and question.model.rule.adjusts):
+        return None
+    return f"Marked as not subject to publication bias, on the lab's word: {names(claimed)}."
+
+
 def cautions(question: Question) -> list[str]:
     """Point out whatever in the record's history could have shaped its answer."""
     lines = described(question)
@@ -145,6 +157,8 @@ def cautions(question: Question) -> list[str]:
     if discounted := [study for study in question.included if study.entry.weight < 1]:
         weights = [f"{study.entry.label} ({study.entry.weight:g})" for study in discounted]
         said.append(f"Given less than full weight: {'; '.join(first_few(weights, _MOST))}.")
+    if exempt := _exempt(question):
+        said.append(exempt)
     if inflated := [f"{e.label} (SD × {e.inflation:g})" for e in question.entries if e.inflation]:
         said.append(
             f"Links with an inflation of their own: {'; '.join(first_few(inflated, _MOST))}."

@@ -10,7 +10,7 @@ from ppcore.checks.reordering import range_over_orders
 from ppcore.errors import InputError
 from ppcore.models.interface import Rule
 from ppcore.models.model import Model
-from ui.text import terms, wording
+from ui.text import adjustment, terms, wording
 from ui.text.numbers import Shown, all_shown, cell, inflation_text, percent, shown, shown_alone
 
 
@@ -57,6 +57,8 @@ def order_note(chain: Chain) -> str | None:
 
 
 def priors_in_words(model: Model) -> list[str]:
+    if model.has_rules_own_priors:
+        return [f"{model.rule.label} rule", "the rule's own priors"]
     parts = [f"{model.rule.label} rule", f"starting prior {model.prior:.4g}"]
     return [*parts, f"τ prior {model.tau_prior:.4g}"] if model.rule.uses_tau_prior else parts
 
@@ -80,7 +82,12 @@ def finding_lines(found: Sequence[Finding]) -> list[str]:
 
 def printed(chain: Chain, found: Sequence[Finding], settings: Settings | None = None) -> str:
     lines = [settings.title] if settings else []
-    lines += [wording.answer(chain, settings), model_line(chain.model), ""]
+    lines += [
+        wording.answer(chain, settings),
+        *adjustment.sentences(chain),
+        model_line(chain.model),
+        "",
+    ]
     if rows := link_table(chain):
         lines += [*aligned(rows), ""]
     lines += [f"{name}: {figure}" for name, figure in key_figures(chain).items()]

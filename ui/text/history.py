@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from db.changes import Settings
 from db.events import Change, Event, Kind
 from db.question import Question, StoredStudy, stored_conversion
 from ppcore.measures import Measure
@@ -116,8 +117,10 @@ def between(before: Question, after: Question) -> list[str]:
 
 
 def _flat_settings(body: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: body[name] for name in body if name not in ("model", "release")} | dict(
-        body["model"]
+    settings = Settings.from_json(dict(body)).as_json()
+    usual = {"publication of new studies": settings.pop("publication")}
+    return (
+        {name: settings[name] for name in settings if name != "model"} | usual | settings["model"]
     )
 
 
@@ -130,6 +133,7 @@ def _flat(entry: Mapping[str, Any], notes: str) -> dict[str, Any]:
             (name if name == "curve" else FIELDS[name].label) + suffix: text
             for name, text in cells.items()
         }
+    flat["publication"] = Entry.from_json(entry).with_publication().publication
     return flat | {"tags": ", ".join(entry["tags"]), "notes": notes}
 
 

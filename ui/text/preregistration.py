@@ -9,6 +9,7 @@ from ppcore.checks import sensitivity
 from ppcore.checks.findings import Severity, findings
 from ppcore.models.passed import PassedPrior
 from ppcore.planning.stand_ins import stand_ins
+from ui.text.adjustment import chance_of_bias
 from ui.text.chain_text import priors_in_words
 from ui.text.history import cited, described, exclusions, names, when
 from ui.text.numbers import counted, first_few, inflation_text, prior_shown, shown
@@ -27,7 +28,7 @@ def paragraph(question: Question, inflation: float, vague_share: float) -> str:
             f"For robustness, {vague_share:.0%} of its weight went to the vague {prior.vague:.3g}."
         )
     if question.counted and chain.effect:
-        said.append(_sensitivity(chain))
+        said += [*_allowance(chain), _sensitivity(chain)]
     serious = [
         f.text for f in findings(chain, question.all_evidence) if f.severity is Severity.SERIOUS
     ]
@@ -77,6 +78,16 @@ def _its_model(question: Question, inflation: float) -> list[str]:
         said.append(f"Each link was inflated ({inflation_text(model.inflation)}).")
     ours = f"inflated ({inflation_text(inflation)})" if inflation > 1 else "not inflated"
     return [*said, f"Our prior was {ours}."]
+
+
+def _allowance(chain: Chain) -> list[str]:
+    if not (chain.effect and chain.as_reported and (reported := chain.as_reported.effect)):
+        return []
+    figures = (
+        f"The average effect was {shown(chain.effect, chain.model)}, against "
+        f"{shown(reported, chain.model)} with the studies taken at face value."
+    )
+    return [figures, chance_of_bias(chain) or ""]
 
 
 def _sensitivity(chain: Chain) -> str:

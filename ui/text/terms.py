@@ -3,6 +3,9 @@
 AVERAGE = "Average effect"
 NEXT_PRIOR = "Prior for the next study"
 TAU = "Between-study SD (τ)"
+AS_REPORTED = "As reported"
+PUBLICATION = "Publication"
+LOG_SCORE = "Log score"
 ALONE = "Study alone"
 PASSED_PRIOR = "Prior passed to it"
 OWN_EFFECT = "Own effect"
@@ -23,6 +26,9 @@ MEANINGS = {
     AVERAGE: "What the studies so far say together about the typical effect.",
     NEXT_PRIOR: "Where the true effect of a new study is expected to lie.",
     TAU: "How much true effects differ between studies.",
+    AS_REPORTED: "The average with every study taken at face value, as a journal would give it.",
+    PUBLICATION: "Whether a study's result could have decided that it is here.",
+    LOG_SCORE: "How well a study was forecast. It rewards forecasts that are narrow and right.",
     ALONE: "What one study says by itself, with its confidence interval.",
     PASSED_PRIOR: "What the earlier studies expected of this study's true effect.",
     OWN_EFFECT: "This study's true effect, from its result and the prior passed to it.",

@@ -102,6 +102,11 @@ def p_value(test: PValue) -> str:
 
 def tested_model(chain: Chain) -> str | None:
     """Name the model that literatures are simulated from and refitted by, if it is another."""
+    if chain.model.rule.adjusts:
+        return (
+            "This tests the random-effects model, which takes every study at face value. It does "
+            "not allow for outliers or publication bias, as the chain's own rule does."
+        )
     if not (len(chain.counted) and chain.effect and chain.replicator.as_common_effect):
         return None
     return (

@@ -8,11 +8,17 @@ import streamlit as st
 from ui.widgets.inputs import hinting
 
 
-def addressed[T](name: str, current: T, saved: T, text: Callable[[T], str] = str) -> dict[str, Any]:
-    """Return the arguments that tie a widget to a name in the address."""
+def addressed[T](
+    name: str, current: T, saved: T, text: Callable[[T], str] = str, clears: str = ""
+) -> dict[str, Any]:
+    """Return the arguments that tie a widget to a name in the address.
+
+    A change `clears` another name, whose meaning depends on this one.
+    """
     key = f"address:{name}"
 
     def write() -> None:
+        st.query_params.pop(clears, None)
         if (value := st.session_state[key]) == saved:
             st.query_params.pop(name, None)
         else:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import streamlit as st
 
 from db.question import Question
-from ppcore.models.rules import RULES
+from ppcore.models.rules import RULES, main_rules
 from ui.text import terms, wording
 from ui.text.history import described
 from ui.text.numbers import inflation_text
@@ -17,6 +17,7 @@ from ui.widgets.messages import explaining, md
 WEIGHTS = tuple(step / 20 for step in range(21))
 _TAU_FACTORS = (0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10)
 _AS_CHAIN = 0.0
+_MORE = "more"
 _LINK_INFLATION = "Inflation of the prior passed to it"
 
 
@@ -46,19 +47,22 @@ def passing_inflation() -> float:
 
 
 def rule_picker(question: Question, what_if: WhatIf) -> None:
+    """The rarely used families are listed only once they are asked for."""
     model, saved = what_if.model, question.model
-    rules = [name for name, rule in RULES.items() if rule.suits(model.measure)]
+    suitable = [rule for rule in RULES.values() if rule.suits(model.measure)]
+    usual = dict.fromkeys([*main_rules(model.measure), saved.rule])
+    every = st.query_params.get("rule") == _MORE or model.rule not in usual
     st.selectbox(
         terms.RULE,
-        rules,
-        format_func=lambda name: RULES[name].label,
+        [rule.name for rule in suitable] if every else [*(rule.name for rule in usual), _MORE],
+        format_func=lambda name: RULES[name].label if name in RULES else "More rules…",
         help=f"{terms.MEANINGS[terms.RULE]} {model.rule.label}: {model.rule.meaning}",
-        **addressed("rule", model.rule.name, saved.rule.name),
+        **addressed("rule", model.rule.name, saved.rule.name, clears="tau"),
     )
 
 
 def chain_sliders(question: Question, what_if: WhatIf) -> None:
-    model, saved = what_if.model, question.model
+    model, saved = what_if.model, question.model.under(what_if.model.rule)
     rule_picker(question, what_if)
     _slider(
         "Inflation, at every link",

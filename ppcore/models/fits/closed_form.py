@@ -106,9 +106,11 @@ class ClosedForm(Fit):
                 ]
             )
             positions = prior.position(reported[:, 0], reported[:, 1] ** 2)
+            predictive = replace(prior, variances=prior.variances + reported[:, 1:] ** 2)
             readings.priors[block][passed] = prior.summaries(level)[passed]
             readings.posteriors[block][proper] = posterior.summaries(level)[proper]
             readings.positions[block][passed] = positions[passed]
+            readings.log_scores[block][passed] = predictive.log_densities(reported[:, 0])[passed]
         return readings
 
     def alone(self, studies: Sequence[Study], level: float) -> Array:

@@ -82,7 +82,7 @@ def _save(
     else:
         left, right = st.columns(2, gap="large")
         with left:
-            about = study_form.About(draft)
+            about = study_form.About(draft, question)
         with right:
             study_preview.show_preview(question, entries[0])
     named = [about.describe(entries[0])] if about else entries

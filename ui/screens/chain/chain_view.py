@@ -1,29 +1,27 @@
 """The sections of the chain page."""
 
-from functools import lru_cache, partial
+from functools import partial
 
 import streamlit as st
 
 from db.question import Question
 from ppcore.chain import Chain
-from ppcore.checks import comparison
+from ppcore.checks import calibration, comparison
 from ppcore.errors import InputError
 from ppcore.models.interface import Rule
-from ppcore.models.rules import MAIN_RULES, RULES
+from ppcore.models.rules import RULES, main_rules
 from ppcore.tables import export
 from ui.charts import Figure, images
 from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.densities import link_plot
 from ui.charts.intervals import interval_plot
-from ui.text import chain_text, terms, wording
+from ui.text import adjustment, chain_text, terms, wording
 from ui.text.numbers import cell, level_text, numbered, shown, shown_alone
 from ui.what_if import LEVELS
 from ui.widgets.address import addressed
 from ui.widgets.inputs import download_button
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw, numbers_fold
-
-_under_rule = lru_cache(maxsize=32)(comparison.under_rule)
 
 
 def chosen_level() -> float:
@@ -63,9 +61,9 @@ def other_rules(chain: Chain) -> None:
     rules: list[Rule] = [
         r
         for r in RULES.values()
-        if r is model.rule or r in MAIN_RULES or (every and r.suits(model.measure))
+        if r is model.rule or r in main_rules(model.measure) or (every and r.suits(model.measure))
     ]
-    others = {rule: _under_rule(chain, rule) for rule in rules}
+    others = {rule: comparison.under_rule(chain, rule) for rule in rules}
     rows = chain_text.averages(others)
     with chart:
         if rows:
@@ -75,10 +73,15 @@ def other_rules(chain: Chain) -> None:
                 )
             )
         st.caption(
-            "Random effects lets true effects differ between studies. A rule with one shared "
-            "effect is too sure when they do. Of those, Common effect passes each posterior on "
-            "exactly, and Normal passes a bell curve fitted to it."
+            "Random effects lets true effects differ between studies"
+            + (", and Robust also doubts them. " if any(r.adjusts for r in rules) else ". ")
+            + "A rule with one shared effect is too sure when they differ. Of those, Common effect "
+            "passes each posterior on exactly, and Normal passes a bell curve fitted to it."
         )
+    with (section := st.expander("Which rule has forecast best?", on_change="rerun", key="record")):
+        if section.open:
+            record = adjustment.forecasting_record(calibration.track_records(chain))
+            st.markdown(md(record or "That needs at least three studies that could be forecast."))
     for rule, other in others.items():
         if isinstance(other, InputError):
             st.caption(md(f"{rule.label}: {other}"))

@@ -9,6 +9,7 @@ from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ui.charts import checks
 from ui.charts.intervals import interval_plot
+from ui.text import adjustment
 from ui.text.numbers import p_text, shown, shown_alone
 from ui.widgets.messages import explaining, md
 from ui.widgets.pictures import draw
@@ -21,6 +22,8 @@ def publication_bias(question: Question, chain: Chain) -> None:
             f"These checks concern tests against no effect, which a {measure.noun} lacks."
         )
     funnel = Funnel(chain)
+    if said := adjustment.chance_of_bias(chain):
+        st.markdown(md(said))
     left, right = st.columns(2, gap="large")
     with left:
         draw(checks.funnel_plot(chain, funnel))
@@ -71,6 +74,6 @@ def publication_bias(question: Question, chain: Chain) -> None:
             )
             st.markdown(md(" ".join(said)))
         st.caption(
-            "These show how much bias could matter; none is a corrected answer. Small studies can "
-            "also differ for real reasons."
+            "The classical corrections show how much bias could matter; none is an answer. Small "
+            "studies can also differ for real reasons."
         )

@@ -166,7 +166,7 @@ def _subsets(question: Question, chain: Chain) -> None:
             sets[f"{word} “{tag}” ({counted(len(chosen))})"] = chosen
     if not sets:
         st.info(
-            "No study is excluded or tagged. Tag studies on the record, as “preregistered” say, to "
+            "No study is excluded or tagged. Tag studies on the record, as “online” say, to "
             "compare subsets."
         )
         return

@@ -28,6 +28,8 @@ def classical(question: Question, chain: Chain) -> None:
         return Shown.of(linked.given(np.array([tau]), flat)[0], measure)
 
     assert chain.effect is not None
+    if chain.model.rule.adjusts:
+        st.caption("The classical figures are those of the random-effects model, at face value.")
     rows = {
         "This chain": shown(chain.effect, chain.model),
         "Classical random effects (REML)": given(fit.tau, True),

@@ -73,7 +73,7 @@ def p_value_test(question: Question, chain: Chain) -> None:
         seed = whole_input("Seed", 0, 2**31, 1)
     prior = st.toggle(
         "Draw from the prior instead of the posterior",
-        disabled=not chain.model.is_proper,
+        disabled=not chain.tested.model.is_proper,
         help="A prior predictive p-value. It needs proper priors.",
     )
     refused = {name: p_values.why_not(chain, null, name, prior) for name in p_values.STATISTICS}

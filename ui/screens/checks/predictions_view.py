@@ -12,13 +12,10 @@ from ppcore.numerics import two_sided_p
 from ui.charts import checks
 from ui.charts.replicates import replicates_plot
 from ui.charts.xy import Axis
-from ui.text import wording
-from ui.text.numbers import number
+from ui.text import adjustment, terms, wording
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 from ui.widgets.session import open_page
-
-_track_records = lru_cache(maxsize=4)(calibration.track_records)
 
 
 @lru_cache(maxsize=4)
@@ -40,23 +37,9 @@ def predictions(question: Question, chain: Chain) -> None:
         "A conflict is a miss so large that a sound chain of this length shows one at most "
         f"{ALARM_RATE:.0%} of the time."
     )
-    records = _track_records(chain)
-    if len(records) > 1 and len(places := next(iter(records.values())).places) > 1:
+    if record := adjustment.forecasting_record(records := calibration.track_records(chain)):
         st.subheader("Which rule predicts this literature better?", anchor=False)
-        best = max(records, key=lambda rule: records[rule].log_score[-1])
-        lead = np.ptp([record.log_score[-1] for record in records.values()]) * len(places)
-        verdict = (
-            f"**{best.label}** predicts better."
-            if lead > np.log(3)
-            else "These studies are too few or too alike to tell the rules apart."
-        )
-        scores = " ".join(
-            f"{rule.label} scores {number(record.log_score[-1], 2)}, with "
-            f"{record.coverage[-1]:.0%} "
-            f"of the studies after the first inside its 95% predictions."
-            for rule, record in records.items()
-        )
-        st.markdown(f"{verdict} {scores}")
+        st.markdown(md(record))
         left, right = st.columns(2)
         with left:
             draw(
@@ -66,12 +49,12 @@ def predictions(question: Question, chain: Chain) -> None:
             )
         with right:
             draw(checks.track_plot(records, "log_score", Axis("Mean log score (higher is better)")))
-        st.caption("The log score rewards predictions that are both narrow and right.")
+        st.caption(f"{terms.LOG_SCORE}: {terms.MEANINGS[terms.LOG_SCORE]}")
 
     if len(chain.counted) < 3:
         return
     st.subheader("Could the model have produced this literature?", anchor=False)
-    if note := wording.tested_model(chain):
+    if not chain.model.rule.adjusts and (note := wording.tested_model(chain)):
         st.caption(note)
     replicated = _literatures(chain)
     left, right = st.columns(2)

@@ -1,12 +1,14 @@
 """Five short lessons. Every control is kept in the address."""
 
 from functools import lru_cache
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from ppcore.chain import Chain, replay
+from ppcore.checks.sensitivity import conclusion
 from ppcore.likelihoods import counts
 from ppcore.models.model import Model
 from ppcore.models.study import Study
@@ -14,7 +16,7 @@ from ppcore.simulation import urn
 from ppcore.simulation.literature import Literature
 from ppcore.simulation.setup import Setup
 from ui.charts import lessons as pictures
-from ui.text.numbers import shown
+from ui.text.numbers import Shown, shown
 from ui.widgets.address import addressed
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
@@ -171,41 +173,52 @@ def unfolding() -> None:
     so_far()
 
 
+_FLAW = 0.5  # in log odds
+_MORALS = (
+    "**Effects that vary** make plain passing too sure, more often than not. Inflation widens its "
+    "interval by forgetting old studies; the other two rules widen it as far as the studies differ.",
+    "**Missing studies** mislead a rule that takes the rest at face value, and inflation does not "
+    "move its centre. The robust rule can see when results crowd just past significance, and repairs "
+    "much of the damage. It needs many studies for that, and has to guess how the journals chose.",
+    f"**A shared flaw**, here one that adds {_FLAW} to every result, leaves no trace in the results. "
+    "No rule can repair it. Only a better study can.",
+)
+
+
+def _verdict(name: str, chain: Chain) -> str:
+    holds = "misses" if conclusion(chain.effect, chain.model) else "holds"
+    figure = Shown(*chain.effect[2:]) if chain.effect else None
+    return f"{name}: {figure}, which {holds} the truth." if figure else f"{name}: no answer."
+
+
 def misleading() -> None:
     st.write(
-        "Here the true average effect is 0. Passing trusts every study to measure one effect and "
-        "to be published whatever it finds. Break either."
+        "Here the true average effect is 0. Plain passing trusts every study to measure that one "
+        "effect, soundly, and to be published whatever it finds. Break any of the three."
     )
-    first, second, third = st.columns(3)
+    first, second, third, fourth = st.columns(4)
     varies = first.toggle("True effects vary between labs", key="varies", bind="query-params")
     biased = second.toggle(
         "49 in 50 null results go unpublished", key="biased", bind="query-params"
     )
-    with third:
+    flawed = third.toggle("Every lab shares one flaw", key="flawed", bind="query-params")
+    with fourth:
         factor = passing_inflation()
     picture = st.container()
-    literature = _literature(0.0, _another("Another literature"), 0.6 * varies, 0.98 * biased)
+    literature = _literature(
+        _FLAW * flawed, _another("Another literature"), 0.6 * varies, 0.98 * biased
+    )
     chains = {
         "Posterior passing": _chain(literature, "normal", factor),
         "With random effects": _chain(literature, "random-effects"),
+        "With the robust rule": _chain(literature, "robust"),
     }
     with picture:
         draw(
             pictures.literature_plot(_results(literature, "glmm"), chains, _LENGTH, 0).for_a_hall()
         )
-        results = " ".join(f"{name}: {_answer(chain)}." for name, chain in chains.items())
-        moral = "Both settle on the truth."
-        if biased:
-            moral = (
-                "Both are misled, and no rule can bring back missing studies. Inflation only "
-                "forgets the older ones: the answer then wanders with the last few, and over many "
-                "literatures it is as biased as before."
-            )
-        elif varies:
-            moral = (
-                "Plain passing is too sure when effects vary. Inflation widens its interval "
-                "by forgetting old studies; random effects widen it by as much as the studies "
-                "differ."
-            )
-        st.markdown(md(f"{results} {moral}"))
+        st.markdown(md(" ".join(starmap(_verdict, chains.items()))))
+        for is_on, moral in zip((varies, biased, flawed), _MORALS, strict=True):
+            if is_on:
+                st.markdown(moral)
         st.caption("One literature can be lucky, so try a few.")

@@ -12,7 +12,7 @@ from ppcore.errors import InputError
 from ui.forms.settings_form import SettingsForm
 from ui.forms.study_form import About, corrected_entry, planned_with, reported_entry
 from ui.forms.study_preview import show_conversion
-from ui.text import wording
+from ui.text import terms, wording
 from ui.text.history import study_names
 from ui.text.numbers import shown_alone
 from ui.widgets import read_again
@@ -54,6 +54,8 @@ def studies(question: Question) -> None:
         show_conversion(study.conversion, measure)
         entry = study.entry
         about = {"Source": entry.source, "Notes": entry.notes, "Tags": ", ".join(entry.tags)}
+        if question.model.rule.adjusts:
+            about[terms.PUBLICATION] = entry.publication
         about = dict(entry.characteristics) | {name: text for name, text in about.items() if text}
         st.text(
             "\n".join([*entry.as_typed(), *(f"{name}: {text}" for name, text in about.items())])
@@ -78,7 +80,7 @@ def studies(question: Question) -> None:
 
 def _amend(draft: Draft, question: Question, study: StoredStudy) -> None:
     measure, saved = question.model.measure, draft.begun_on(question).studies[study.id].entry
-    about = About(draft, saved)
+    about = About(draft, question, saved)
     if st.toggle("Enter the result afresh, in another form", key=draft.key("afresh")):
         entry = replace(
             reported_entry(draft, measure),

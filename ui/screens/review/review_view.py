@@ -10,7 +10,7 @@ from ppcore.chain import replay
 from ppcore.reported.entries import Entry, typed_result
 from ui.charts.chain_plot import chain_plot
 from ui.forms.result_form import ResultForm
-from ui.text import audit_text, preregistration, terms, wording
+from ui.text import adjustment, audit_text, preregistration, terms, wording
 from ui.text.history import between
 from ui.text.numbers import cell, first_few, numbered
 from ui.what_if import WhatIf, chain_of
@@ -33,6 +33,7 @@ def summary(question: Question) -> None:
         else:
             st.subheader("No prior was locked", anchor=False)
             st.markdown(md(wording.answer(chain, question.settings)))
+            st.markdown(md(" ".join(adjustment.sentences(chain))))
             if len(chain):
                 draw(chain_plot(chain))
     with right:
@@ -121,7 +122,8 @@ def try_it(question: Question) -> None:
             also += [f"Restored {excluded[each].entry.label}" for each in back]
         with st.expander("Try a study that is not on the record"), hinting():
             if not (form := ResultForm(measure, f"omitted:{key}")).blank:
-                studies.append(Entry("Your study", (typed_result(form.typed),)).study(measure))
+                entry = Entry("Your study", (typed_result(form.typed),))
+                studies.append(question.as_new_study(entry))
                 also.append("Added your study")
         chain = replay(what_if.model, studies)
         differs = bool(also) or what_if.differs_from(question)

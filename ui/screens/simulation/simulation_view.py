@@ -12,7 +12,7 @@ from ppcore.reported.estimates import curve_cells
 from ppcore.reported.numbers import number_from
 from ppcore.simulation import grid
 from ppcore.simulation.literature import Literature, model_of
-from ppcore.simulation.setup import EXTRA_METHODS, MAX_DATASETS, METHODS, Setup
+from ppcore.simulation.setup import EXTRA_METHODS, MAX_DATASETS, METHODS, PASSING_RULES, Setup
 from ppcore.tables.export import as_csv
 from ui.charts.heat_map import cells_plot
 from ui.charts.lessons import literature_plot
@@ -30,7 +30,7 @@ _NAMES = METHODS | EXTRA_METHODS
 _FROM = dict.fromkeys(("glmm", "bglmm"), "a typical study") | {
     "anova": "a typical study. It is a difference in probability, not in log odds"
 }
-_EXTRAS = "With random effects; and with all four of the model's coefficients passed, not just one."
+_EXTRAS = "With random effects, with the robust rule, and with all four coefficients passed."
 _MOST_AT_ONCE = 100_000  # participants in a literature that the page fits while you wait
 
 
@@ -99,7 +99,7 @@ def one_literature(setup: Setup) -> None:
         key="sd",
         bind="query-params",
     )
-    extras = third.toggle("Add two other ways of passing", help=_EXTRAS)
+    extras = third.toggle("Add other ways of passing", help=_EXTRAS)
     if setup.studies * setup.participants > _MOST_AT_ONCE:
         raise IncompleteError(
             f"Over {_MOST_AT_ONCE:,} participants in all is a job for the whole grid."
@@ -110,7 +110,11 @@ def one_literature(setup: Setup) -> None:
             "These data are too extreme to fit quickly. Use more trials or people."
         )
     chains = {_NAMES["pp"]: _chain(literature)} | (
-        {"With random effects": _chain(literature, "random-effects")} if extras else {}
+        {
+            _NAMES[m]: _chain(literature, PASSING_RULES[m])
+            for m in ("pp_random", "pp_robust")
+            if extras
+        }
     )
     draw(literature_plot(_results(literature, "glmm"), chains, len(literature.studies), effect))
     rows = []
@@ -159,7 +163,7 @@ def whole_grid(setup: Setup) -> None:
         effects = st.text_input("True effects", "0 0.5 1 1.5 2")
         sds = st.text_input("Participants' SDs", "0 0.25 0.5 0.75 1")
         repeats = st.number_input("Repeats", value=20)
-        extras = st.toggle("Add two other ways of passing", help=_EXTRAS)
+        extras = st.toggle("Add other ways of passing", help=_EXTRAS)
     effect_values, sd_values = (
         tuple(dict.fromkeys(number_from(each.rstrip(",;")) for each in text.split()))
         for text in (effects, sds)

@@ -1,0 +1,139 @@
+"""The robust rule's joint posterior on one grid, in any state or without any one study.
+
+A weight raises to its power both the likelihood of θ and the factor for selection.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from ppcore.models.fits.robust.assumptions import relative_chances
+from ppcore.models.fits.robust.grid import Appearing, Grid
+from ppcore.models.fits.study_block import StudyBlock
+from ppcore.models.study import Study, normal_terms
+from ppcore.numerics import Array, Indices, running_total
+
+_FIRST_RUN, _RUN = 4, 16
+
+
+class Studies:
+    """The counted studies, in short runs that are evaluated at once. `ends` are states."""
+
+    def __init__(self, studies: Sequence[Study]) -> None:
+        self.studies, count = studies, len(studies)
+        self.ends = sorted({0, min(_FIRST_RUN, count), *range(_RUN, count, _RUN), count})
+        self.runs = [slice(*pair) for pair in pairwise(self.ends)]
+        self.blocks = [StudyBlock(studies[run]) for run in self.runs]
+        self.estimates, self.variances = normal_terms(studies)
+        self.ses = np.array([study.likelihood.se for study in studies])
+        self.shifts = np.array([shift_of(study) for study in studies])
+        self.selected = np.array([study.weight * study.is_published for study in studies])
+
+    @cached_property
+    def as_normal(self) -> "Studies":
+        if not any(block.has_curves for block in self.blocks):
+            return self
+        return Studies([replace(s, likelihood=s.likelihood.as_normal()) for s in self.studies])
+
+    def mark_tails(self, mu: Array, tau: Array) -> bool:
+        """Find the curves that are read far from their peak here. Say whether any is new."""
+        curved = (block for block in self.blocks if block.has_curves)
+        marked = [block.mark_tails(block.averaged(mu, tau)[:, 0, 0]) for block in curved]
+        return any(marked)
+
+
+def shift_of(study: Study) -> float:
+    """Return the s that a small-study slope multiplies."""
+    return (study.implied_se or study.likelihood.se) if study.is_published else 0.0
+
+
+class Joint:
+    """Log masses at the nodes, whose sum is the marginal likelihood, up to the state `last`.
+
+    `others` are further studies that will be read against it.
+    """
+
+    def __init__(self, grid: Grid, data: Studies, last: int, others: Sequence[Study] = ()) -> None:
+        self.grid, self.data, self._last = grid, data, last
+        published = [study for study in (*data.studies[:last], *others) if study.is_published]
+        self.appearing = Appearing(grid, published if len(grid.directions) else ())
+        self._log_tau_prior = grid.assumed.log_tau_prior(grid.mu, grid.log_tau, data.variances)
+        self._totals = {0: np.zeros((len(grid.slopes), 2, len(grid.tau), len(grid.mu)))}
+
+    @cached_property
+    def _selection(self) -> tuple[Array, Array]:
+        """Each study's log relative chances and its loadings, both times its weight."""
+        data, part = self.data, slice(self._last)
+        chances = relative_chances(data.estimates[part] / data.ses[part], self.grid.directions)
+        weights = data.selected[part, None]
+        return weights * np.log(chances), weights * self.appearing.loadings(data.ses[part])
+
+    @cached_property
+    def _selection_so_far(self) -> tuple[Array, Array]:
+        chances, loadings = map(running_total, self._selection)
+        return chances, loadings
+
+    def _terms(self, run: int) -> Array:
+        return self.grid.log_likelihoods(
+            self.data.blocks[run], self.data.shifts[self.data.runs[run]]
+        )
+
+    def _total(self, runs: int) -> Array:
+        """Return the sum of terms over the first so many runs."""
+        if runs not in self._totals:
+            known = max(each for each in self._totals if each < runs)
+            total = self._totals[known].copy()
+            for run in range(known, runs):
+                total += self._terms(run).sum(axis=0)
+            self._totals[runs] = total
+        return self._totals[runs]
+
+    def _totals_within(self, run: int) -> Array:
+        """Return the sum of terms after each study of one run."""
+        before, terms = self._total(run), self._terms(run)
+        for row in terms:  # many times quicker than `cumsum` down a first axis
+            row += before
+            before = row
+        self._totals[run + 1] = before.copy()
+        return terms
+
+    def at(self, states: Indices) -> Array:
+        ends = self.data.ends
+        runs = np.searchsorted(ends, states, "right") - 1
+        offsets = states - np.take(ends, runs)
+        within = {run: self._totals_within(run) for run in np.unique(runs[offsets > 0]).tolist()}
+        totals = [
+            within[run][offset - 1] if offset else self._total(run)
+            for run, offset in zip(runs.tolist(), offsets.tolist(), strict=True)
+        ]
+        chances, loadings = self._selection_so_far
+        log_tau_prior = self._log_tau_prior[states if len(self._log_tau_prior) > 1 else 0]
+        return self._with_prior(totals, chances[states], loadings[states], log_tau_prior)
+
+    def without_each(self) -> Iterator[tuple[slice, Array]]:
+        """Yield each run, and the last state's masses without each of its studies in turn."""
+        (chances, loadings), total = self._selection, self._total(len(self.data.runs))
+        all_chances, all_loadings = (each[-1] for each in self._selection_so_far)
+        for index, run in enumerate(self.data.runs):
+            selection = all_chances - chances[run], all_loadings - loadings[run]
+            totals = list(total - self._terms(index))
+            yield run, self._with_prior(totals, *selection, self._log_tau_prior[-1])
+
+    def _with_prior(
+        self, totals: Sequence[Array], chances: Array, loadings: Array, log_tau_prior: Array
+    ) -> Array:
+        grid = self.grid
+        joints = np.empty((len(totals), *grid.log_prior.shape))
+        selection = joints[:, grid.selection]
+        np.subtract(chances[..., None, None, None], self.appearing.log_chances(loadings), selection)
+        for joint, total in zip(joints, totals, strict=True):
+            joint[: len(total)] = total
+        selection += joints[:, :1]
+        if log_tau_prior.ndim == 3:
+            joints += grid.log_prior + log_tau_prior
+        else:
+            joints += grid.log_prior + log_tau_prior[:, None]
+        return joints
