@@ -3,7 +3,7 @@
 import streamlit as st
 
 from db.access import Role
-from ui.screens.next_study import lock_view, planning_view
+from ui.screens.next_study import code_view, lock_view, prior_view, sample_view
 from ui.text import terms
 from ui.what_if import chain_of
 from ui.widgets.address import sections
@@ -13,16 +13,16 @@ from ui.widgets.session import current_question, may, page_heading, store
 question = current_question()
 page_heading(terms.NEXT_PRIOR, question)
 warnings = st.container()
-chosen = planning_view.choose_prior(question)
+chosen = prior_view.choose_prior(question)
 with warnings:  # a lock's are those of the evidence that it was made from
     source = store().question(question.id, chosen.lock.id) if chosen.lock else question
     findings_beside_headline(source, chain_of(source), links=source.version == question.version)
 views = {
-    "Plan the sample": planning_view.sample_size,
-    "Use it in your analysis": planning_view.code,
+    "Plan the sample": sample_view.sample_size,
+    "Use it in your analysis": code_view.code,
 }
 if chosen.lock:
     views = {lock_view.PARAGRAPH: lock_view.locked} | views
 elif may(Role.EDITOR, question):
-    views[planning_view.LOCK_IT] = lock_view.lock
+    views[prior_view.LOCK_IT] = lock_view.lock
 sections(views, chosen)

@@ -75,7 +75,7 @@ def fit_families(draws: Array, measure: Measure, effective_draws: float) -> list
     effects = np.sort(draws.ravel())
     sample = np.quantile(effects, (np.arange(2000) + 0.5) / 2000)
     fitted: list[tuple[Family, int]] = [
-        (fit_mixture(sample, effects, k), 3 * k - 1) for k in (2, 3)
+        (_fit_mixture(sample, effects, k), 3 * k - 1) for k in (2, 3)
     ]
     for kind, parameters in _PARAMETERS.items():
         values = _own_scale(kind.scale, effects, measure)
@@ -118,13 +118,9 @@ def _own_scale(support: Scale, effects: Array, measure: Measure) -> Array:
     return effects if support is IDENTITY else measure.scale.to_display(effects)
 
 
-def fit_mixture(sample: Array, effects: Array, parts: int, nested: bool = False) -> NormalMixture:
-    """Expectation-maximisation on evenly spaced quantiles.
-
-    It starts from equal slices of them: side by side, or `nested` about the median for heavy tails.
-    """
-    order = np.argsort(np.abs(sample - np.median(sample))) if nested else np.arange(len(sample))
-    slices = np.array_split(sample[order], parts)
+def _fit_mixture(sample: Array, effects: Array, parts: int) -> NormalMixture:
+    """Expectation-maximisation on evenly spaced quantiles, from equal slices of them."""
+    slices = np.array_split(sample, parts)
     floor = (np.ptp(np.quantile(sample, [0.25, 0.75])) / 60) ** 2 or sample.var() / 2500
     weights = np.full(parts, 1 / parts)
     means, variances = np.array([(each.mean(), each.var() + floor) for each in slices]).T

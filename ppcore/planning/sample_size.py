@@ -1,21 +1,24 @@
 """What a study of a given size can be expected to show, under a prior for its true effect."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtr
+from scipy.special import expit, logit, ndtr, ndtri
 
-from ppcore.distributions.families import NormalMixture
-from ppcore.distributions.mixtures import Mixtures
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.errors import InputError
 from ppcore.measures import Measure
 from ppcore.numerics import Z_95, Array
-from ppcore.planning.stand_ins import stand_ins
+from ppcore.planning.criterion import USUAL, Criterion
+from ppcore.planning.posteriors import Posteriors
 
-MOST_PEOPLE = 10_000_000
+FEWEST_PEOPLE, USUAL_PEOPLE, MOST_PEOPLE = 4, 100, 10_000_000
+MOST_UNEQUAL = 20
+TARGET = 0.8  # the power or assurance for which a sample size is suggested
 # What else a measure's standard error depends on, besides the sample size.
 NEEDS = {
     "mean-difference": "SD of the outcome",
@@ -29,14 +32,20 @@ NEEDS = {
 }
 _SHARES = ("odds-ratio", "risk-ratio", "risk-difference", "hazard-ratio")
 _TWO_GROUPS = ("smd", "mean-difference", "rate-ratio", *_SHARES)
+_ENDS = np.array([0.025, 0.975])
+_RESOLVED = 1e-9, 1 - 1e-9  # the chances at which a tabulated prior still has quantiles
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A design for a measure. `n` is per group where there are two, and otherwise in total."""
+    """A design for a measure. `n` counts the controls where there are two groups, else everyone.
+
+    `ratio` is the number treated for each control.
+    """
 
     measure: Measure
     given: float = 1.0
+    ratio: float = 1.0
 
     def __post_init__(self) -> None:
         name = self.measure.name
@@ -45,38 +54,80 @@ class Plan:
         if not (everyone or 1e-30 < self.given < (1 if is_share else 1e30)):
             rule = "between 0 and 1" if is_share else "above 0"
             raise InputError(f"{NEEDS.get(name, 'This')} must be {rule}.")
+        if self.ratio != 1 and self.groups == 1:
+            raise InputError(
+                f"A study of a {self.measure.noun} is planned by its total size, so it has no "
+                "allocation ratio."
+            )
+        if not 1 / MOST_UNEQUAL <= self.ratio <= MOST_UNEQUAL:
+            raise InputError(
+                f"The allocation ratio must be from {1 / MOST_UNEQUAL:g} to {MOST_UNEQUAL} treated "
+                f"for each control; got {self.ratio:g}."
+            )
 
     @property
     def groups(self) -> int:
-        return 2 if self.measure.name in _TWO_GROUPS else 1
+        return groups_of(self.measure)
 
     @property
     def unit(self) -> str:
-        return "per group" if self.groups == 2 else "in total"
+        if self.groups == 1:
+            return "in total"
+        return "per group" if self.ratio == 1 else "in the control group"
+
+    def treated(self, n: Array | float) -> Array:
+        """Return the size of the treated group. An unequal one is rounded up to whole people."""
+        return np.asarray(n) if self.ratio == 1 else np.ceil(np.round(self.ratio * n, 6))
 
     def se(self, n: Array | float, effect: Array) -> Array:
-        """Return the large-sample standard error at true effects on the analysis scale."""
+        """Return the large-sample standard error at true effects on the analysis scale.
+
+        Each group adds the delta-method variance of one participant, over its size.
+        """
         given, effect = self.given, np.clip(effect, -30, 30)
         match self.measure.name:
             case "odds-ratio":
                 risk = expit(np.clip(logit(given) + effect, -30, 30))
-                variance = 1 / (given * (1 - given)) + 1 / (risk * (1 - risk))
+                control, treated = 1 / (given * (1 - given)), 1 / (risk * (1 - risk))
             case "risk-ratio":
-                variance = 1 / given + 1 / np.minimum(given * np.exp(effect), 1) - 2
+                control, treated = 1 / given - 1, 1 / np.minimum(given * np.exp(effect), 1) - 1
             case "risk-difference":
                 risk = np.clip(given + effect, 0, 1)
-                variance = given * (1 - given) + risk * (1 - risk)
+                control, treated = given * (1 - given), risk * (1 - risk)
             case "rate-ratio":
-                variance = (1 + np.exp(-effect)) / given
-            case "proportion":
-                variance = 1 / (expit(effect) * expit(-effect))
-            case "rate":
-                variance = np.exp(-effect) / given
+                control, treated = 1 / given, np.exp(-effect) / given
             case "hazard-ratio":
-                variance = np.full_like(effect, 2 / given)
+                control, treated = 1 / given, np.full_like(effect, 1 / given)
+            case "proportion":
+                return np.sqrt(1 / (expit(effect) * expit(-effect) * n))
+            case "rate":
+                return np.sqrt(np.exp(-effect) / (given * n))
+            case "correlation":
+                return np.sqrt(np.ones_like(effect) / (n - 3))
             case _:
-                variance = np.full_like(effect, self.groups * given**2)
-        return np.sqrt(variance / (n - 3 * (self.measure.name == "correlation")))
+                control, treated = (self.groups - 1) * given**2, np.full_like(effect, given**2)
+        return np.sqrt(control / n + treated / self.treated(n))
+
+    def effect_of(self, smallest: float) -> float:
+        """Return the smallest effect that matters on the analysis scale, if it is possible."""
+        measure, name = self.measure, "The smallest effect that matters"
+        if not measure.compares:
+            raise InputError(f"{name} needs a comparison, and a {measure.noun} is not one.")
+        if not measure.scale.holds(smallest) or smallest == measure.null or abs(smallest) > 1e30:
+            raise InputError(
+                f"{name} must be {measure.scale.range_in_words}, other than {measure.null:g}; "
+                f"got {smallest:g}."
+            )
+        risks = {"risk-ratio": self.given * smallest, "risk-difference": self.given + smallest}
+        if not 0 < (risk := risks.get(measure.name, 0.5)) < 1:
+            raise InputError(
+                f"{name} would make the treated group's risk {risk:.3g}, which is impossible."
+            )
+        return float(measure.scale.from_display(smallest))
+
+
+def groups_of(measure: Measure) -> int:
+    return 2 if measure.name in _TWO_GROUPS else 1
 
 
 def worth(prior: Tabulated, plan: Plan) -> float:
@@ -84,9 +135,11 @@ def worth(prior: Tabulated, plan: Plan) -> float:
 
     The prior's is the mean squared slope of its log density. That gives a + b for beta(a, b).
     Neuenschwander et al. (2020) average the ratio of the two; this is the ratio of the averages.
+    The participants are in equal groups, whatever the plan's ratio.
     """
     many = 1e9  # in a large sample, the information is proportional to its size
-    of_one = prior.expectation(lambda effect: plan.se(many, effect) ** -2) / (many * plan.groups)
+    equal = replace(plan, ratio=1)
+    of_one = prior.expectation(lambda effect: equal.se(many, effect) ** -2) / (many * plan.groups)
     return prior.information / of_one
 
 
@@ -100,61 +153,117 @@ class Outlook(NamedTuple):
     false_positives: float
 
 
-class Planner:
-    """Success is a two-sided p below .05 on the side where the prior has most of its mass."""
+class Mattering(NamedTuple):
+    """What follows from the smallest effect that matters.
 
-    def __init__(self, prior: Tabulated, plan: Plan) -> None:
-        mixture = stand_ins(prior).mixture.family
-        assert isinstance(mixture, NormalMixture)
-        self.prior, self.plan, self._mixture = prior, plan, mixture.mixtures
+    `power` is at that effect, and `size` the n that gives it the `TARGET`. `chance` is that of a
+    true effect at least so large, and `assurance` that of such an effect and a success together.
+    """
+
+    power: float
+    size: int | None
+    chance: float
+    assurance: float
+
+
+class Planner:
+    """Success is a significant result on one `side` of no effect.
+
+    That is the side of `smallest`, the smallest effect that matters, on the display scale. Without
+    one, it is the side where the prior has most of its mass.
+    """
+
+    def __init__(
+        self,
+        prior: Tabulated,
+        plan: Plan,
+        criterion: Criterion = USUAL,
+        smallest: float | None = None,
+    ) -> None:
+        self.prior, self.plan, self.criterion, self.smallest = prior, plan, criterion, smallest
+        self.smallest_effect = None if smallest is None else plan.effect_of(smallest)
         below = float(prior.cdf(np.zeros(1))[0])
-        self.side, self.ceiling = (-1, below) if below > 0.5 else (1, 1 - below)
+        # The slack keeps rounding from choosing the side of a prior that is centred on no effect.
+        leaning = 0.5 + 1e-6 - below if self.smallest_effect is None else self.smallest_effect
+        self.side, self.ceiling = (-1, below) if leaning < 0 else (1, 1 - below)
         self._mean = prior.summaries(0.95)[0, :1]
-        self._effects = prior.quantile((np.arange(1000) + 0.5) / 1000)
+        self.effects = prior.quantile((np.arange(1000) + 0.5) / 1000)  # equally likely
 
     def power(self, n: Array, effects: Array) -> Array:
-        return ndtr(self.side * effects / self.plan.se(n[:, None], effects) - Z_95)
+        z = self.side * effects / self.plan.se(n[:, None], effects)
+        return ndtr(z - self.criterion.critical_z)
 
     def power_at_mean(self, n: Array) -> Array:
         return self.power(n, self._mean)[:, 0]
 
+    def power_at_smallest(self, n: Array) -> Array:
+        return self.power(n, np.array([self.smallest_effect]))[:, 0]
+
     def assurance(self, n: Array) -> Array:
         """Return power averaged over the prior (O'Hagan et al. 2005), useful up to `ceiling`."""
-        return self.power(n, self._effects).mean(axis=1)
+        return self.power(n, self.effects).mean(axis=1)
 
     def size_for(self, assurance: float) -> int | None:
         """Return the smallest n with this assurance, or None if none has it."""
-        sizes = range(4, MOST_PEOPLE + 1)
-        place = bisect_left(sizes, assurance, key=lambda n: self.assurance(np.array([n]))[0])
-        return sizes[place] if place < len(sizes) else None
+        return _smallest_size(self.assurance, assurance)
 
-    @property
+    @cached_property
     def worth(self) -> float:
         """The number of participants, in total, that the prior is worth."""
         return worth(self.prior, self.plan)
 
     def outlook(self, n: int) -> Outlook:
-        size, se = np.array([float(n)]), self.plan.se(n, self._effects)
-        typical = float(np.median(se))
-        results = Mixtures(
-            self._mixture.log_weights, self._mixture.means, self._mixture.variances + typical**2
-        )
-        estimates = results.quantiles((np.arange(200) + 0.5) / 200)[0]
-        _, _, _, lower, upper = self._after(estimates, typical).summaries(0.95).T
-        widths = 2 * Z_95 * typical, float((upper - lower).mean())
+        check_size(n, f"Participants {self.plan.unit}")
+        size, typical = np.array([float(n)]), float(np.median(self.plan.se(n, self.effects)))
+        estimates = self.estimates(typical)[12::25]
+        lower, upper = Posteriors(self.prior, estimates, typical).quantiles(_ENDS).T
         return Outlook(
             float(self.power_at_mean(size)[0]),
             float(self.assurance(size)[0]),
-            *widths,
+            2 * Z_95 * typical,
+            float((upper - lower).mean()),
             self._false_positives(n),
         )
 
-    def _after(self, estimates: Array, se: float) -> Mixtures:
-        return self._mixture.updated(estimates, np.full(len(estimates), se**-2))
+    def mattering(self, n: int) -> Mattering | None:
+        if (smallest := self.smallest_effect) is None:
+            return None
+        size, below = np.array([float(n)]), float(self.prior.cdf(np.array([smallest]))[0])
+        chance = below if self.side < 0 else 1 - below
+        shares = chance * (np.arange(500) + 0.5) / 500
+        beyond = self.prior.quantile(np.clip(shares if self.side < 0 else 1 - shares, *_RESOLVED))
+        return Mattering(
+            float(self.power_at_smallest(size)[0]),
+            _smallest_size(self.power_at_smallest, TARGET),
+            chance,
+            chance * float(self.power(size, beyond).mean()),
+        )
+
+    def estimates(self, se: float) -> Array:
+        """Return 1,000 equally likely estimates of a study with this SE, in rising order."""
+        errors = se * ndtri((np.arange(101) + 0.5) / 101)
+        return np.sort((self.effects[:, None] + errors).ravel())[50::101]
 
     def _false_positives(self, n: int) -> float:
-        """Return how often the posterior's 95% interval would exclude a true effect of 0."""
-        se, z = float(self.plan.se(n, np.zeros(1))[0]), np.linspace(-8, 8, 1601)
-        below = self._after(z * se, se).position(np.zeros(len(z)), np.zeros(len(z)))
-        high, low = np.interp([0.025, 0.975], below[::-1], z[::-1])
-        return float(ndtr(-high) + ndtr(low))
+        """Return how often the posterior would pass the test when the true effect is 0.
+
+        It passes on a side that holds all but the criterion's tail of it. With two sides, both
+        count, as they do in alpha.
+        """
+        se, z = float(self.plan.se(n, np.zeros(1))[0]), np.linspace(-6, 6, 97)
+        below = Posteriors(self.prior, z * se, se).chances_below(0)
+        probits = np.maximum.accumulate(-ndtri(np.clip(below, 1e-12, 1 - 1e-12)))
+        low, high = np.interp(self.criterion.critical_z * np.array([-1, 1]), probits, z)
+        by_side = {-1: float(ndtr(low)), 1: float(ndtr(-high))}
+        return sum(by_side.values()) if self.criterion.sides == 2 else by_side[self.side]
+
+
+def check_size(n: int, name: str, fewest: int = FEWEST_PEOPLE) -> None:
+    if not fewest <= n <= MOST_PEOPLE:
+        raise InputError(f"{name} must be from {fewest} to {MOST_PEOPLE:,}; got {n:,}.")
+
+
+def _smallest_size(chance: Callable[[Array], Array], target: float) -> int | None:
+    sizes = range(FEWEST_PEOPLE, MOST_PEOPLE + 1)
+    place = bisect_left(sizes, target, key=lambda n: chance(np.array([n]))[0])
+    return sizes[place] if place < len(sizes) else None

@@ -1,6 +1,14 @@
 """A prior as code for other programs."""
 
 from ppcore.distributions.families import Family, Normal, NormalMixture
+from ppcore.planning.mixture_fit import BETAS, GAMMAS, NORMALS, Mixture
+
+# RBesT's constructor, what each part lists, and the last arguments.
+_RBEST = {
+    BETAS: ("mixbeta", "weight, a and b", 'param = "ab"'),
+    GAMMAS: ("mixgamma", "weight, shape and rate", 'param = "ab", likelihood = "poisson"'),
+    NORMALS: ("mixnorm", "weight, mean and SD", 'param = "ms"'),
+}
 
 
 def snippets(prior: Family, comment: str) -> dict[str, str]:
@@ -39,3 +47,10 @@ def snippets(prior: Family, comment: str) -> dict[str, str]:
         "brms": f"# {comment}\n{brms}",
         "JAGS": f"# {comment}\n# dnorm takes a precision, 1 / SD^2.\n{jags}",
     }
+
+
+def for_rbest(prior: Mixture, comment: str) -> str:
+    function, listed, last = _RBEST[prior.kind]
+    parts = "".join(f"  c({w!r}, {first!r}, {second!r}),\n" for w, first, second in prior.parts)
+    code = f"# {comment}\n# Each part has a {listed}.\nprior <- {function}(\n{parts}  {last}\n)"
+    return code + ("\n# Now set sigma(prior) to the outcome's SD." if prior.kind is NORMALS else "")

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ppcore.checks.p_values import STATISTICS
+from ui.command import plan_options
 from ui.command.option_groups import (
     as_json,
     author,
@@ -34,6 +35,7 @@ def parser() -> ArgumentParser:
 
     add("chain", "replay a chain from a table, with no database", model, files, output)
     add("check", "a predictive p-value for a table's chain", model, files, _test, as_json)
+    add("plan", "plan the next study of a table's chain", model, files, plan_options.add, as_json)
     add("new", "register a question and print its id", _settings, model, database, author)
     add("add", "append a table's studies, all or none", question, files, _lock, database, author)
     add("show", "print a stored chain", question, _version, output, database)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import streamlit as st
 
-from ui.screens.next_study.planning_view import Chosen
+from ui.screens.next_study.prior_view import Chosen
 from ui.text import preregistration
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import hinting
