@@ -10,15 +10,17 @@ import pytest
 from scipy import stats
 
 from ppcore import InputError, Model, replay
-from ppcore.distributions.families import Normal, StudentT
+from ppcore.distributions.families import Normal, NormalMixture, StudentT
 from ppcore.examples import TRANSPLANT
 from ppcore.likelihoods import counts
 from ppcore.measures import MEASURES
 from ppcore.planning import jasp
+from ppcore.planning.criterion import Criterion
 from ppcore.planning.sample_size import Plan, Planner, worth
 from ppcore.planning.snippets import snippets
 from ppcore.planning.stand_ins import stand_ins
 from ppcore.results import results
+from tests.priors import tabulated
 from tests.support import assert_within, need, studies_of
 
 ODDS = Model.of("odds-ratio")
@@ -174,3 +176,54 @@ def test_jasp_gets_its_own_sign_and_scale_or_nothing():
 )
 def test_a_planned_se_is_that_of_the_expected_counts(measure, effect, classical):
     assert Plan(MEASURES[measure], 0.2).se(100, np.array([effect])) == pytest.approx(classical.se)
+
+
+@pytest.mark.parametrize(("alpha", "sides", "ratio"), [(0.01, 2, 1), (0.05, 1, 2), (0.2, 1, 0.5)])
+def test_another_test_and_allocation_have_their_closed_forms(alpha, sides, ratio):
+    plan = Plan(MEASURES["smd"], ratio=ratio)
+    planner = Planner(tabulated(Normal(-0.3, 0.2)), plan, Criterion(alpha, sides))
+    se, z = (1 / 80 + 1 / (80 * ratio)) ** 0.5, stats.norm.isf(alpha / sides)
+    outlook, precision = planner.outlook(80), 25 + se**-2
+    assert outlook.power == pytest.approx(stats.norm.cdf(0.3 / se - z), abs=1e-6)
+    assurance = stats.norm.cdf((0.3 - z * se) / np.hypot(0.2, se))
+    assert outlook.assurance == pytest.approx(assurance, abs=1e-3)
+    low, high = (np.array([-z, z]) * precision**0.5 + 0.3 * 25) * se
+    expected = stats.norm.cdf(low) + (sides == 2) * stats.norm.sf(high)
+    assert outlook.false_positives == pytest.approx(expected, abs=5e-4)
+    assert planner.worth == pytest.approx(100, rel=1e-3)
+
+
+def test_unequal_groups_match_simulated_trials():
+    rng, treated_risk = np.random.default_rng(1), 0.3 * 1.6 / (0.7 + 0.3 * 1.6)
+    a, c = rng.binomial(600, treated_risk, 20_000), rng.binomial(200, 0.3, 20_000)
+    se = np.sqrt(1 / a + 1 / c + 1 / (600 - a) + 1 / (200 - c))
+    z = np.log(a * (200 - c) / (c * (600 - a))) / se
+    plan = Plan(ODDS.measure, 0.3, ratio=3)
+    planner = Planner(tabulated(Normal(0, 1)), plan, Criterion(0.05, 1), smallest=1.6)
+    assert planner.mattering(200).power == pytest.approx((z > 1.645).mean(), abs=0.015)
+
+
+def test_the_smallest_effect_that_matters_sets_the_side_and_the_size():
+    prior, plan = tabulated(Normal(0.3, 0.2)), Plan(MEASURES["smd"])
+    found, se = Planner(prior, plan, smallest=0.2).mattering(100), (2 / 100) ** 0.5
+    assert found.size == np.ceil(2 * ((1.959964 + 0.841621) / 0.2) ** 2)
+    assert found.chance == pytest.approx(stats.norm.cdf(0.5), abs=1e-5)
+    effect_and_estimate = stats.multivariate_normal(
+        [-0.3, -0.3], [[0.04] * 2, [0.04, 0.04 + se**2]]
+    )
+    assert found.assurance == pytest.approx(effect_and_estimate.cdf([-0.2, -1.96 * se]), abs=1e-3)
+    against = Planner(prior, plan, smallest=-0.2)
+    assert (against.side, against.ceiling) == (-1, pytest.approx(stats.norm.sf(1.5), abs=1e-5))
+    assert against.mattering(100).power == pytest.approx(found.power)
+
+
+def test_false_positives_and_width_under_a_spiked_prior_match_its_exact_posteriors():
+    family, se = NormalMixture((0.5, 0.5), (0.02, 0.5), (0.01, 0.3)), (2 / 50) ** 0.5
+    outlook = Planner(tabulated(family), Plan(MEASURES["smd"])).outlook(50)
+    chances = (np.arange(20_000) + 0.5) / 20_000
+    precisions = np.full(len(chances), se**-2)
+    below = family.mixtures.updated(se * stats.norm.ppf(chances), precisions).chances_below(0)
+    assert outlook.false_positives == pytest.approx((abs(below - 0.5) > 0.475).mean(), abs=0.002)
+    estimates = replace(family, sds=tuple(np.hypot(family.sds, se))).quantile(chances)
+    lower, upper = family.mixtures.updated(estimates, precisions).summaries(0.95)[:, 3:].T
+    assert outlook.width_with_prior == pytest.approx((upper - lower).mean(), rel=0.01)

@@ -4,6 +4,7 @@ import streamlit as st
 
 from ppcore.planning.historical_controls import ARM_NOUNS, Borrowing, Trial
 from ppcore.planning.sample_size import MOST_PEOPLE, Planner
+from ppcore.reported.numbers import unambiguous
 from ui.charts.planning import borrowing_plots
 from ui.screens.next_study import design_inputs
 from ui.screens.next_study.prior_view import Chosen
@@ -30,7 +31,8 @@ def _trial(chosen: Chosen, planner: Planner, noun: str) -> Trial:
     with columns[1]:
         controls = whole_input("Controls", 1, MOST_PEOPLE, 30, "trial:controls", 5, "session")
     with columns[2]:
-        typical = prior_shown(chosen.passed, question.model).parts()[0].replace(",", "")
+        median = prior_shown(chosen.passed, question.model).parts()[0]
+        typical = unambiguous(float(median.replace(",", "").replace("−", "-").replace("∞", "inf")))
         key, help = f"trial:control:{question.id}", "It starts at the prior's median."
         control = design_inputs.needed_number(f"True control {noun}", key, typical, help)
     with columns[3]:

@@ -9,6 +9,7 @@ from streamlit.elements.lib.mutable_expander_container import ExpanderContainer
 from db.question import Question
 from ppcore.planning.criterion import USUAL, Criterion
 from ppcore.planning.sample_size import NEEDS, Plan
+from ppcore.reported.numbers import unambiguous
 from ui.widgets.address import addressed
 from ui.widgets.inputs import IncompleteError, number_input
 
@@ -44,13 +45,13 @@ def given(question: Question) -> float:
         return 1.0
     name = re.sub(r"\W", "", question.id)
     held = re.search(rf"(?:^|\|){name}:([\d.e+-]{{1,30}})", str(st.context.cookies.get(_COOKIE)))
-    typed = kept_number(NEEDS[measure.name], f"plan:given:{name}", held[1] if held else "")
+    with (place := st.container(gap=None)):
+        typed = kept_number(NEEDS[measure.name], f"plan:given:{name}", held[1] if held else "")
     if typed is None:
         raise IncompleteError("The sample size depends on this, so give your best guess.")
     Plan(measure, typed)  # refuses an impossible one before it is remembered
-    # With a point and three decimals, a number would be read back as possibly thousands.
-    text = re.sub(r"^[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", f"{typed:.12g}")
-    st.html(_REMEMBER % json.dumps([_COOKIE, name, text]), unsafe_allow_javascript=True)
+    script = _REMEMBER % json.dumps([_COOKIE, name, unambiguous(typed)])
+    place.html(script, unsafe_allow_javascript=True)
     return typed
 
 
