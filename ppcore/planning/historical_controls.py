@@ -62,10 +62,10 @@ class Trial:
                     f"The true {arm} {self.noun} must be {measure.scale.range_in_words}; "
                     f"got {value:g}."
                 )
-        if (events := self.events(self.effects).max()) > MOST_EVENTS * (1 + 1e-9):
+        if (events := self.events(self.columns(self.effects[0])).max()) > MOST_EVENTS * (1 + 1e-9):
             raise InputError(
                 f"Every result of the trial is counted, so an arm can expect up to {MOST_EVENTS:,} "
-                f"events; one of these expects {events:,.0f}."
+                f"events, whether or not the treatment works; one of these expects {events:,.0f}."
             )
 
     @property
@@ -91,6 +91,11 @@ class Trial:
                 each = self.plan.given
                 return two_arms.Poisson(each * self.controls), two_arms.Poisson(each * self.treated)
         return None
+
+    def columns(self, controls: Array) -> Array:
+        """Pair each control value with its treated value for power, and then with itself."""
+        control, treated = self.effects[:, 0]
+        return np.array([np.tile(controls, 2), np.r_[controls + (treated - control), controls]])
 
     def events(self, effects: Array) -> Array:
         """Return what each arm expects at each column of true values. Means have no events."""
@@ -147,17 +152,12 @@ class Borrowing:
             values = scale.from_display(np.linspace(near.min(), near.max(), _POINTS))
         else:
             values = np.linspace(near.min(), near.max(), _POINTS)
-        countable = trial.events(self._columns(values)).reshape(4, -1).max(axis=0) <= MOST_EVENTS
+        countable = trial.events(trial.columns(values)).reshape(4, -1).max(axis=0) <= MOST_EVENTS
         return np.union1d(values[countable], truth)
-
-    def _columns(self, controls: Array) -> Array:
-        """Pair each control value with its treated value for power, and then with itself."""
-        control, treated = self.trial.effects[:, 0]
-        return np.array([np.tile(controls, 2), np.r_[controls + (treated - control), controls]])
 
     def _characteristics(self, prior: Tabulated | None) -> Characteristics:
         return Characteristics(
-            *np.split(self.trial.success(prior, self._columns(self._controls)), 2)
+            *np.split(self.trial.success(prior, self.trial.columns(self._controls)), 2)
         )
 
     @cached_property

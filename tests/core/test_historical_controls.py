@@ -142,6 +142,7 @@ def test_means_with_a_vague_share_match_simulated_trials():
         (PROPORTION, (10, 10), (25, 0.3), "between 0 and 1"),
         (PROPORTION, (10, 10), (0.2, float("nan")), "between 0 and 1"),
         (PROPORTION, (10**6, 10), (0.2, 0.3), "up to 2,000 events"),
+        (PROPORTION, (10**6, 10), (0.9, 0.001), "up to 2,000 events"),
     ],
 )
 def test_an_impossible_trial_is_refused(plan, sizes, truth, message):
