@@ -1,5 +1,7 @@
 """Priors and chains that the tests of planning share."""
 
+from typing import Any
+
 from ppcore.distributions.families import Normal
 from ppcore.models.passed import PassedPrior
 from ppcore.reported.entries import Entry
@@ -10,7 +12,7 @@ PLACEBO_ENTRIES = [
     Entry(f"Trial {k}", ({"events": str(events), "n": str(n)},))
     for k, (events, n) in enumerate(PLACEBO, 1)
 ]
-PLACEBO_PRIORS = {"prior": "normal(0, 2)", "tau_prior": "half-normal(1)"}
+PLACEBO_PRIORS: dict[str, Any] = {"prior": "normal(0, 2)", "tau_prior": "half-normal(1)"}
 
 
 def tabulated(family):
