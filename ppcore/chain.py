@@ -95,8 +95,9 @@ def _check_size(model: Model, studies: tuple[Study, ...]) -> None:
     )
     if len(studies) > limit:
         raise InputError(
-            f"A chain holds up to {MAX_STUDIES:,} studies, or {MAX_STUDIES_ON_GRID:,} with the robust "
-            f"rule, exact likelihoods or a prior that is not normal; this one has {len(studies):,}."
+            f"A chain holds up to {MAX_STUDIES:,} studies, or {MAX_STUDIES_ON_GRID:,} with the "
+            "robust rule, exact likelihoods or a prior that is not normal; this one has "
+            f"{len(studies):,}."
         )
 
 
@@ -148,7 +149,7 @@ class Chain:
 
     @cached_property
     def as_reported(self) -> "Chain | None":
-        """The studies at face value: random effects with default priors. None if the rule is that."""
+        """The studies at face value: random effects with its defaults, if the rule adjusts."""
         if not self.model.rule.adjusts:
             return None
         return _at_face_value(self.model.measure.name, self.studies, self.level)
@@ -194,7 +195,7 @@ class Chain:
     @cached_property
     def tau(self) -> Summary | None:
         """The between-study SD, given all the studies. None if the rule learns none."""
-        return None if (tau := self.fit.tau(self.level)) is None else summary_of(tau)
+        return None if (tau := self.fit.final_tau(self.level)) is None else summary_of(tau)
 
     @cached_property
     def next_prior(self) -> Summary | None:
@@ -376,7 +377,7 @@ class Chain:
             Link(
                 link.study,
                 link.inflation,
-                *[summary_of(table[row]) for table in tables],  # type: ignore[call-arg,arg-type]
+                *[summary_of(table[row]) for table in tables],  # type: ignore[arg-type]
                 *[None if math.isnan(each[row]) else float(each[row]) for each in readings[2:]],
             )
             for row, link in enumerate(links)

@@ -162,7 +162,7 @@ class Fit(ABC):
         """Summarise τ in every state, if the rule learns one."""
         return None
 
-    def tau(self, level: float) -> Array | None:
+    def final_tau(self, level: float) -> Array | None:
         """Summarise τ in the last state."""
         return None if (taus := self.taus(level)) is None else taus[-1]
 

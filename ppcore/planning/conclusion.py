@@ -18,7 +18,7 @@ from ppcore.chain import Chain, replay
 from ppcore.errors import InputError, TooExtremeError
 from ppcore.likelihoods import Estimate
 from ppcore.models.passed import core_of
-from ppcore.models.study import Study
+from ppcore.models.study import PREREGISTERED, Study
 from ppcore.numerics import Array
 from ppcore.numerics.splines import Spline
 from ppcore.planning.sample_size import Plan, Planner, check_size
@@ -91,7 +91,7 @@ def prospect(chain: Chain, planner: Planner, n: int) -> Prospect:
 
 
 def planned_study(estimate: float, se: float) -> Study:
-    return Study("The planned study", Estimate(estimate, se))
+    return Study("The planned study", Estimate(estimate, se), publication=PREREGISTERED)
 
 
 def _concluded(intervals: Array, negligible: float) -> Array:

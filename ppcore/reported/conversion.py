@@ -17,7 +17,8 @@ class Conversion:
 
     `normal` is the classical estimate and SE. `curve` is the exact likelihood, if one is used.
     `size` and `implied_se` are as in `Study`. `remarks` are the steps that nobody should miss,
-    worded alike for every study. `alternative` is the result that the other answer to `prefer` would start from.
+    worded alike for every study. `alternative` is the result that the other answer to `prefer`
+    would start from.
     """
 
     normal: Estimate

@@ -15,6 +15,7 @@ from ui.command.option_groups import (
     files,
     model,
     output,
+    publication,
     question,
 )
 
@@ -36,7 +37,15 @@ def parser() -> ArgumentParser:
     add("chain", "replay a chain from a table, with no database", model, files, output)
     add("check", "a predictive p-value for a table's chain", model, files, _test, as_json)
     add("plan", "plan the next study of a table's chain", model, files, plan_options.add, as_json)
-    add("new", "register a question and print its id", _settings, model, database, author)
+    add(
+        "new",
+        "register a question and print its id",
+        _settings,
+        model,
+        publication,
+        database,
+        author,
+    )
     add("add", "append a table's studies, all or none", question, files, _lock, database, author)
     add("show", "print a stored chain", question, _version, output, database)
     add("list", "print each question's id and title", database, run="list_questions")
@@ -89,7 +98,7 @@ def _simulation(command: ArgumentParser) -> None:
     design("--tau", help="the between-study SD of true effects")
     design("--bias", help="share of null results unpublished")
     design("--inflation", help="of each passed prior's SD")
-    add("--extras", action="store_true", help="add random-effects and joint passing")
+    add("--extras", action="store_true", help="add random-effects, robust and joint passing")
     add("--cores", type=int, choices=range(1, 33), metavar="N", help="default: all")
 
 

@@ -56,6 +56,12 @@ def check(options: argparse.Namespace) -> None:
     )
 
 
+def plan(options: argparse.Namespace) -> None:
+    from ui.command.plan import print_plan
+
+    print_plan(options, _replayed(options)[0])
+
+
 def _replayed(options: argparse.Namespace) -> tuple[Chain, list[tuple[Entry, Conversion]]]:
     if (
         not MEASURES[options.measure].defaults

@@ -43,7 +43,7 @@ def as_reported(chain: Chain) -> str | None:
     """Give the figure at face value, and the main reason why the answer differs from it."""
     if not (found := list(steps(chain).values())):
         return None
-    first, last = found[0], found[-1]
+    first = found[0]
     said = f"As reported, with every study taken at face value, it is {shown(first, chain.model)}."
     slight, moves = _SLIGHT * (first.upper - first.lower) / 2, np.diff([s.median for s in found])
     what = "The two differ"

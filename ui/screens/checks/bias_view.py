@@ -22,8 +22,8 @@ def publication_bias(question: Question, chain: Chain) -> None:
             f"These checks concern tests against no effect, which a {measure.noun} lacks."
         )
     funnel = Funnel(chain)
-    if said := adjustment.chance_of_bias(chain):
-        st.markdown(md(said))
+    if chance := adjustment.chance_of_bias(chain):
+        st.markdown(md(chance))
     left, right = st.columns(2, gap="large")
     with left:
         draw(checks.funnel_plot(chain, funnel))

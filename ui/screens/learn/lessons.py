@@ -175,12 +175,12 @@ def unfolding() -> None:
 
 _FLAW = 0.5  # in log odds
 _MORALS = (
-    "**Effects that vary** make plain passing too sure, more often than not. Inflation widens its "
-    "interval by forgetting old studies; the other two rules widen it as far as the studies differ.",
+    "**Effects that vary** make plain passing too sure. Inflation widens its interval by "
+    "forgetting old studies; the other two rules widen it as far as the studies differ.",
     "**Missing studies** mislead a rule that takes the rest at face value, and inflation does not "
-    "move its centre. The robust rule can see when results crowd just past significance, and repairs "
-    "much of the damage. It needs many studies for that, and has to guess how the journals chose.",
-    f"**A shared flaw**, here one that adds {_FLAW} to every result, leaves no trace in the results. "
+    "mend that. The robust rule can see results crowding just past significance, and usually "
+    "repairs much of the damage. It needs many studies, and has to guess how the journals chose.",
+    f"**A shared flaw**, here one that adds {_FLAW} to every result, leaves no trace in them. "
     "No rule can repair it. Only a better study can.",
 )
 

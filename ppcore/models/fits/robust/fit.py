@@ -20,7 +20,7 @@ from ppcore.models.interface import Doubts, Evidence, Fit, Predictions, Readings
 from ppcore.models.replication import Literatures
 from ppcore.models.specification import Specification
 from ppcore.models.study import Step, Study
-from ppcore.numerics import Array, Indices, blocks
+from ppcore.numerics import Array, Flags, Indices, blocks
 
 _LINKS_AT_ONCE = 16
 
@@ -84,11 +84,9 @@ class Robust(Fit):
             listed = np.array(list(states))
             yield from ((stage, listed[block]) for block in blocks(len(listed)))
 
-    def _effects(self, stage: Stage, masses: Array, heavy: Array | bool = False) -> Tabulated:
+    def _effects(self, stage: Stage, masses: Array, heavy: Flags | bool = False) -> Tabulated:
         assert stage.grid.x is not None
-        return Tabulated(
-            *stages.summed(stage.grid.x, masses), self._assumed.start.to_report, np.asarray(heavy)
-        )
+        return Tabulated(*stages.summed(stage.grid.x, masses), self._assumed.start.to_report, heavy)
 
     def _effects_in(self, stage: Stage, states: Indices) -> Tabulated:
         masses = stage.marginals.effect[states - stage.first]
@@ -112,7 +110,7 @@ class Robust(Fit):
             table[states] = self._taus_in(stage, states, level)
         return table
 
-    def tau(self, level: float) -> Array:
+    def final_tau(self, level: float) -> Array:
         if not self._proper[-1]:
             return np.full(5, np.nan)
         return self._taus_in(self._final, np.array([self._last]), level)[0]

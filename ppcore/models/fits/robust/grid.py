@@ -133,7 +133,7 @@ class Appearing:
         if len(self._points) > (count := int(5 + extent * (3 + np.log10(len(studies) + 1)))):
             self._middle, self._half = self._points[0] + extent / 2, extent / 2
             points = chebyshev.chebpts1(count)
-            self._fit = np.linalg.inv(chebyshev.chebvander(points, count - 1))
+            self._fit = np.linalg.inv(chebyshev.chebvander(points, count - 1)).astype(float)
             self._points = self._middle + self._half * points
 
     @cached_property

@@ -13,7 +13,7 @@ from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH, relative_chance
 from ppcore.models.fits.robust.forecast import REGIONS, Forecast, forecasts
 from ppcore.models.fits.robust.joint import Joint
 from ppcore.models.study import Step
-from ppcore.numerics import Array, grids
+from ppcore.numerics import Array, Flags, grids
 
 _GROWTH = 0.17
 _SLOPE_STEP = 0.3  # a likelihood changes over about one unit of the slope
@@ -61,9 +61,9 @@ class NewEffect:
         rows = masses.reshape(-1, len(self._kernel)) @ self._kernel
         return rows.reshape(*masses.shape[:-3], -1)
 
-    def priors(self, masses: Array, heavy: Array | bool = False) -> Tabulated:
+    def priors(self, masses: Array, heavy: Flags | bool = False) -> Tabulated:
         log_densities = np.log(self._densities(masses.sum(axis=1)))
-        return Tabulated(self.thetas, log_densities, heavy=np.asarray(heavy))
+        return Tabulated(self.thetas, log_densities, heavy=heavy)
 
     @cached_property
     def _slope_bins(self) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ from ppcore.models.fits.robust.assumptions import SLOPE_SD, Assumptions
 from ppcore.models.fits.robust.grid import Grid
 from ppcore.models.fits.robust.joint import Studies
 from ppcore.models.study import Study
-from ppcore.numerics import Array, grids, log_sum
+from ppcore.numerics import Array, Flags, grids, log_sum
 
 DEPTH = 12.0  # in log units below the peak: from here on, a node is negligible
 SPACING = 0.8  # between nodes at the peak, in local SDs
@@ -192,7 +192,7 @@ def _axis(
     coarsen: bool,
 ) -> tuple[bool, Array]:
     """Judge one axis's nodes, and return better ones. Light nodes may lie further apart."""
-    others = tuple(np.delete(np.arange(deficits.ndim), axis))
+    others = tuple(each for each in range(-deficits.ndim, 0) if each != axis)
     least = deficits.min(axis=others)
     sharpest = np.where(deficits < depth, curvatures / allowance(deficits) ** 2, 0).max(axis=others)
     needed = np.minimum(
@@ -232,7 +232,7 @@ class _SlopePeaks(NamedTuple):
     sd: Array
     steps_squared: Array
     missed: Array
-    cut_short: Array
+    cut_short: Flags
 
 
 def _slope_peaks(grid: Grid, log_density: Array) -> _SlopePeaks:
