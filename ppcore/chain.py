@@ -13,8 +13,8 @@ from ppcore.distributions import Distribution
 from ppcore.distributions.families import Flat, Normal
 from ppcore.distributions.scales import IDENTITY
 from ppcore.distributions.summaries import Summaries, Summary, summarise, summary_of
-from ppcore.distributions.usual import UsualEffect
 from ppcore.errors import InputError, TooExtremeError
+from ppcore.likelihoods import Curve
 from ppcore.models.belief import normal_prior
 from ppcore.models.classical import Reml, reml
 from ppcore.models.interface import Doubts, Predictions, Readings
@@ -76,7 +76,11 @@ def replay(model: Model, studies: Iterable[Study], level: float = 0.95) -> "Chai
 def check_replayable(model: Model, studies: tuple[Study, ...]) -> None:
     """Raise whatever `replay` would, without the work of one that cannot be refused."""
     _check_size(model, studies)
-    usual = isinstance(model.prior, Normal | Flat | UsualEffect) and model.rule.scale is IDENTITY
+    usual = isinstance(model.prior, Normal | Flat) and model.rule.scale is IDENTITY
+    if model.rule.adjusts:
+        usual = model.has_rules_own_priors and not any(
+            isinstance(s.likelihood, Curve) for s in studies
+        )
     if not (usual and _could_be_one_literature(model, studies)):
         replay(model, studies)
 
@@ -101,9 +105,7 @@ def _check_size(model: Model, studies: tuple[Study, ...]) -> None:
         )
 
 
-@lru_cache(maxsize=8)  # most sliders leave it as it is
-def _at_face_value(measure: str, studies: tuple[Study, ...], level: float) -> "Chain":
-    return replay(Model.of(measure, rule=RANDOM_EFFECTS.name), studies, level)
+_remembered = lru_cache(maxsize=8)(replay)  # the τ slider leaves the figure as reported as it is
 
 
 class Chain:
@@ -152,7 +154,9 @@ class Chain:
         """The studies at face value: random effects with its defaults, if the rule adjusts."""
         if not self.model.rule.adjusts:
             return None
-        return _at_face_value(self.model.measure.name, self.studies, self.level)
+        prior, tau_prior = self.model.rule.face_value_priors[self.model.measure.name]
+        model = replace(self.model, rule=RANDOM_EFFECTS, prior=prior, tau_prior=tau_prior)
+        return _remembered(model, self.studies, self.level)
 
     @cached_property
     def prob_biased(self) -> float | None:

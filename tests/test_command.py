@@ -38,6 +38,7 @@ def table(tmp_path):
 
 def test_chain_reproduces_the_transplant_analysis(ppass, table):
     arguments = "chain", table(TRANSPLANT), "--measure", "odds-ratio", "--likelihood", "normal"
+    arguments += "--rule", "random-effects"
     result, expected = json.loads(ppass(*arguments, "--json")), reference("bayesmeta.json")[0]
     for name in ("effect", "tau", "next_prior", "reml"):
         assert result[name] == pytest.approx(expected[name], abs=5e-4)

@@ -135,5 +135,7 @@ def test_the_terms_mean_the_same_in_the_manual():
 
 def test_every_reference_file_is_named_by_a_script_beside_it():
     folder = ROOT / "tests" / "reference"
-    scripts = "".join(file.read_text(encoding="utf-8") for file in folder.glob("*.R"))
-    assert [f.name for f in folder.iterdir() if f.suffix != ".R" and f.name not in scripts] == []
+    sources = [file for file in folder.iterdir() if file.suffix in (".R", ".py", ".md")]
+    said = "".join(file.read_text(encoding="utf-8") for file in sources)
+    files = [file for file in folder.iterdir() if file.is_file() and file not in sources]
+    assert [file.name for file in files if file.name not in said] == []

@@ -116,8 +116,8 @@ MEANS = {"mean1": "12", "sd1": "4", "n1": "25", "mean2": "10", "sd2": "4", "n2":
 COUNTS = {"events1": "0", "n1": "50", "events2": "3", "n2": "34"}
 
 
-def with_a_lock(store, measure="smd", cells=MEANS):
-    settings = Settings("A long title", Model.of(measure, inflation=2))
+def with_a_lock(store, measure="smd", cells=MEANS, rule=None):
+    settings = Settings("A long title", Model.of(measure, rule=rule, inflation=2))
     question = store.register(settings, [Entry("A long label", (cells,))])
     question = store.lock_prior(question, 1.5, 0.2, "Our prior.")
     return store.add_studies(question.id, [Entry("B", (cells | {"n1": "40"},), lock=3)])
@@ -140,7 +140,7 @@ def test_no_stored_number_moves_with_defaults_conversions_or_checks(store, case,
 
 
 def test_a_lock_is_its_numbers_even_if_the_engine_changes(store, monkeypatch):
-    question = with_a_lock(store)
+    question = with_a_lock(store, rule="random-effects")
     stored = json.loads(question.events[2].body)["prior"]
     effects, density = np.array(stored["effects"]), np.exp(stored["log_density"])
     below = np.append(0, np.cumsum(np.diff(effects) * (density[1:] + density[:-1]) / 2))

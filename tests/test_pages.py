@@ -19,7 +19,9 @@ REPORT = "What does the paper report?"
 
 @pytest.fixture
 def transplant(store):
-    return store.register(Settings("Rejection", Model.of("odds-ratio")), TRANSPLANT.entries)
+    return store.register(
+        Settings("Rejection", Model.of("odds-ratio", rule="random-effects")), TRANSPLANT.entries
+    )
 
 
 def empty(store, measure="smd", **model):
@@ -212,7 +214,7 @@ def test_real_tables_load_unedited(store, name, measure, count, after, expected)
 
 def test_an_empty_chain_shows_its_prior_and_the_next_step(store):
     app = App("chain", q=empty(store).id)
-    assert "between −3.9 and 3.9" in app.text
+    assert "between −2.0 and 2.0" in app.text
     assert "Before you save" in app.click("Add the first study").test.subheader[0].value
 
 

@@ -36,7 +36,9 @@ NEW = Entry("Ours", ({"estimate": "0.5", "se": "0.2"},), notes="private note")
 @pytest.fixture
 def audited(store):
     """A lock, another lab's study, our study against the lock, and then a change of mind."""
-    question = store.register(Settings("Teachers", Model.of("smd")), TEACHERS.entries[:5])
+    question = store.register(
+        Settings("Teachers", Model.of("smd", rule="random-effects")), TEACHERS.entries[:5]
+    )
     question = store.lock_prior(question, 1.5, 0.1, "Our paragraph.")
     store.add_studies(question.id, TEACHERS.entries[5:7])
     data = {"a": [0, 1] * 5, "y": [1, 3, 2, 5, 0, 4, 2, 2, 1, 5]}

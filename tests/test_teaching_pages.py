@@ -1,5 +1,6 @@
 """The lessons and the simulation lab."""
 
+import re
 import time
 
 from ppcore.jobs import Job
@@ -28,11 +29,13 @@ def test_the_truth_is_hidden_until_it_is_revealed():
     assert "The truth is" in app.set({"Reveal the truth": True}).text
 
 
-def test_bias_misleads():
-    assert (
-        "no rule can bring back"
-        in App("learn", section="5. When passing misleads", biased="true").text
-    )
+def test_the_robust_rule_repairs_selection_and_not_a_shared_flaw():
+    def verdicts(**address):
+        text = App("learn", section="5. When passing misleads", **address).text
+        return re.findall(r"which (holds|misses) the truth", text)
+
+    assert verdicts(biased="true") == ["misses", "misses", "holds"]
+    assert verdicts(flawed="true") == ["misses"] * 3
 
 
 def test_a_simulated_literature_becomes_a_question(store):

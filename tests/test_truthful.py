@@ -77,7 +77,7 @@ def test_slight_changes_cannot_bury_a_weighty_one(store, clean, slight):
     question = store.change(question, steps, "Slight")
     first = audit_text.cautions(question)[0]
     untuned = store.change(question, [changes.change_settings(clean.settings)], "Back")
-    assert "starting prior from normal(0, 2) to normal(0.8, 0.1)" in first
+    assert "starting prior from robust(1) to normal(0.8, 0.1)" in first
     assert f"would be {cell(chain_of(untuned).effect, clean.model)}" in first
     assert "normal(0.8, 0.1), because" in preregistration.paragraph(question, 1, 0)
 
@@ -142,7 +142,7 @@ def charts(app):
 @pytest.mark.parametrize("vague_share", [0, 0.2, 0.5])
 @pytest.mark.parametrize("studies", [1, 2, 6])
 def test_the_paragraphs_stand_in_has_the_interval_beside_it(store, studies, vague_share):
-    settings = Settings("T", Model.of("odds-ratio"))
+    settings = Settings("T", Model.of("odds-ratio", rule="random-effects"))
     question = store.register(settings, TRANSPLANT.entries[:studies])
     text = preregistration.paragraph(question, 1, vague_share)
     prior = chain_of(question).passed_on(1, vague_share).prior
@@ -268,7 +268,7 @@ def test_an_option_for_participant_data_is_refused_on_a_study_table(tmp_path, ca
 
 def test_an_answer_that_one_study_holds_back_says_so():
     studies = studies_of([0.5, 0.45, 0.55, 0.5, -0.9], [0.15] * 5)
-    chain = replay(Model.of("smd"), studies)
+    chain = replay(Model.of("smd", rule="random-effects"), studies)
     assert chain.effect.lower < 0 < replay(chain.model, studies[:4]).effect.lower
     said = [each.text for each in findings(chain) if each.kind == "one-study"]
     outcome = "the whole interval would lie on one side of no effect"

@@ -21,7 +21,8 @@ class Traits:
     that a study is given. Otherwise they share one, and inflation compounds. A rule that `refits`
     passes on an approximation. `scale` is that of a bounded quantity, if the rule works on one.
     `assumed_bias` is the chance of publication bias that it starts from. If it has `priors` of its
-    own, it is only for the measures that they name.
+    own, it is only for the measures that they name, and `face_value_priors` are those of the
+    random-effects answer that it is set beside.
     """
 
     name: str
@@ -34,6 +35,9 @@ class Traits:
     assumed_bias: float = 0.0
     scale: Scale = IDENTITY
     priors: Mapping[str, tuple[Prior, TauPrior]] = field(default_factory=dict, hash=False)
+    face_value_priors: Mapping[str, tuple[Prior, TauPrior]] = field(
+        default_factory=dict, hash=False
+    )
 
     @property
     def adjusts(self) -> bool:

@@ -130,5 +130,6 @@ def subdivided(nodes: Array, parts: int) -> Array:
 def widths(nodes: Array) -> Array:
     """Return quadrature weights: the trapezoid rule in the index, which is very accurate here."""
     weights = np.gradient(nodes, axis=0)
-    weights[2:-2] = (8 * (nodes[3:-1] - nodes[1:-3]) - (nodes[4:] - nodes[:-4])) / 12
+    finer = (8 * (nodes[3:-1] - nodes[1:-3]) - (nodes[4:] - nodes[:-4])) / 12
+    weights[2:-2] = np.maximum(finer, weights[2:-2] / 2)  # a sudden gap could make it negative
     return weights

@@ -36,7 +36,8 @@ def smoothing_table(log_curves: Array) -> Array:
 def look_up(table: Array, open_ended: Array, mu: Array, tau: Array) -> Array:
     """Interpolate log m at each curve's own `mu` and `tau`: shape (curves, taus, mus).
 
-    Past the table's last width a curve keeps its shape; unless `open_ended`, it thins out as 1/τ.
+    `mu` can have that shape too. Past the table's last width a curve keeps its shape; unless
+    `open_ended`, it thins out as 1/τ.
     """
     last = len(_WIDTHS) - 1
     place = np.minimum(np.arcsinh(tau) / _STEP, last)
@@ -55,8 +56,8 @@ def look_up(table: Array, open_ended: Array, mu: Array, tau: Array) -> Array:
     scale = np.hypot(1, tau)
     thinning = np.log(np.maximum(scale / np.hypot(1, _WIDTHS[-1]), 1)) * (1 - open_ended[:, None])
     spline = Spline(POSITIONS, (rows - thinning[..., None]).reshape(-1, len(POSITIONS)))
-    positions = mu[:, None, :] / scale[..., None]
-    return spline(positions.reshape(-1, mu.shape[1])).reshape(positions.shape)
+    positions = (mu if mu.ndim == 3 else mu[:, None]) / scale[..., None]
+    return spline(positions.reshape(-1, mu.shape[-1])).reshape(positions.shape)
 
 
 def in_one_step(curve: Spline, mu: Array, tau: Array) -> Array:

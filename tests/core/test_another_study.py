@@ -1,7 +1,5 @@
 """The chance that one more study changes a chain's conclusion."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -70,7 +68,7 @@ OUTLIERS = Rule(name="outliers", label="Outliers", meaning="", effects_differ=Tr
     [(RULES["random-effects"], STUDIES), (OUTLIERS, [*STUDIES, *studies_of([0.6] * 2, [0.1] * 2)])],
 )
 def test_any_rule_agrees_with_replaying_every_result(rule, studies, monkeypatch):
-    chain, replays = replay(replace(Model.of("smd"), rule=rule), studies), []
+    chain, replays = replay(Model.of("smd", rule="random-effects").under(rule), studies), []
     monkeypatch.setattr(conclusion, "replay", lambda *given: replays.append(1) or replay(*given))
     prospect(chain, planner_of(chain), 100)
     assert (first := len(replays)) <= 23

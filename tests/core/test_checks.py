@@ -20,7 +20,7 @@ from ppcore.tables.studies import Options, read_studies
 from tests.data import csv_of
 from tests.support import assert_within, reference, shared_data, studies_of
 
-ODDS = Model.of("odds-ratio")
+ODDS = Model.of("odds-ratio", rule="random-effects")
 
 
 def published(name, model=ODDS):
@@ -185,7 +185,7 @@ def alarms(name, **model):
 def test_real_trouble_is_flagged():
     chain, found = alarms("luck.csv", rule="common-effect")
     assert ("conflict" in found, calibration.conflicts(chain)[0]) == (True, 6)
-    chain, found = alarms("ego-depletion.csv")
+    chain, found = alarms("ego-depletion.csv", rule="random-effects")
     assert {"heterogeneity", "bias"} <= found
     unsized = replay(chain.model, [replace(study, size=None) for study in chain.studies])
     severities = [{f.kind: f.severity for f in findings(each)}["bias"] for each in (chain, unsized)]

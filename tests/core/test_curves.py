@@ -34,7 +34,10 @@ def count_study(measure, row):
 def test_sparse_counts_agree_with_jags(case):
     """See reference/sparse_counts.R."""
     model = Model.of(
-        case["measure"], prior=f"normal(0, {case['sd']})", tau_prior=f"half-normal({case['scale']})"
+        case["measure"],
+        rule="random-effects",
+        prior=f"normal(0, {case['sd']})",
+        tau_prior=f"half-normal({case['scale']})",
     )
     chain = replay(model, [count_study(case["measure"], row) for row in case["studies"]])
     for name in ("effect", "tau", "next_prior"):

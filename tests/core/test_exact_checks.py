@@ -74,7 +74,7 @@ def test_a_study_is_simulated_as_its_own_counts(measure, cells, reference):
 
 def test_a_p_value_on_sparse_counts_is_the_one_that_enumeration_gives():
     """Every table with the same margins, replayed and weighted by its chance under no effect."""
-    model, totals = Model.of("odds-ratio"), (3, 4, 5)
+    model, totals = Model.of("odds-ratio", rule="random-effects"), (3, 4, 5)
 
     def chain_of(treated):
         pairs = zip(treated, totals, strict=True)
@@ -123,7 +123,13 @@ def test_a_p_value_on_sparse_counts_is_the_one_that_enumeration_gives():
 def test_the_grid_agrees_with_the_closed_form(null, statistic, prior):
     studies = studies_of([-2.31, -1.26, -0.46], [0.6, 0.64, 0.56])
     closed, grid = (
-        run(replay(Model.of("odds-ratio", prior=text), studies), null, statistic, 40_000, prior)
+        run(
+            replay(Model.of("odds-ratio", prior=text, rule="random-effects"), studies),
+            null,
+            statistic,
+            40_000,
+            prior,
+        )
         for text in ("normal(0, 2)", "normal-mixture(1, 0, 2)")
     )
     assert grid.observed == pytest.approx(closed.observed, rel=0.01, abs=0.002)
@@ -131,11 +137,11 @@ def test_the_grid_agrees_with_the_closed_form(null, statistic, prior):
 
 
 MODELS = [
-    Model.of("odds-ratio"),
-    Model.of("odds-ratio", tau_prior="jeffreys", inflation=1.5),
+    Model.of("odds-ratio", rule="random-effects"),
+    Model.of("odds-ratio", tau_prior="jeffreys", inflation=1.5, rule="random-effects"),
     Model.of("odds-ratio", rule="common-effect"),
     Model.of("odds-ratio", rule="normal", inflation=1.2),
-    Model.of("risk-ratio", prior="student-t(3, 0, 1)"),
+    Model.of("risk-ratio", prior="student-t(3, 0, 1)", rule="random-effects"),
 ]
 
 

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from ppcore.likelihoods import CURVE_NODES, Curve
+from ppcore.models.fits.curve_table import CurveTable
 from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import Array, Flags, smoothing
 from ppcore.numerics.splines import Spline, fanned_cubics
@@ -56,10 +57,10 @@ class StudyBlock:
             terms[self._curved] = self._spline((effect - self._estimates[self._curved]) / ses)
         return terms
 
-    def averaged(self, mu: Array, tau: Array) -> Array:
+    def averaged(self, mu: Array, tau: Array, cliffs: bool = True) -> Array:
         """Return log ∫ L(θ) Normal(θ; μ, τ²) dθ, with shape (studies, taus, mus).
 
-        `mu` can have a row for each study.
+        `mu` can have a row for each study. Without `cliffs`, such curves get zeros, which is quick.
         """
         mu = np.broadcast_to(mu, (len(self._curved), mu.shape[-1]))
         terms = np.empty((len(self._curved), len(tau), mu.shape[1]))
@@ -78,9 +79,7 @@ class StudyBlock:
             )
         for row in np.flatnonzero(curved & ~tabled):
             curve, weight = self._curves[curved[:row].sum()]
-            terms[row] = smoothing.by_segments(
-                curve.estimate + curve.se * CURVE_NODES, weight * curve.values, mu[row], tau
-            )
+            terms[row] = _by_segments(curve, weight, mu[row], tau) if cliffs else 0
         for row in np.flatnonzero(self.in_tail):
             curve, _ = own = self._curves[curved[:row].sum()]
             direct = smoothing.in_one_step(
@@ -102,10 +101,12 @@ class StudyBlock:
             return terms
         flat, scales = centres.reshape(len(centres), -1), 2 * np.sqrt(self._variances)
         if flat.shape[1] <= _FEWEST_NODES:
-            terms = self.averaged(flat, tau)
+            terms = self.averaged(flat, tau, cliffs=False)
         else:
             nodes, weights = fanned_cubics((flat - self._estimates) / scales, _FEWEST_NODES)
-            terms = self.averaged(self._estimates + scales * nodes, tau) @ weights
+            terms = self.averaged(self._estimates + scales * nodes, tau, cliffs=False) @ weights
+        for row in np.flatnonzero(self._curved & ~self._tabled):
+            terms[row] = table_of(*self._curves[self._curved[:row].sum()])(flat[row], tau[:, None])
         by_tau = terms.reshape(len(centres), len(tau), *centres.shape[1:])
         return np.ascontiguousarray(by_tau.swapaxes(1, 2))
 
@@ -114,6 +115,23 @@ class StudyBlock:
         new = self._tabled & (terms < -DEEP) & ~self.in_tail
         self.in_tail |= new
         return bool(new.any())
+
+
+@lru_cache(maxsize=2048)
+def table_of(curve: Curve, weight: float) -> CurveTable:
+    def averaged(mu: Array, tau: Array) -> Array:
+        if smoothing.has_cliff(curve.values):
+            return np.vstack([_by_segments(curve, weight, m, tau[[k]]) for k, m in enumerate(mu)])
+        centre, spread, table = _smoothing_table.__wrapped__(((curve, weight),))
+        open_ended = np.array([not all(curve.closed)], float)
+        return smoothing.look_up(table, open_ended, (mu[None] - centre) / spread, tau / spread)[0]
+
+    return CurveTable(averaged, curve.estimate, curve.se / weight**0.5)
+
+
+def _by_segments(curve: Curve, weight: float, mu: Array, tau: Array) -> Array:
+    nodes = curve.estimate + curve.se * CURVE_NODES
+    return smoothing.by_segments(nodes, weight * curve.values, mu, tau)
 
 
 def _weighted_spline(curves: tuple[tuple[Curve, float], ...]) -> Spline:

@@ -1,9 +1,14 @@
 """Random effects that also allow for rare large effects, for outliers and for publication bias."""
 
+from ppcore.distributions.families import Normal
+from ppcore.distributions.tau_priors import HalfNormal
 from ppcore.distributions.usual import UNITS, UsualEffect, UsualTau
 from ppcore.models.fits.robust.assumptions import NO_BIAS
 from ppcore.models.fits.robust.fit import Robust
 from ppcore.models.interface import Rule
+
+# The random-effects defaults, held here so that no later default moves a stored result.
+_FACE_VALUE = dict.fromkeys(UNITS, (2, 0.5)) | {"odds-ratio": (4, 0.5), "correlation": (1, 0.25)}
 
 ROBUST = Rule(
     name="robust",
@@ -16,5 +21,8 @@ ROBUST = Rule(
     uses_tau_prior=True,
     assumed_bias=1 - NO_BIAS,
     priors={name: (UsualEffect(unit), UsualTau(1)) for name, unit in UNITS.items()},
+    face_value_priors={
+        name: (Normal(0, sd), HalfNormal(scale)) for name, (sd, scale) in _FACE_VALUE.items()
+    },
     fit=Robust,
 )

@@ -61,7 +61,8 @@ def student(question: Question, link: GuestLink) -> None:
 def _check_plausible(draft: Draft, question: Question, entry: Entry) -> None:
     """A slip of the finger would otherwise go straight to the projector."""
     show_conversion(entry.convert(question.model.measure), question.model.measure)
-    position = chain_with(question, [entry]).link(-1).predictive_cdf
+    chain = chain_with(question, [entry])
+    position = (chain.as_reported or chain).link(-1).predictive_cdf  # an outlier could be a slip
     if (
         position is not None
         and min(position, 1 - position) < 1e-4

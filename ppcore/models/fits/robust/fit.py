@@ -70,19 +70,23 @@ class Robust(Fit):
             self._assumed, self._data, proper_from, self._anyone_published, others
         )
 
-    def _stage_before(self, state: int) -> Stage:
+    def _stage_before(self, state: int) -> Stage | None:
         """Return the stage that a link from this state is read on."""
         if state == 0 and self._proper[0]:
             return self._start
-        return next((each for each in self._path if state < each.last), self._path[-1])
+        inside = min(state, self._last - 1)
+        return next((each for each in self._path if each.first <= inside < each.last), None)
 
-    def _stage(self, state: int) -> Stage:
+    def _stage(self, state: int) -> Stage | None:
+        """Return None for a state that is improper, or too extreme to compute."""
+        if not self._proper[state]:
+            return None
         return self._final if state == self._last else self._stage_before(state)
 
     def _by_stage(self) -> Iterator[tuple[Stage, Indices]]:
-        for stage, states in groupby(np.flatnonzero(self._proper).tolist(), self._stage):
+        for stage, states in groupby(range(self._last + 1), self._stage):
             listed = np.array(list(states))
-            yield from ((stage, listed[block]) for block in blocks(len(listed)))
+            yield from ((stage, listed[block]) for block in blocks(len(listed)) if stage)
 
     def _effects(self, stage: Stage, masses: Array, heavy: Flags | bool = False) -> Tabulated:
         assert stage.grid.x is not None
@@ -93,9 +97,10 @@ class Robust(Fit):
         return self._effects(stage, masses, self._orders[states] <= 2)
 
     def effect(self, state: int) -> Distribution | None:
-        if not (state and self._proper[state]):
-            return None if state else self._assumed.start.shown()
-        return self._effects_in(self._stage(state), np.array([state]))
+        if not state:
+            return self._assumed.start.shown()
+        stage = self._stage(state)
+        return self._effects_in(stage, np.array([state])) if stage else None
 
     def effects(self, level: float) -> Array:
         table = np.full((self._last + 1, 5), np.nan)
@@ -128,15 +133,17 @@ class Robust(Fit):
         return stage.new_effect.priors(masses, heavy)
 
     def passed(self, state: int, inflation: float) -> Distribution | None:
-        if not self._proper[state]:
+        if not (stage := self._stage(state)):
             return None
-        stage, states = self._stage(state), np.array([state])
+        states = np.array([state])
         return self._priors(stage, stage.masses(states), states).inflated(inflation)
 
     def _links(self, steps: Sequence[Step]) -> Iterator[tuple[Indices, Tabulated, list[Forecast]]]:
         """Yield the rows of some steps, their priors before inflation, and their forecasts."""
         readable = [row for row, s in enumerate(steps) if self._proper[s.state + s.study.counts]]
         for stage, group in groupby(readable, lambda row: self._stage_before(steps[row].state)):
+            if stage is None:
+                continue
             rows = np.array(list(group))
             for block in blocks(len(rows), _LINKS_AT_ONCE):
                 chosen = [steps[row] for row in rows[block]]
@@ -226,7 +233,8 @@ class Robust(Fit):
 
     def literatures(self, count: int, rng: np.random.Generator) -> Literatures:
         masses = self._final.masses(np.array([self._last]))[0]
-        return replicates.literatures(self._final.grid, masses, self._data, count, rng)
+        worlds = replicates.drawn_from(self._final.grid, masses, self._last, count, rng)
+        return replicates.literatures(worlds, self.studies, rng)
 
     def log_evidence(self) -> Evidence:
         null = self._one_state(self._assumed, self._biased, no_effect=True)
@@ -234,10 +242,10 @@ class Robust(Fit):
         return Evidence(model, no_effect)
 
     def log_bayes_factors(self) -> Array:
-        logs = np.empty(self._last + 1)
+        logs, with_effect = np.full((2, self._last + 1), np.nan)
         for stage in stages.along_the_chain(self._assumed, self._data, 0, self._biased, (), True):
             logs[stage.first : stage.last + 1] = stage.marginals.log_evidence
         for stage, states in self._by_stage():
-            logs[states] -= stage.marginals.log_evidence[states - stage.first]
+            with_effect[states] = stage.marginals.log_evidence[states - stage.first]
         model, no_effect, _ = self.log_evidence()
-        return np.append(logs[1:-1], no_effect - model)[: self._last]
+        return np.append((logs - with_effect)[1:-1], no_effect - model)[: self._last]

@@ -68,9 +68,10 @@ class NewEffect:
     @cached_property
     def _slope_bins(self) -> tuple[Array, Array]:
         """Even values of dβ, and the part of each node that goes to each: (mus, bins, nodes)."""
-        places = self._grid.slopes[1:].T / _SLOPE_STEP
+        step = max(_SLOPE_STEP, np.ptp(self._grid.slopes) / 60)
+        places = self._grid.slopes[1:].T / step
         bins = np.arange(np.floor(places.min(initial=0)), np.ceil(places.max(initial=0)) + 1)
-        return bins * _SLOPE_STEP, np.maximum(1 - np.abs(places[:, None] - bins[:, None]), 0)
+        return bins * step, np.maximum(1 - np.abs(places[:, None] - bins[:, None]), 0)
 
     def _by_slope(self, masses: Array) -> Array:
         part = masses[:, self._grid.small_study]

@@ -89,8 +89,9 @@ def _widest(assumed: Assumptions, x: Array, biased: bool) -> Array:
 
 
 class Verdict(NamedTuple):
-    """Whether a grid will do, and the one that the same masses call for."""
+    """Whether a grid holds the mass and resolves it, and the grid that the same masses call for."""
 
+    covers: bool
     resolved: bool
     better: Grid
 
@@ -130,7 +131,7 @@ def judged(grid: Grid, joints: Array, depth: float = DEPTH, coarsen: bool = True
         _axis(nodes, curvature, deficits, axis, widest, depth, coarsen)
         for (nodes, axis, widest), curvature in zip(axes, curvatures, strict=True)
     ]
-    log_tau, x = verdicts[0][1], None if grid.x is None else verdicts[1][1]
+    log_tau, x = verdicts[0][2], None if grid.x is None else verdicts[1][2]
     least = deficits.min(axis=(2, 3))  # by state, hypothesis and μ
     fine, ends, nodes_needed = _slope_ranges(grid, slopes, least[:, 1 : 1 + count], depth)
     if x is not None and grid.x is not None:
@@ -154,7 +155,8 @@ def judged(grid: Grid, joints: Array, depth: float = DEPTH, coarsen: bool = True
     )
     if better.size > _MOST_NODES:
         raise TooExtremeError
-    return Verdict(fine and all(resolved for resolved, _ in verdicts), better)
+    covers = all(each[0] for each in verdicts)
+    return Verdict(covers, covers and fine and all(each[1] for each in verdicts), better)
 
 
 def allowance(deficits: Array) -> Array:
@@ -190,8 +192,8 @@ def _axis(
     widest: Array,
     depth: float,
     coarsen: bool,
-) -> tuple[bool, Array]:
-    """Judge one axis's nodes, and return better ones. Light nodes may lie further apart."""
+) -> tuple[bool, bool, Array]:
+    """Say whether one axis's nodes cover the mass and resolve it, and return better ones."""
     others = tuple(each for each in range(-deficits.ndim, 0) if each != axis)
     least = deficits.min(axis=others)
     sharpest = np.where(deficits < depth, curvatures / allowance(deficits) ** 2, 0).max(axis=others)
@@ -200,7 +202,7 @@ def _axis(
     )
     live, current = np.flatnonzero(least < depth), np.gradient(nodes)
     open_ends = least[[0, -1]] < depth - 3
-    resolved = not open_ends.any() and bool((current <= _SLACK * needed)[live].all())
+    resolved = bool((current <= _SLACK * needed)[live].all())
     needed = np.clip(needed, current / 2.5, current * (2 if coarsen else 1))
     needed[least >= depth] = np.inf
     kept = slice(max(live[0] - 1, 0), live[-1] + 2)
@@ -209,7 +211,8 @@ def _axis(
         for way, is_open in zip((-1, 1), open_ends, strict=True)
     )
     needed = np.pad(needed[kept], (len(below), len(above)), constant_values=np.inf)
-    return resolved, grids.respace(np.r_[below[::-1], nodes[kept], above], needed, _GROWTH)
+    better = grids.respace(np.r_[below[::-1], nodes[kept], above], needed, _GROWTH)
+    return not open_ends.any(), resolved, better
 
 
 def _beyond(nodes: Array, deficits: Array, depth: float) -> Array:

@@ -1,6 +1,7 @@
 """The robust posterior along a chain. As it narrows and moves, each stage has its own grid."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -127,10 +128,12 @@ def _settled(
             if done == grids.MAX_PASSES:
                 raise TooExtremeError
             joint, free = Joint(grid, studies, int(probes[-1]), others), done < _FREE_PASSES
-            resolved, better = search.judged(grid, joint.at(probes), depth, free)
+            covers, resolved, better = search.judged(grid, joint.at(probes), depth, free)
             if resolved and not (
                 free and studies is data.as_normal and better.size < grid.size / 2
             ):
+                break
+            if covers and done >= 2 * _FREE_PASSES:  # no grid resolves a likelihood's cliff
                 break
             if better.size > most and done > 1:
                 return grid
@@ -153,14 +156,15 @@ def along_the_chain(
     others: Sequence[Study] = (),
     no_effect: bool = False,
 ) -> list[Stage]:
-    """Return stages for every state. Each begins with the state that ended the one before."""
+    """Return stages for the states that can be computed. Each begins where the last one ended."""
     count = len(data.studies)
     ends = sorted({0, count, *(e for e in (4, 16, *(64 << k for k in range(12))) if e < count)})
     stages: list[Stage] = []
     for first, last in pairwise(ends):
         if last >= (lowest := max(first, proper_from, 1)):
             grid = search.first_grid(assumed, data, last, biased, no_effect)
-            stages += _stages(grid, data, first, lowest, last, others)
+            with suppress(TooExtremeError):
+                stages += _stages(grid, data, first, lowest, last, others)
     return stages
 
 
