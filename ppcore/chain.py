@@ -1,7 +1,7 @@
 """`replay`: pass a prior along a sequence of studies."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -17,10 +17,13 @@ from ppcore.errors import InputError, TooExtremeError
 from ppcore.likelihoods import Curve
 from ppcore.models.belief import normal_prior
 from ppcore.models.classical import Reml, reml
+from ppcore.models.design import Design, is_structured
 from ppcore.models.interface import Doubts, Predictions, Readings
 from ppcore.models.model import Model
+from ppcore.models.moderators import CLUSTER
 from ppcore.models.passed import PassedPrior, core_of
 from ppcore.models.prediction import position, prediction, score
+from ppcore.models.regression import Regression, regression
 from ppcore.models.replication import Replicator
 from ppcore.models.rules.random_effects import RANDOM_EFFECTS
 from ppcore.models.study import Step, Study, check_inflation, normal_terms
@@ -81,7 +84,7 @@ def check_replayable(model: Model, studies: tuple[Study, ...]) -> None:
         usual = model.has_rules_own_priors and not any(
             isinstance(s.likelihood, Curve) for s in studies
         )
-    if not (usual and _could_be_one_literature(model, studies)):
+    if is_structured(model, studies) or not (usual and _could_be_one_literature(model, studies)):
         replay(model, studies)
 
 
@@ -257,6 +260,8 @@ class Chain:
     def shrinkage(self) -> Summaries:
         """Each study's own effect, given all the studies."""
         table = np.tile(summarise(self.fit.passed(self._last, 1), self.level), (len(self), 1))
+        if self.design:  # that prior is for another description
+            table[:] = np.nan
         own = self.fit.shrinkage(self.level)
         if own is not None or self.model.rule.effects_differ:
             table[self._counts] = np.nan if own is None else own
@@ -265,7 +270,37 @@ class Chain:
     @cached_property
     def reml(self) -> Reml | None:
         """The classical random-effects fit, from each study's normal approximation."""
+        if self.design:
+            return self.regression and self.regression.reml
         return reml(*self.normal_terms)
+
+    @cached_property
+    def design(self) -> Design | None:
+        """The coding of the moderators and clusters, if there are any."""
+        structured = is_structured(self.model, self.studies)
+        return Design(self.model, self.fit.studies) if structured else None
+
+    @cached_property
+    def regression(self) -> Regression | None:
+        """The classical fit that matches the moderators and clusters."""
+        if not self.design or (described := self.design.of_description(self.model.at)).variance:
+            return None
+        return regression(self.design, *self.normal_terms, described.averaged().rows[0])
+
+    @cached_property
+    def slopes(self) -> dict[str, Summary | None]:
+        """Each number's slope for one of its units, and each level's gap from the first level."""
+        return {name: summary_of(row) for name, row in self.fit.slopes(self.level).items()}
+
+    @cached_property
+    def cluster_share(self) -> Summary | None:
+        """The share of τ² that lies between clusters."""
+        return None if (row := self.fit.cluster_share(self.level)) is None else summary_of(row)
+
+    def expected(self, at: Mapping[str, object]) -> Summary | None:
+        """Return the average effect of such studies. Other moderators are as for the next one."""
+        others = {name: text for name, text in self.model.at if name != CLUSTER}
+        return self._summary(self.fit.expected(self.model.describing(others | dict(at)).at))
 
     @cached_property
     def links(self) -> tuple[Link, ...]:
@@ -342,7 +377,7 @@ class Chain:
         link = self._steps[index]
         if locked := link.study.locked:
             return self._read_against(locked, link.study)
-        return self.fit.passed(link.state, link.inflation), self.fit.posterior(link)
+        return self.fit.passed_to(link), self.fit.posterior(link)
 
     def __len__(self) -> int:
         return len(self.studies)

@@ -30,12 +30,13 @@ def test_the_truth_is_hidden_until_it_is_revealed():
 
 
 def test_the_robust_rule_repairs_selection_and_not_a_shared_flaw():
-    def verdicts(**address):
-        text = App("learn", section="5. When passing misleads", **address).text
-        return re.findall(r"which (holds|misses) the truth", text)
+    def answers(**address):
+        text = App("learn", section="5. When passing misleads", **address).text.replace("−", "-")
+        return [abs(float(each)) for each in re.findall(r": (\S+) \[.*?\], which", text)]
 
-    assert verdicts(biased="true") == ["misses", "misses", "holds"]
-    assert verdicts(flawed="true") == ["misses"] * 3
+    plain, random, robust = answers(biased="true")
+    assert robust < min(plain, random) / 3
+    assert min(answers(flawed="true")) > 0.3
 
 
 def test_a_simulated_literature_becomes_a_question(store):

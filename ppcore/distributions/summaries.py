@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppcore.distributions import Distribution
+from ppcore.distributions import Distribution, probabilities
 from ppcore.numerics import Array
 
 
@@ -39,6 +39,19 @@ class Summaries:
 
 def summary_of(row: Array) -> Summary | None:
     return None if math.isnan(row[2]) else Summary(*row.tolist())
+
+
+def of_weighted(values: Array, weights: Array, level: float) -> Array:
+    """Return a row for `Summaries` for each row of `weights`, which belong to the same values."""
+    order = np.argsort(values)
+    values, weights = values[order], np.atleast_2d(weights)[:, order].astype(float)
+    weights /= weights.sum(axis=1, keepdims=True)
+    mean = weights @ values
+    sd = np.sqrt((weights * (values - mean[:, None]) ** 2).sum(axis=1))
+    below = np.cumsum(weights, axis=1) - weights / 2
+    return np.column_stack(
+        [mean, sd, [np.interp(probabilities(level), row, values) for row in below]]
+    )
 
 
 def summarise(distribution: Distribution | None, level: float) -> Array:

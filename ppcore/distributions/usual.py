@@ -77,9 +77,9 @@ class UsualTau(TauPrior):
         return type(self)(self.factor * factor)
 
     def log_densities_given(self, mu: Array, log_tau: Array, unit: float) -> Array:
-        """Return the density of log τ, with shape (shapes, taus, mus)."""
+        """Return the density of log τ, with a first axis for the shapes. The arrays broadcast."""
         median = self.factor * 0.55 * np.hypot(mu, 0.15 * unit)
-        typical = log_normal(log_tau[:, None] - np.log(median), 0.65**2)
+        typical = log_normal(log_tau - np.log(median), 0.65**2)
         half_normal = HalfNormal(self.factor * 0.25 * unit)
         open_ = half_normal.log_density(np.exp(log_tau), np.empty(0)) + log_tau
-        return np.stack(np.broadcast_arrays(typical, open_[:, None]))
+        return np.stack(np.broadcast_arrays(typical, open_))

@@ -13,6 +13,7 @@ from ppcore.distributions.mixtures import Mixtures
 from ppcore.distributions.summaries import Summary, summarise
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.models.belief import Belief
+from ppcore.models.moderators import Description
 from ppcore.models.prediction import position, prediction, score
 from ppcore.models.replication import Literatures, Replayed, Replicator
 from ppcore.models.specification import Specification, Traits
@@ -86,6 +87,10 @@ class Fit(ABC):
     @abstractmethod
     def passed(self, state: int, inflation: float) -> Distribution | None:
         """Return the prior for a new study's own effect."""
+
+    def passed_to(self, step: Step) -> Distribution | None:
+        """Return the prior for one study of the chain, by its own moderators and cluster."""
+        return self.passed(step.state, step.inflation)
 
     def belief(self, state: int, inflation: float) -> Belief:
         """Return `passed` in a form that can be updated, even if it is improper."""
@@ -165,6 +170,18 @@ class Fit(ABC):
     def final_tau(self, level: float) -> Array | None:
         """Summarise τ in the last state."""
         return None if (taus := self.taus(level)) is None else taus[-1]
+
+    def slopes(self, level: float) -> dict[str, Array]:
+        """Summarise each moderator's slope for one unit, or each level's gap from the first."""
+        return {}
+
+    def cluster_share(self, level: float) -> Array | None:
+        """Summarise the share of τ² that lies between clusters."""
+        return None
+
+    def expected(self, at: Description) -> Distribution | None:
+        """Return the average effect of the studies that fit a description, its cluster included."""
+        return self.effect(len(self.steps))
 
     def prob_biased(self) -> float | None:
         """Return the chance that the published studies are biased, if the rule weighs that."""

@@ -74,7 +74,7 @@ def all_at_once(design: Array, estimates: Array, weights: Array, prior: Prior) -
     origin = float(estimates[0, weights[:, 0].argmax()])
     centred = estimates - origin
     deviance = (centred * centred) @ weights - np.log(weights + 1e-300).sum(axis=0)
-    return _completed(*_totals(design, centred, weights), deviance, prior, origin)
+    return completed(*_totals(design, centred, weights), deviance, prior, origin)
 
 
 def fitted_values(design: Array, estimates: Array, weights: Array) -> tuple[Array, Array]:
@@ -89,7 +89,7 @@ def without_each(design: Array, estimates: Array, weights: Array, prior: Prior) 
     origin = np.average(estimates, weights=weights[:, 0])
     centred = estimates - origin
     deviance = sum_of_others(weights * centred[:, None] ** 2 - np.log(weights))
-    return _completed(
+    return completed(
         *_information(sum_of_others, design, centred, weights), deviance, prior, origin
     )
 
@@ -133,7 +133,7 @@ def _information(
     return summed(outer), summed(terms * estimates[:, None, None])
 
 
-def _completed(
+def completed(
     precision: Array, score: Array, deviance: Array, prior: Prior, origin: float
 ) -> Posterior:
     """Complete the square, for estimates less `origin`. The marginal lacks a constant."""

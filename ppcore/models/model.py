@@ -1,19 +1,21 @@
 """A model: a measure, a rule and its priors, built from text or written as text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ppcore.distributions.families import PRIORS, Family, Flat, Prior
+from ppcore.distributions.families import PRIORS, Family, Flat, Normal, Prior
 from ppcore.distributions.notation import parse
-from ppcore.distributions.scales import LOG
+from ppcore.distributions.scales import IDENTITY, LOG
 from ppcore.distributions.tau_priors import TAU_PRIORS, Jeffreys, TauPrior
-from ppcore.distributions.usual import UsualEffect, UsualTau
+from ppcore.distributions.usual import UNITS, UsualEffect, UsualTau
+from ppcore.errors import InputError
 from ppcore.measures import Measure, measure_named
 from ppcore.models.interface import Rule
+from ppcore.models.moderators import CLUSTER, Moderator, plain, slope_prior_from, value_of
 from ppcore.models.rules import default_rule, rule_named
 from ppcore.models.specification import Specification
-from ppcore.models.study import check_inflation
+from ppcore.models.study import Study, check_inflation
 
 _PRIORS, _TAU_PRIORS = (*PRIORS, UsualEffect), (*TAU_PRIORS, UsualTau)
 
@@ -67,6 +69,8 @@ class Model(Specification):
             parse(text["prior"], _PRIORS, "starting prior"),
             parse(text["tau_prior"], _TAU_PRIORS, "τ prior"),
             text["inflation"],
+            tuple(map(Moderator.from_json, text.get("moderators", ()))),
+            text.get("clusters"),
         )
 
     def under(self, rule: Rule) -> Self:
@@ -90,15 +94,80 @@ class Model(Specification):
     def has_rules_own_priors(self) -> bool:
         return (self.prior, self.tau_prior) == self.rule.priors.get(self.measure.name)
 
-    def as_text(self) -> dict[str, str | float]:
-        """Return the model in full, as arguments for `Model.of`."""
+    def with_moderators(
+        self, names: Iterable[str], studies: Sequence[Study] = (), slope_prior: str | None = None
+    ) -> Self:
+        """Code characteristics by the values that `studies` have, unless they are coded already.
+
+        `NAME=LOW|HIGH` or `NAME=LEVEL|LEVEL|…` states the values instead.
+        """
+        prior = slope_prior_from(slope_prior) if slope_prior else self._usual_slope_prior()
+        known = {plain(name): name for study in studies for name in study.characteristics}
+        coded, chosen = {plain(each.name): each for each in self.moderators}, {}
+        for text in names:
+            name, _, stated = (
+                (text, "", "") if plain(text) in known | coded else text.partition("=")
+            )
+            if not stated and (key := plain(name)) not in known | coded:
+                listed = ", ".join(sorted(known.values())[:30]) or "none"
+                raise InputError(
+                    f"No study has the characteristic '{name[:60]}'. They have: {listed}.",
+                    "moderator",
+                )
+            name = known.get(key := plain(name), name.strip())
+            values = (
+                stated.split("|")
+                if stated
+                else (value_of(s.characteristics, name) for s in studies)
+            )
+            chosen[key] = (not stated and coded.get(key)) or Moderator.of(
+                name, map(str.strip, values), prior
+            )
+        return replace(self, moderators=tuple(chosen[key] for key in sorted(chosen)))
+
+    def _usual_slope_prior(self) -> Normal | Flat:
+        """Return normal(0, 0.5u). With units, u is half the size that would be surprising."""
+        measure = self.measure
+        if measure.name in UNITS or measure.scale is not IDENTITY:
+            return Normal(0, UNITS.get(measure.name, UNITS["odds-ratio"]) / 2)
+        size = (
+            measure.defaults[1]
+            if measure.defaults
+            else _tau_prior_in_units(measure, self.prior).size
+        )
+        return Normal(0, size) if size else Flat()
+
+    def describing(self, at: Mapping[str, object]) -> Self:
+        """Return the model with the next study described by its moderators and its `cluster`."""
+        moderators = {plain(each.name): each for each in self.moderators}
+        described = {}
+        for name, value in at.items():
+            if moderator := moderators.get(plain(name)):
+                moderator.check(text := str(value).strip(), "the next study")
+                described[moderator.name] = text
+            elif self.cluster_by and plain(name) in (CLUSTER, plain(self.cluster_by)):
+                described[CLUSTER] = str(value).strip()
+            else:
+                known = [each.name for each in self.moderators] + [CLUSTER] * bool(self.cluster_by)
+                raise InputError(
+                    f"The next study cannot be described by '{name[:60]}', only by: "
+                    f"{', '.join(known) or 'nothing'}.",
+                    "at",
+                )
+        return replace(self, at=tuple(sorted(pair for pair in described.items() if pair[1])))
+
+    def as_text(self) -> dict[str, Any]:
+        """Return the model in full, but for the description of the next study."""
+        structure: dict[str, Any] = {} if self.clusters is None else {"clusters": self.clusters}
+        if self.moderators:
+            structure["moderators"] = [each.as_json() for each in self.moderators]
         return {
             "measure": self.measure.name,
             "rule": self.rule.name,
             "prior": str(self.prior),
             "tau_prior": str(self.tau_prior),
             "inflation": self.inflation,
-        }
+        } | structure
 
 
 def _tau_prior_in_units(measure: Measure, prior: Prior) -> TauPrior:

@@ -10,6 +10,7 @@ from ppcore.distributions.usual import UsualEffect, UsualTau
 from ppcore.errors import InputError
 from ppcore.likelihoods import Curve
 from ppcore.measures import Measure, fits_measure
+from ppcore.models.moderators import CLUSTER, Description, Moderator, plain, value_of
 from ppcore.models.study import MOST_COMPUTABLE, Study, check_inflation
 
 
@@ -62,15 +63,26 @@ class Traits:
 
 @dataclass(frozen=True)
 class Specification:
+    """`clusters` names the characteristic whose values are clusters. It is empty if the studies
+    were said to be independent, and None if nobody has said. `at` describes the next study.
+    """
+
     measure: Measure
     rule: Traits
     prior: Prior
     tau_prior: TauPrior
     inflation: float = 1.0
+    moderators: tuple[Moderator, ...] = ()
+    clusters: str | None = None
+    at: Description = ()
 
     def __post_init__(self) -> None:
         check_inflation(self.inflation, MOST_COMPUTABLE)
         self.rule.check_suits(self.measure)
+        if self.moderators and not self.rule.effects_differ:
+            raise InputError(
+                f"The {self.rule.name} rule has one shared effect, so it takes no moderator."
+            )
         for prior in (self.prior, self.tau_prior):
             if isinstance(prior, UsualEffect | UsualTau) and not self.rule.priors:
                 raise InputError(f"The prior {prior} is only for the rule of that name.")
@@ -90,7 +102,17 @@ class Specification:
     def is_proper(self) -> bool:
         """Whether every prior that the rule uses is proper."""
         vague_tau = self.rule.uses_tau_prior and self.tau_prior.size is None
-        return not (isinstance(self.prior, Flat) or vague_tau)
+        priors = self.prior, *(each.slope_prior for each in self.moderators)
+        return not (any(isinstance(prior, Flat) for prior in priors) or vague_tau)
+
+    @property
+    def cluster_by(self) -> str:
+        return CLUSTER if self.clusters is None else self.clusters
+
+    def cluster_of(self, study: Study) -> str:
+        """Return a study's cluster, in a form to compare. It is empty if there is none."""
+        known = study.characteristics
+        return plain(value_of(known, self.cluster_by)) if known and self.cluster_by else ""
 
     @property
     def display(self) -> Scale:

@@ -28,6 +28,9 @@ from ppcore.reported.text import expanded
 MAX_LABEL = 300
 MAX_TEXT = 20_000
 MAX_RESULTS = 100
+PAPER = "author and year"
+# Stored questions can be clustered by this, so it must not change. "2010a" and "2010b" differ.
+_PAPER = re.compile(r"[^\W\d]\D*(1[5-9]|2[01])\d\d[a-z]?(?!\w)")
 
 
 def check_text(text: str, name: str, limit: int = MAX_TEXT) -> None:
@@ -137,10 +140,18 @@ class Entry:
             self.inflation,
             size=result.size,
             formula=result.curve,
-            characteristics=self.characteristics,
+            characteristics=self.description,
             publication=self.with_publication().publication,
             implied_se=result.implied_se,
         )
+
+    @property
+    def description(self) -> dict[str, str]:
+        """The characteristics, with those that the year, the source and the label give."""
+        paper = _PAPER.match(f"{self.label} {self.year or ''}")
+        own = {"year": str(self.year or ""), "source": self.source, "study": self.label}
+        own[PAPER] = " ".join(re.findall(r"\w+", paper[0])) if paper else ""
+        return {name: text for name, text in own.items() if text} | dict(self.characteristics)
 
     def has_results_of(self, other: "Entry") -> bool:
         """Say whether both have the same in every part that a conversion reads."""

@@ -34,6 +34,7 @@ class ClosedForm(Fit):
     means: Array
     variances: Array
     finite_moments: Array
+    rows_at_once = 256
 
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
         super().__init__(replace(model, prior=(start := normal_prior(model))), steps)
@@ -57,9 +58,9 @@ class ClosedForm(Fit):
 
     def predictions(self, steps: Sequence[Step], level: float) -> Predictions:
         table = np.full((len(steps), 4), np.nan)
-        for block in blocks(len(steps)):
+        for block in blocks(len(steps), self.rows_at_once):
             states = np.array([step.state for step in steps[block]])
-            prior = self._passed_prior(states, np.array([step.inflation for step in steps[block]]))
+            prior = self._priors_for(steps[block])
             estimates, sampling_variances = normal_terms(
                 [replace(step.study, weight=1.0) for step in steps[block]]
             )
@@ -77,7 +78,10 @@ class ClosedForm(Fit):
     def effects(self, level: float) -> Array:
         states = np.arange(len(self.finite_moments))
         table = np.concatenate(
-            [self._effects(states[block]).summaries(level) for block in blocks(len(states))]
+            [
+                self._effects(states[block]).summaries(level)
+                for block in blocks(len(states), self.rows_at_once)
+            ]
         )
         table[self.finite_moments <= 0] = np.nan
         return table
@@ -96,7 +100,7 @@ class ClosedForm(Fit):
 
     def read(self, steps: Sequence[Step], level: float) -> Readings:
         readings = Readings.blank(len(steps))
-        for block in blocks(len(steps)):
+        for block in blocks(len(steps), self.rows_at_once):
             prior, posterior, proper = self._update(steps[block])
             passed = self.finite_moments[[step.state for step in steps[block]]] > 0
             reported = np.array(
@@ -139,10 +143,14 @@ class ClosedForm(Fit):
         )
         return new_study.inflated(np.where(finite_moments > 0, inflations, 1))
 
+    def _priors_for(self, steps: Sequence[Step]) -> Mixtures:
+        states = np.array([step.state for step in steps])
+        return self._passed_prior(states, np.array([step.inflation for step in steps]))
+
     def _update(self, steps: Sequence[Step]) -> tuple[Mixtures, Mixtures, Flags]:
         """Return the links' priors and posteriors, and which posteriors are proper."""
         states = np.array([step.state for step in steps])
-        prior = self._passed_prior(states, np.array([step.inflation for step in steps]))
+        prior = self._priors_for(steps)
         counts = np.array([step.study.counts for step in steps])
         estimates = np.array([step.study.likelihood.estimate for step in steps])
         precisions = np.array([step.study.weight / step.study.likelihood.se**2 for step in steps])

@@ -1,14 +1,26 @@
 """Random effects that also allow for rare large effects, for outliers and for publication bias."""
 
+from collections.abc import Sequence
+
 from ppcore.distributions.families import Normal
 from ppcore.distributions.tau_priors import HalfNormal
 from ppcore.distributions.usual import UNITS, UsualEffect, UsualTau
+from ppcore.models.design import is_structured
 from ppcore.models.fits.robust.assumptions import NO_BIAS
 from ppcore.models.fits.robust.fit import Robust
-from ppcore.models.interface import Rule
+from ppcore.models.fits.structured.sampled import Sampled
+from ppcore.models.interface import Fit, Rule
+from ppcore.models.specification import Specification
+from ppcore.models.study import Step
 
 # The random-effects defaults, held here so that no later default moves a stored result.
 _FACE_VALUE = dict.fromkeys(UNITS, (2, 0.5)) | {"odds-ratio": (4, 0.5), "correlation": (1, 0.25)}
+
+
+def _fit(model: Specification, steps: Sequence[Step]) -> Fit:
+    structured = is_structured(model, [step.study for step in steps])
+    return Sampled(model, steps) if structured else Robust(model, steps)
+
 
 ROBUST = Rule(
     name="robust",
@@ -24,5 +36,5 @@ ROBUST = Rule(
     face_value_priors={
         name: (Normal(0, sd), HalfNormal(scale)) for name, (sd, scale) in _FACE_VALUE.items()
     },
-    fit=Robust,
+    fit=_fit,
 )

@@ -179,7 +179,8 @@ _MORALS = (
     "forgetting old studies; the other two rules widen it as far as the studies differ.",
     "**Missing studies** mislead a rule that takes the rest at face value, and inflation does not "
     "mend that. The robust rule can see results crowding just past significance, and usually "
-    "repairs much of the damage. It needs many studies, and has to guess how the journals chose.",
+    "repairs much of the damage. It needs many studies and has to guess how the journals chose, "
+    "so it can overshoot.",
     f"**A shared flaw**, here one that adds {_FLAW} to every result, leaves no trace in them. "
     "No rule can repair it. Only a better study can.",
 )

@@ -70,33 +70,39 @@ class Assumptions:
         return np.stack([each.log_density(x) for each in shapes]) + np.log(SHAPE_SHARES)[:, None]
 
     def log_tau_prior(self, mu: Array, log_tau: Array, variances: Array) -> Array:
-        """Return the density of log τ, as (states, shapes, taus, mus). Axes may have length 1."""
+        """Return the density of log τ, with two first axes, for the states and the shapes.
+
+        Either can have length 1. `mu` and `log_tau` broadcast.
+        """
         if isinstance(prior := self.model.tau_prior, UsualTau):
             return prior.log_densities_given(mu, log_tau, self.unit)[None]
-        rows = np.atleast_2d(prior.log_density(np.exp(log_tau), variances)) + log_tau
-        return rows[:, None, :, None]
+        rows = prior.log_density(np.exp(log_tau).ravel(), variances)
+        return rows.reshape(-1, 1, *log_tau.shape) + log_tau
 
     def log_direction_prior(self, mu: Array, directions: Array) -> Array:
         """Bias favours the side that μ is on, so that it exaggerates an effect or hides a null."""
         return log_ndtr(directions[:, None] * mu / (_DIRECTION_SD * self.unit))
 
-    def by_shape(self, usual: Array, outlying: Array, axis: int) -> Array:
-        """Stack the typical shape's mix of two chances or densities, and the open shape's."""
-        return np.stack([usual + self.outlier_share * (outlying - usual), usual], axis)
-
     def chances_of_appearing(self, mu: Array, tau: Array, se: float, directions: Array) -> Array:
-        """Average `relative_chances` over a study's estimate: (selections, shapes, taus, mus)."""
-        sds = np.hypot(se, np.multiply.outer([1, OUTLIER_WIDTH], tau))[..., None]
+        """Average `relative_chances` over a study's estimate. `mu` and `tau` broadcast.
 
-        def beyond(limit: float, signs: Array) -> Array:
-            chances = ndtr((signs[:, None, None, None] * mu - limit) / sds)
-            return self.by_shape(chances[:, 0], chances[:, 1], 1)[:, None]
+        The first two axes are for the selections and the shapes.
+        """
+        sds = np.hypot(se, np.multiply.outer([1, OUTLIER_WIDTH], tau))
 
-        above, significant = beyond(0, np.ones(1)), beyond(SIGNIFICANT * se, directions)
-        favoured = 0.5 + directions.reshape(-1, 1, 1, 1, 1) * (above - 0.5)
-        weak, contrary = _CHANCES.T[..., None, None, None]
-        chances = contrary + (weak - contrary) * favoured + (1 - weak) * significant
-        return chances.reshape(-1, *chances.shape[2:])
+        def beyond(gap: Array) -> Array:
+            usual, outlying = ndtr(gap / sds)
+            return np.stack([usual + self.outlier_share * (outlying - usual), usual])
+
+        above = beyond(mu)
+        weak, contrary = _CHANCES.T.reshape(2, STRENGTHS, *[1] * above.ndim)
+        chances = [
+            contrary
+            + (weak - contrary) * (above if direction > 0 else 1 - above)
+            + (1 - weak) * beyond(direction * mu - SIGNIFICANT * se)
+            for direction in directions
+        ]
+        return np.reshape(chances, (STRENGTHS * len(directions), *above.shape))
 
     def finite_moments(self, two_sided: Flags) -> tuple[Array, Array]:
         """Return for each state the orders below which μ and τ have moments; 0 or less is improper.

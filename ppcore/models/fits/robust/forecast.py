@@ -21,6 +21,7 @@ from ppcore.numerics.splines import Spline
 REGIONS = (-3.0, -1.0, 1.0, 3.0)  # a z in each stretch where the chance of appearing is constant
 _EDGES = np.array([-np.inf, -SIGNIFICANT, 0, SIGNIFICANT, np.inf])
 _WEIGHTED, _OBSERVED, _BY_REGION = 0, 1, slice(2, None)
+_SLOPE_STEP = 0.3  # a likelihood changes over about one unit of the slope
 _MORE_NODES = 70  # than the prior has
 _FAN = np.sinh(np.arange(-120, 121) / 10)
 _FAN_STEP = 0.15  # in asinh
@@ -109,33 +110,45 @@ class Forecast:
         return [*ends, position, self.log_score]
 
 
+def slope_bins(slopes: Array) -> Array:
+    """Return evenly spaced values of dβ that span these and 0."""
+    low, high = slopes.min(initial=0), slopes.max(initial=0)
+    step = max(_SLOPE_STEP, (high - low) / 60)
+    return step * np.arange(np.floor(low / step), np.ceil(high / step) + 1)
+
+
+def binned(slopes: Array, bins: Array) -> Array:
+    """Return along a first axis the part of each slope that goes to each bin."""
+    step = bins[1] - bins[0] if len(bins) > 1 else 1
+    return np.maximum(1 - np.abs(np.subtract.outer(bins, slopes)) / step, 0)
+
+
 def forecasts(
     steps: Sequence[Step],
-    thetas: Array,
-    means: Array,
+    places: tuple[Array, Array, Array],
     unshifted: Array,
     by_slope: Array,
     slopes: Array,
 ) -> list[Forecast]:
-    """Carry densities at `thetas` to each step's own nodes, inflating them about `means`."""
-    factors = np.array([[step.inflation] for step in steps])
-    inflated = means[:, None] + factors * (thetas - means[:, None])
+    """Carry each step's densities to nodes of its own.
+
+    `places` has the nodes that they are given at, and each step's origin and scale for θ.
+    """
+    thetas, origins, factors = places[0], places[1][:, None], places[2][:, None]
+    inflated = origins + factors * thetas
     effects = np.array([_nodes(row, step.study) for row, step in zip(inflated, steps, strict=True)])
-    widths, before = (
-        grids.widths(effects.T).T,
-        (effects - means[:, None]) / factors + means[:, None],
-    )
+    widths, before = grids.widths(effects.T).T, (effects - origins) / factors
     totals = by_slope.sum(axis=1, keepdims=True) + 1e-300
     rows = np.concatenate([unshifted, totals], axis=1)
     spline = Spline(thetas, np.log(rows).reshape(-1, len(thetas)))
     masses = spline(np.repeat(before, rows.shape[1], axis=0)).reshape(*rows.shape[:2], -1)
     masses = np.exp(np.maximum(masses, -300)) * (widths / factors)[:, None]
-    places = np.interp(before, thetas, np.arange(len(thetas)))
-    cells = np.minimum(places.astype(np.intp), len(thetas) - 2)
+    indices = np.interp(before, thetas, np.arange(len(thetas)))
+    cells = np.minimum(indices.astype(np.intp), len(thetas) - 2)
     found = []
     for row, (shares, step) in enumerate(zip(by_slope / totals, steps, strict=True)):
         lower, upper = shares[:, cells[row]], shares[:, cells[row] + 1]
-        shifted = (lower + (places[row] - cells[row]) * (upper - lower)) * masses[row, -1]
+        shifted = (lower + (indices[row] - cells[row]) * (upper - lower)) * masses[row, -1]
         shifts = slopes * shift_of(step.study)
         found.append(
             Forecast(step.study, effects[row], widths[row], masses[row, :-1], shifted, shifts)

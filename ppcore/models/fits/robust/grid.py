@@ -140,7 +140,7 @@ class Appearing:
     def _table(self) -> Array:
         grid = self._grid
         chances = [
-            grid.assumed.chances_of_appearing(grid.mu, grid.tau, se, grid.directions)
+            grid.assumed.chances_of_appearing(grid.mu, grid.tau[:, None], se, grid.directions)
             for se in np.exp(self._points).tolist()
         ]
         nodes = STRENGTHS * len(grid.directions) * 2 * len(grid.tau) * len(grid.mu)

@@ -60,7 +60,9 @@ class Joint:
         self.grid, self.data, self._last = grid, data, last
         published = [study for study in (*data.studies[:last], *others) if study.is_published]
         self.appearing = Appearing(grid, published if len(grid.directions) else ())
-        self._log_tau_prior = grid.assumed.log_tau_prior(grid.mu, grid.log_tau, data.variances)
+        self._log_tau_prior = grid.assumed.log_tau_prior(
+            grid.mu, grid.log_tau[:, None], data.variances
+        )
         self._totals = {0: np.zeros((len(grid.slopes), 2, len(grid.tau), len(grid.mu)))}
 
     @cached_property

@@ -10,13 +10,12 @@ import numpy as np
 
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH, relative_chances
-from ppcore.models.fits.robust.forecast import REGIONS, Forecast, forecasts
+from ppcore.models.fits.robust.forecast import REGIONS, Forecast, binned, forecasts, slope_bins
 from ppcore.models.fits.robust.joint import Joint
 from ppcore.models.study import Step
 from ppcore.numerics import Array, Flags, grids
 
 _GROWTH = 0.17
-_SLOPE_STEP = 0.3  # a likelihood changes over about one unit of the slope
 
 
 class NewEffect:
@@ -68,10 +67,8 @@ class NewEffect:
     @cached_property
     def _slope_bins(self) -> tuple[Array, Array]:
         """Even values of dβ, and the part of each node that goes to each: (mus, bins, nodes)."""
-        step = max(_SLOPE_STEP, np.ptp(self._grid.slopes) / 60)
-        places = self._grid.slopes[1:].T / step
-        bins = np.arange(np.floor(places.min(initial=0)), np.ceil(places.max(initial=0)) + 1)
-        return bins * step, np.maximum(1 - np.abs(places[:, None] - bins[:, None]), 0)
+        bins = slope_bins(self._grid.slopes)
+        return bins, binned(self._grid.slopes[1:].T, bins).swapaxes(0, 1)
 
     def _by_slope(self, masses: Array) -> Array:
         part = masses[:, self._grid.small_study]
@@ -95,7 +92,7 @@ class NewEffect:
             if study.is_published and factor != 1:
                 mu = means[row] + factor * (grid.mu - means[row])
                 chances[row] = grid.assumed.chances_of_appearing(
-                    mu, factor * grid.tau, study.likelihood.se, grid.directions
+                    mu, factor * grid.tau[:, None], study.likelihood.se, grid.directions
                 )
         return chances
 
@@ -126,4 +123,6 @@ class NewEffect:
         by_slope = np.broadcast_to(
             self._by_slope(masses), (count, len(self._slope_bins[0]), len(self.thetas))
         )
-        return forecasts(steps, self.thetas, means, unshifted, by_slope, self._slope_bins[0])
+        factors = np.array([step.inflation for step in steps])
+        places = self.thetas, means * (1 - factors), factors
+        return forecasts(steps, places, unshifted, by_slope, self._slope_bins[0])
