@@ -1,6 +1,11 @@
 # See docs/server.md.
 FROM python:3.12-slim
 
+# Figures and PDFs are set in the system's fonts, and Noto covers the scripts that labels use.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends fonts-liberation fonts-noto-cjk fonts-noto-core \
+    && rm -rf /var/lib/apt/lists/*
+
 WORKDIR /src
 COPY requirements.txt .
 RUN pip install --no-cache-dir -r requirements.txt

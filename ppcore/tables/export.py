@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from ppcore.chain import Chain
 from ppcore.distributions.scales import IDENTITY
+from ppcore.likelihoods.formulas import Formula
 from ppcore.measures import MEASURES, Measure
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
@@ -23,7 +24,7 @@ type Rows = Sequence[Mapping[str, Cell]]
 
 EXAMPLE_LABEL = re.compile(r"example \d+ \(replace me\)", re.IGNORECASE)
 _DERIVED = re.compile(
-    rf"sei|vi|{EXPORT_MARK}|predictive_cdf|share|"
+    rf"sei|vi|{EXPORT_MARK}|predictive_cdf|share|likelihood_formula|"
     r"(prior|posterior|average|tau)_(mean|sd|median|lower|upper)"
 )
 _EXAMPLES: dict[str, list[dict[str, Cell]]] = {
@@ -105,6 +106,7 @@ def chain_rows(converted: Sequence[tuple[Entry, Conversion]], chain: Chain) -> R
             "parts": None if single else json.dumps(entry.results, ensure_ascii=False),
             "sample_correlation": entry.sample_correlation,
             "likelihood": None if entry.exact else "normal",
+            "likelihood_formula": _written(result.curve) if informative else None,
             "weight": link.study.weight,
             "inflation": link.study.inflation,
             "source": entry.source,
@@ -119,6 +121,14 @@ def chain_rows(converted: Sequence[tuple[Entry, Conversion]], chain: Chain) -> R
         rows.append(row | {"predictive_cdf": link.predictive_cdf, "share": share})
     filled = {name for row in rows for name, cell in row.items() if not _empty(cell)}
     return [{name: cell for name, cell in row.items() if name in filled} for row in rows]
+
+
+def _written(curve: Formula | None) -> str | None:
+    """Write a likelihood that is not normal as words, such as "mirrored binomial 3 20"."""
+    if curve is None:
+        return None
+    numbers = (str(number).removesuffix(".0") for number in curve.numbers)
+    return " ".join([*["mirrored"] * curve.mirrored, curve.family, *numbers])
 
 
 def _characteristic_headings(names: list[str]) -> dict[str, str]:

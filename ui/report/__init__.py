@@ -1,1 +1,1 @@
-"""The report: one list of blocks, written as HTML or as PDF."""
+"""The report: one list of blocks, written as HTML, PDF or Word."""

@@ -14,35 +14,44 @@ from ppcore.models.rules import MAIN_RULES
 from ui.charts import Figure, checks
 from ui.charts.chain_plot import chain_plot
 from ui.charts.densities import link_plot
+from ui.charts.images import as_svg
 from ui.charts.intervals import interval_plot
+from ui.publishing import Analysis
+from ui.publishing.files import points
+from ui.publishing.forest import forest, why_no_forest
+from ui.publishing.forest_layout import forest_pages
+from ui.publishing.paragraphs import paragraphs
 from ui.text import audit_text, wording
 from ui.text.chain_text import (
     averages,
     finding_lines,
     key_figures,
     link_table,
-    model_line,
     order_note,
 )
 from ui.text.history import history_rows, study_names
 from ui.text.numbers import all_shown, cell
 from ui.what_if import chain_of
 
-_SOURCES = (
-    "Brand, Ounsley, van der Post and Morgan (2019). Cumulative science via Bayesian posterior "
-    "passing: an introduction. Meta-Psychology 3. doi:10.15626/MP.2017.840",
-    "Röver (2020). Bayesian random-effects meta-analysis using the bayesmeta R package. Journal of "
-    "Statistical Software 93(6).",
-)
+TEXT_WIDTH = points(170)
+_FIGURE_HEIGHT = points(235)  # leaves room on an A4 page for the caption
 
 
 class Block(NamedTuple):
-    """`kind` is title, heading, text, figure or table. All text is plain."""
+    """`kind` is title, heading, text, figure or table. All text is plain.
+
+    A figure's `width` is its share of the page's.
+    """
 
     kind: str
     text: str = ""
-    figure: Figure | None = None
+    svg: bytes = b""
+    width: float = 0.85
     rows: Sequence[Mapping[str, str]] = ()
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.text, *(cell for row in self.rows for cell in row.values())]
 
 
 def figures(chain: Chain) -> dict[str, Figure]:
@@ -73,7 +82,8 @@ def figures(chain: Chain) -> dict[str, Figure]:
 def report(question: Question, blind: bool = False) -> list[Block]:
     """A `blind` report leaves out who made each entry, and the lab's notes."""
     chain, settings = chain_of(question), question.settings
-    blocks = [Block("title", settings.title)]
+    analysis = Analysis.of(question, chain)
+    blocks, written = [Block("title", settings.title)], paragraphs(analysis)
 
     def section(heading: str, *texts: str | None) -> None:
         blocks.extend([Block("heading", heading), *(Block("text", text) for text in texts if text)])
@@ -81,7 +91,9 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     def table(rows: Sequence[Mapping[str, str]]) -> None:
         blocks.extend([Block("table", rows=rows)] if rows else [])
 
-    charts = [Block("figure", caption, figure) for caption, figure in figures(chain).items()]
+    charts = [
+        Block("figure", caption, as_svg(figure)) for caption, figure in figures(chain).items()
+    ]
     stamp = (
         f"Version {question.version}, fingerprint {question.fingerprint}. Posterior Passing "
         f"{__version__}."
@@ -91,7 +103,14 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     )
     section("Answer", wording.answer(chain, settings), *_key_figures(chain), order_note(chain))
     blocks += charts[:3]
-    section("Methods", *_methods(question, chain))
+    section(
+        "Methods",
+        settings.inclusion and f"Inclusion rule: {settings.inclusion}",
+        written.methods,
+        settings.prior_source and f"Source of the prior: {settings.prior_source}",
+    )
+    section("Results", written.results)
+    blocks += _forest_plot(analysis)
     section("Links")
     table(link_table(chain))
     section(
@@ -133,7 +152,7 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     )
     section("History")
     table(history_rows(question, blind))
-    section("References", *_SOURCES)
+    section("References", *written.references)
     return blocks
 
 
@@ -142,17 +161,11 @@ def _key_figures(chain: Chain) -> list[str]:
     return [f"{name}: {figure}. {wording.meaning(name, chain)}" for name, figure in figures]
 
 
-def _methods(question: Question, chain: Chain) -> list[str | None]:
-    model, settings = chain.model, question.settings
-    forms = sorted({study.stored.form for study in question.included})
+def _forest_plot(analysis: Analysis) -> list[Block]:
+    if reason := why_no_forest(analysis.chain):
+        return [Block("text", reason)] if len(analysis.chain) else []
+    pages = forest_pages(forest(analysis), TEXT_WIDTH, _FIGURE_HEIGHT)
     return [
-        settings.inclusion and f"Inclusion rule: {settings.inclusion}",
-        settings.positive and f"A positive effect means: {settings.positive}",
-        f"Each study was reduced to the likelihood of its {model.measure.analysis_noun}"
-        + (f", from these forms of result: {', '.join(forms)}." if forms else ".")
-        + " Each posterior was passed on as the prior of the next study (Brand et al. 2019). "
-        + f"{model.rule.meaning} {model.rule.source}".strip(),
-        f"{model_line(chain.model)}. {settings.prior_source}",
-        "Results are posterior medians with central 95% credible intervals. The chain is computed "
-        "from the likelihoods by quadrature, with no sampling.",
+        Block("figure", "Forest plot" + ", continued" * (number > 0), svg=page, width=1)
+        for number, page in enumerate(pages)
     ]

@@ -1,17 +1,16 @@
 """Files to take away: the report, the bundle and the charts."""
 
-from functools import partial
-
 import streamlit as st
 
 from db.access import Role
 from db.bundle import write_bundle
 from db.question import Question
-from ui.charts import images
+from ui.publishing import Analysis
 from ui.report import content, formats
 from ui.text import terms
 from ui.what_if import chain_of
 from ui.widgets.inputs import download_button
+from ui.widgets.publishing import chart_downloads, for_a_paper, warn_of_fonts
 from ui.widgets.session import may, store
 
 
@@ -42,11 +41,19 @@ def report_and_bundle(question: Question) -> None:
             lambda: formats.as_pdf(content.report(question, blind)),
             f"report-{name}.pdf",
         )
+        download_button(
+            "Report (Word)",
+            lambda: formats.as_word(content.report(question, blind)),
+            f"report-{name}.docx",
+        )
         download_button("Bundle (JSON)", bundle, f"bundle-{name}{'-rows' if rows else ''}.json")
     st.caption(f"A report opens offline. {terms.BUNDLE}: {terms.MEANINGS[terms.BUNDLE].lower()}")
-    if figures := content.figures(chain_of(question)):
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            caption = st.selectbox("Chart", list(figures), width=320)
-            stem = f"{caption.lower().replace(' ', '-')}-{question.fingerprint[:12]}"
-            download_button("SVG", partial(images.as_svg, figures[caption]), f"{stem}.svg")
-            download_button("PNG", partial(images.as_png, figures[caption]), f"{stem}.png")
+    warn_of_fonts(
+        [question.settings.title, *(study.entry.label for study in question.studies.values())]
+    )
+    chain = chain_of(question)
+    for_a_paper(Analysis.of(question, chain), question.fingerprint[:12])
+    if figures := content.figures(chain):
+        caption = st.selectbox("Chart", list(figures), width=320)
+        stem = f"{caption.lower().replace(' ', '-')}-{question.fingerprint[:12]}"
+        chart_downloads(figures[caption], stem)
