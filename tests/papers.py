@@ -10,7 +10,7 @@ from ui.publishing import Analysis
 
 SCRIPTS = ("张伟 2019", "김민수 2020", "สมชาย ใจดี 2018")
 NASTY = '<script>#panic("x") $a$ *b* & </text> `c` "); quit(status = 3) #'
-_ALLOCATION = ["random"] * 4 + ["alternate"] * 2 + ["random"] * 3 + ["systematic"] * 4
+_ALLOCATION = [{"r": "random", "a": "alternate", "s": "systematic"}[c] for c in "rrarsrsarssrr"]
 BCG_TRIALS = [
     replace(entry, characteristics={"Allocation": way})
     for entry, way in zip(BCG.entries, _ALLOCATION, strict=True)

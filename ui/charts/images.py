@@ -85,6 +85,9 @@ def _in_black(spec: Spec) -> None:
     ]
     if not layers:
         return
+    for layer in spec["layer"]:
+        if "color" in layer["mark"]:
+            layer["mark"]["color"] = "#777"
     spec["height"] = min(spec["height"], spec["width"])
     names = layers[0]["encoding"]["color"]["scale"]["domain"]
     marks = {

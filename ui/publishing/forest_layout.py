@@ -15,6 +15,7 @@ _LEADING, _PADDING = 8.0, 2.2
 _BASELINE = 6.5  # below the top of a line
 _MARGIN, _GAP, _BETWEEN_BLOCKS = 2.0, 7.0, 5.0
 _LEAST_LABEL, _LEAST_PLOT = 75.0, 130.0  # beside columns of data
+_NARROW = 300
 _MOST_LABEL_LINES = 3
 _LARGEST_SQUARE, _SMALLEST_SQUARE = 7.5, 1.6
 _ARROW = 3.6
@@ -61,7 +62,7 @@ class _Layout:
         self.forest, self.width, rows = forest, width, forest.rows
         self.ruler, self.window = Ruler(forest.texts), window_of(forest)
         self.largest_share = max((row.share for row in rows if row.share > 0), default=1)
-        self.gap = _GAP if width > 300 else _GAP * 0.6
+        self.gap = _GAP if width > _NARROW else _GAP * 0.6
 
         def widest(heading: str, cells: list[tuple[str, Row]]) -> float:
             widths = [self.ruler.width(text, _SIZE, row.kind in _BOLD) for text, row in cells]
@@ -85,7 +86,7 @@ class _Layout:
         labels = [(row.label, row) for row in rows if row.kind not in _ACROSS]
         if not self.has_columns:
             labels += [(text, row) for row in rows for text in self._brief(row)]
-        self.label_width = min(widest("Study", labels), room * 0.5)
+        self.label_width = min(widest("Study", labels), room * (0.43 if width > _NARROW else 0.5))
         self.data_rights = [
             _MARGIN + self.label_width + sum(data[: i + 1]) for i in range(len(data))
         ]
@@ -172,7 +173,9 @@ class _Layout:
         side = columns[0].side
         line = tuple(each.heading if each.side == side else "" for each in columns)
         key = in_brief(line, columns).replace("Total", "total").replace("Exposure", "exposure")
-        return key + ", treatment vs control" * any(each.side == "2" for each in columns)
+        return ("Size" if key == "n" else key) + ", treatment vs control" * any(
+            each.side == "2" for each in columns
+        )
 
     def _guides(
         self, canvas: Canvas, placed: list[tuple[_Set, float]], top: float, bottom: float

@@ -1,6 +1,7 @@
 """The counts, means and sizes that a forest plot prints beside each study, as they were entered."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 from ppcore.measures import Measure
@@ -27,17 +28,17 @@ class Column(NamedTuple):
     def heading(self) -> str:
         return _HEADINGS[self.statistic]
 
-    def value(self, cells: Cells) -> float | None:
+    def value(self, cells: Cells) -> Decimal | None:
         statistic, side = self
         if statistic in ("mean", "sd") and f"pre_mean{side}" in cells:
             return None  # the estimate compares gains, and not these means
         if statistic == "n" and not side and "n1" in cells and "n2" in cells:
             return None
         if text := cells.get(statistic + side):
-            return float(text)
+            return Decimal(text)
         counts = cells.get(f"events{side}"), cells.get(f"nonevents{side}")
         return (
-            sum(float(each) for each in counts if each)
+            Decimal(sum(Decimal(each) for each in counts if each))
             if statistic == "n" and all(counts)
             else None
         )
@@ -58,7 +59,7 @@ def lines_of(entry: Entry, columns: Sequence[Column]) -> list[Line]:
     return [tuple(map(_printed, values)) for values in _values(entry, columns)]
 
 
-def _values(entry: Entry, columns: Sequence[Column]) -> list[list[float | None]]:
+def _values(entry: Entry, columns: Sequence[Column]) -> list[list[Decimal | None]]:
     """A control group that several arms share is given once."""
     shared = entry.sample_correlation is None
     return [
@@ -73,7 +74,7 @@ def totals(entries: Sequence[Entry], columns: Sequence[Column]) -> Line:
         return ("",) * len(columns)
     studies = [_values(entry, columns) for entry in entries]
     return tuple(
-        _printed(sum(line[place] or 0 for study in studies for line in study))
+        _printed(Decimal(sum(line[place] or 0 for study in studies for line in study)))
         if each.statistic in _SUMMED and all(study[0][place] is not None for study in studies)
         else ""
         for place, each in enumerate(columns)
@@ -92,17 +93,22 @@ def in_brief(line: Line, columns: Sequence[Column]) -> str:
             sides[side] = f"{so_far or 'SD'} ({text})"
         elif text and statistic in ("n", "exposure"):
             name = "n" if statistic == "n" else "exposure"
-            size = name if text == _HEADINGS[statistic] else f"{name}\u00a0=\u00a0{text}"
+            size = name if text == _HEADINGS[statistic] else f"{name} = {text}"
             joined = f"{so_far}/{text}" if has_events and "/" not in so_far else f"{so_far}, {size}"
             sides[side] = joined.removeprefix(", ")
         elif text:
             sides[side] = text
-    groups = " vs ".join(sides[side] for side in "12" if side in sides)
+    sides = {side: text.replace(" ", "\u00a0") for side, text in sides.items()}  # kept on a line
+    groups = " vs\u00a0".join(sides[side] for side in "12" if side in sides)
     return "; ".join(filter(None, [groups, sides.get("")]))
 
 
-def _printed(value: float | None) -> str:
+def _printed(value: Decimal | None) -> str:
+    """Keep the digits that were typed, but round a number that was computed."""
     if value is None:
         return ""
-    whole = 10**_SIGNIFICANT <= abs(value) < 1e12
-    return format(value, ".0f" if whole else f"z.{_SIGNIFICANT}g").replace("-", "−")
+    if not Decimal("1e-6") < abs(value) < 10**12:
+        return f"{float(value):z.3g}".replace("-", "−")
+    if len(value.as_tuple().digits) > _SIGNIFICANT:
+        value = round(value, max(_SIGNIFICANT - 2 - value.adjusted(), 0))
+    return f"{value:f}".replace("-", "−")

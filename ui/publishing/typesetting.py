@@ -19,6 +19,7 @@ _WIDTHS = """#context [#metadata(data.map(letter => ("regular", "bold").map(weig
   measure(lettering(letter, size: 100pt, weight: weight)).width.pt() / 100))) <widths>]"""
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _ZERO_WIDTH = ("Mn", "Me", "Cf")
+_COMPILES_REMEMBERED = 10
 _fonts = cache(typst.Fonts)
 
 
@@ -32,6 +33,12 @@ def compiled(source: str, data: object, **options: Any) -> bytes:
     file = compiler(source, data).compile(**options)
     assert isinstance(file, bytes)
     return file
+
+
+def free_memory() -> None:
+    """Typst keeps its work on a document until it has compiled ten others."""
+    for _ in range(_COMPILES_REMEMBERED + 1):
+        compiled("", None)
 
 
 def writable(text: str) -> str:

@@ -91,6 +91,8 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     def table(rows: Sequence[Mapping[str, str]]) -> None:
         blocks.extend([Block("table", rows=rows)] if rows else [])
 
+    # The checks replay the chain, which takes most memory, so they come before any long table.
+    found = finding_lines(findings(chain, question.all_evidence))
     charts = [
         Block("figure", caption, as_svg(figure)) for caption, figure in figures(chain).items()
     ]
@@ -115,7 +117,7 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     table(link_table(chain))
     section(
         "Checks",
-        *finding_lines(findings(chain, question.all_evidence)),
+        *found,
         *(wording.bayes_factors(chain) if len(chain) else ()),
     )
     blocks += charts[3:]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ui.publishing.svg import taken_apart
-from ui.publishing.typesetting import compiled
+from ui.publishing.typesetting import compiled, free_memory
 from ui.report.content import Block
 from ui.report.tables import column_shares
 
@@ -32,6 +32,7 @@ def as_pdf(blocks: Sequence[Block]) -> bytes:
     for items in (first, *rest):
         data = {"title": title, "first_page": len(whole.pages) + 1, "items": items}
         whole.append(io.BytesIO(compiled(source, data, pdf_tags=False)))
+        free_memory()
     whole.add_metadata({"/Title": title})
     whole.write(file)
     return file.getvalue()

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-_LONGEST_WHOLE = 24  # letters. A longer cell is expected to wrap
+# In letters.
+_PAGE, _PADDING = 120, 4
+_SHORT, _LONG, _LONGEST = 16, 24, 72
 
 
 def column_shares(rows: Sequence[Mapping[str, str]]) -> list[float]:
-    """Share out the page's width, so that no long cell can squeeze the other columns."""
+    """Share out the page's width. Short columns come first, so no long cell can squeeze them."""
     needs = []
     for name in rows[0]:
         lengths = [len(row[name]) for row in rows]
-        whole = max(min(max(lengths), _LONGEST_WHOLE), *map(len, name.split()))
-        needs.append(3 + max(whole, min(float(np.mean(lengths)), 3 * _LONGEST_WHOLE)))
-    return [need / sum(needs) for need in needs]
+        usual = min(sum(lengths) / len(lengths), _LONGEST)
+        needs.append(_PADDING + max(min(max(lengths), _LONG), usual, *map(len, name.split())))
+    long = sum(need for need in needs if need > _SHORT)
+    left = max(_PAGE - (sum(needs) - long), _SHORT)
+    widths = [need * left / long if need > _SHORT else need for need in needs]
+    return [width / sum(widths) for width in widths]

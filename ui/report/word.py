@@ -17,7 +17,7 @@ from ui.publishing.typesetting import one_line, writable
 from ui.report.content import TEXT_WIDTH, Block
 from ui.report.tables import column_shares
 
-_CELL_STYLE = "Table Text"
+_TABLE_STYLE = "Report Table"
 _MOST_IN_A_PROPERTY = 255
 
 
@@ -48,21 +48,24 @@ def _blank(title: str) -> Document:
     about.title = one_line(title)[:_MOST_IN_A_PROPERTY]
     about.author = about.comments = ""
     about.created = about.modified = datetime.now(UTC)
-    cells = paper.styles.add_style(_CELL_STYLE, WD_STYLE_TYPE.PARAGRAPH)
-    cells.font.size, cells.paragraph_format.space_after = Pt(7.5), Pt(0)
+    tables = paper.styles.add_style(_TABLE_STYLE, WD_STYLE_TYPE.TABLE)
+    tables.base_style = paper.styles["Table Grid"]
+    tables.font.size, tables.paragraph_format.space_after = Pt(7.5), Pt(0)
+    half_points = {qn("w:val"): "15"}  # Thai and Arabic have a size of their own
+    tables.element.rPr.append(OxmlElement("w:szCs", half_points))
     return paper
 
 
 def _add_table(paper: Document, rows: Sequence[Mapping[str, str]]) -> None:
     """Rows are copies of one pattern, since `add_row` slows down as a table grows."""
-    table = paper.add_table(2, len(rows[0]), "Table Grid")
+    table = paper.add_table(2, len(rows[0]), _TABLE_STYLE)
     table.autofit = False
     for column, name, share in zip(table.columns, rows[0], column_shares(rows), strict=True):
-        column.width = width = Pt(TEXT_WIDTH * share)
-        for cell in column.cells:
-            cell.width, cell.paragraphs[0].style = width, _CELL_STYLE
-        column.cells[0].paragraphs[0].add_run(name).bold = True
-        column.cells[1].paragraphs[0].add_run(" ")
+        top, below = column.cells
+        column.width = top.width = Pt(TEXT_WIDTH * share)
+        top.paragraphs[0].add_run(name).bold = True
+        below.text = "text"
+        below._tc.remove(below._tc.get_or_add_tcPr())  # a width in every cell doubles the memory
     heading, pattern = (row._tr for row in table.rows)
     heading.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeats on each page
     for row in rows:
