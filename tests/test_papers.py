@@ -86,7 +86,7 @@ def test_a_long_pdf_is_set_in_parts_and_loses_nothing(monkeypatch):
     monkeypatch.setattr(pdf, "_CELLS_IN_A_PART", 100)
     rows = [{"Study": f"S{number}", "Value": "W" * 200 * (number == 7)} for number in range(150)]
     blocks = [Block("title", "Long"), Block("table", rows=rows), Block("text", "End")]
-    pages = [page.extract_text() for page in PdfReader(io.BytesIO(pdf.as_pdf(blocks))).pages]
+    pages = [page.extract_text() for page in PdfReader(io.BytesIO(pdf.document(blocks))).pages]
     assert re.findall(r"S\d+", " ".join(pages)) == [row["Study"] for row in rows]
     assert [int(page.split()[-1]) for page in pages] == list(range(1, len(pages) + 1))
     assert (len(pages) > 3, "End" in pages[-1]) == (True, True)

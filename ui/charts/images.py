@@ -69,8 +69,8 @@ def _standalone(figure: Figure, width: int, style: Spec) -> Spec:
     }
     if figure.footnote:
         lines = textwrap.wrap(figure.footnote, width // 6)
-        spec["title"] = {"text": lines, "orient": "bottom", "anchor": "start", "offset": 10}
-        spec["title"] |= {"fontSize": _TYPE, "fontWeight": "normal"}
+        place = {"orient": "bottom", "anchor": "start", "offset": 10}
+        spec["title"] = {"text": lines, "fontSize": _TYPE, "fontWeight": "normal", **place}
     spec["autosize"] = {"type": "fit", "contains": "padding"}
     spec["layer"] = json.loads(json.dumps(spec["layer"]).replace("containerSize()[0]", str(width)))
     return spec
@@ -102,7 +102,7 @@ def _in_black(spec: Spec) -> None:
     shapes = {name: _SHAPES[place % len(_SHAPES)] for place, name in enumerate(points)}
     shapes |= {name: _SWATCH for name in names if marks.get(name) == "band"}
     dashes = {name: DASHES[place % len(DASHES)] for place, name in enumerate(lines)}
-    ranges = {
+    ranges: dict[str, list[object]] = {
         "color": ["#000" if name in lines + points else "#aaa" for name in names],
         "shape": [shapes.get(name, "stroke") for name in names],
         "strokeDash": [dashes.get(name, DASHES[0]) for name in names],
@@ -120,8 +120,8 @@ def _in_black(spec: Spec) -> None:
         legend = encoding["color"]["legend"]
         encoding["color"] = by_series("color") | {"legend": legend}
         if legend:
-            legend["symbolType"] = in_the_legend([*ranges["shape"]])
-            legend["symbolDash"] = in_the_legend([*ranges["strokeDash"]])
+            legend["symbolType"] = in_the_legend(ranges["shape"])
+            legend["symbolDash"] = in_the_legend(ranges["strokeDash"])
             legend |= {"symbolSize": 400, "symbolStrokeWidth": 1.2}
         if mark["type"] == "line":
             mark["strokeWidth"] = min(mark["strokeWidth"], 1.2)

@@ -1,11 +1,14 @@
-"""The options that write a forest plot, paragraphs and an R script."""
+"""The files that `chain` and `show` write: the table, a forest plot, paragraphs and an R script."""
 
 import os
 from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from db.whole_files import written_whole
 from ppcore.errors import InputError
+from ppcore.tables import export
 from ui.command import note
 from ui.publishing import Analysis
 
@@ -46,10 +49,20 @@ def check(options: Namespace) -> None:
             raise InputError(f"Cannot write {path}: File exists.")
 
 
-def files_for(options: Namespace, analysis: Analysis) -> dict[Path, bytes]:
+def write_files(options: Namespace, analysis: Analysis) -> None:
+    """Write every file that was asked for. If one cannot be made, none is written."""
+    with ExitStack() as drafts:
+        for path, contents in _files(options, analysis).items():
+            drafts.enter_context(written_whole(path)).write_bytes(contents)
+
+
+def _files(options: Namespace, analysis: Analysis) -> dict[Path, bytes]:
     files = {}
     if options.figure:
         files[options.figure] = _figure(options, analysis)
+    if options.table:
+        write = export.as_excel if _ending(options.table) == "xlsx" else export.as_csv
+        files[options.table] = write(export.chain_rows(analysis.converted, analysis.chain))
     if options.paragraphs:
         from ui.publishing.paragraphs import paragraphs
 

@@ -8,7 +8,6 @@ import jinja2
 
 from ppcore.errors import InputError
 from ui.report.content import Block
-from ui.report.pdf import as_pdf
 
 
 def as_html(blocks: Sequence[Block]) -> bytes:
@@ -16,6 +15,12 @@ def as_html(blocks: Sequence[Block]) -> bytes:
     environment = jinja2.Environment(loader=loader, autoescape=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     return environment.get_template("report.html").render(blocks=blocks).encode()
+
+
+def as_pdf(blocks: Sequence[Block]) -> bytes:
+    from ui.report import pdf
+
+    return pdf.document(blocks)
 
 
 def as_word(blocks: Sequence[Block]) -> bytes:

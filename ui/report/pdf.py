@@ -20,7 +20,7 @@ _LETTERS_IN_A_CELL = 40  # a longer text costs as much as several cells
 type Item = dict[str, Any]
 
 
-def as_pdf(blocks: Sequence[Block]) -> bytes:
+def document(blocks: Sequence[Block]) -> bytes:
     source = Path(__file__).with_name("report.typ").read_text(encoding="utf-8")
     title, (first, *rest) = blocks[0].text, _parts(blocks)
     if not rest:
