@@ -29,6 +29,7 @@ class _Set(NamedTuple):
     row: Row
     label: list[str]
     brief: list[str]
+    estimate: list[str]
     height: float
     space_above: float
 
@@ -71,7 +72,8 @@ class _Layout:
         last = widest(forest.last_heading, [(row.last, row) for row in rows])
         self.estimate_right = width - _MARGIN - (last and last + self.gap)
         estimates = widest(forest.estimate_heading, [(forest.estimate(row), row) for row in rows])
-        self.plot_right = self.estimate_right - estimates - self.gap
+        self.estimate_width = min(estimates, width / 3)
+        self.plot_right = self.estimate_right - self.estimate_width - self.gap
         room = self.plot_right - _MARGIN - self.gap
 
         data = self._with_room_for_groups(
@@ -123,8 +125,11 @@ class _Layout:
         label = self.ruler.wrapped(row.label, room, size, row.kind in _BOLD, _MOST_LABEL_LINES)
         briefs = [] if self.has_columns else self._brief(row)
         brief = [line for text in briefs for line in self.ruler.wrapped(text, room, _SMALL)]
-        lines = max(len(label) + len(brief), len(row.data) * self.has_columns, 1)
-        return _Set(row, label, brief, lines * _LEADING + _PADDING, space_above)
+        estimate = self.ruler.wrapped(
+            self.forest.estimate(row), self.estimate_width, _SIZE, row.kind in _BOLD
+        )
+        lines = max(len(label) + len(brief), len(row.data) * self.has_columns, len(estimate), 1)
+        return _Set(row, label, brief, estimate, lines * _LEADING + _PADDING, space_above)
 
     def draw(self, rows: list[_Set], is_last: bool) -> tuple[Canvas, float]:
         """Return the drawing and its height."""
@@ -205,7 +210,8 @@ class _Layout:
         for number, cells in enumerate(row.data):
             for cell, right in zip(cells, self.data_rights, strict=False):
                 canvas.text(cell, right, y + number * _LEADING, _SIZE, "end", bold)
-        canvas.text(self.forest.estimate(row), self.estimate_right, y, _SIZE, "end", bold)
+        for number, line in enumerate(each.estimate):
+            canvas.text(line, self.estimate_right, y + number * _LEADING, _SIZE, "end", bold)
         canvas.text(row.last, self.width - _MARGIN, y, _SIZE, "end", bold)
 
     def _x(self, value: float) -> float:
