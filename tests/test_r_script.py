@@ -34,6 +34,7 @@ CASES = {
     "risk ratios": (BCG_TRIALS[:7], "risk-ratio", {}),
     "awkward counts": (NAMED, "odds-ratio", {"level": 0.8, "tau_prior": "half-t(4, 0.5)"}),
     "improper": (TEACHERS.entries, "smd", {"prior": "flat", "tau_prior": "jeffreys"}),
+    "long tails": (AWKWARD, "odds-ratio", {"prior": "flat", "tau_prior": "jeffreys"}),
     "one study": (TEACHERS.entries[:1], "smd", {"prior": "student-t(3, 0, 1)"}),
     "proportions": (EVENTS, "proportion", {"prior": "beta(1, 3)", "tau_prior": "exponential(1)"}),
     "rates": (RATES, "rate", {"rule": "gamma", "prior": "gamma(1, 2)"}),

@@ -84,7 +84,8 @@ log_tau_prior <- function(tau) with(tau_prior, switch(family,
 log_marginal <- function(i, mu, tau) {
   if (is.null(curves[[i]])) return(dnorm(yi[i], mu, sqrt(vi[i] + tau^2), log = TRUE))
   if (tau == 0) return(curves[[i]](mu))
-  steps <- seq(-5, 5, 0.2)
+  reach <- asinh(20 + 10 * tau / sqrt(vi[i]))  # a curve can be flat on one side
+  steps <- seq(-reach, reach, 0.2)
   shrunk <- tau^2 / (tau^2 + vi[i])
   offsets <- sqrt(shrunk * vi[i]) * sinh(steps)
   gaps <- outer(shrunk * (yi[i] - mu), offsets, "+")
@@ -96,7 +97,7 @@ log_marginal <- function(i, mu, tau) {
 # The posterior, on a grid that closes in on it ----------------------------------------------------
 
 chances <- c(median = 0.5, lower = (1 - level) / 2, upper = (1 + level) / 2)
-along_mu <- seq(-9, 9, 0.15)
+along_mu <- seq(-12, 12, 0.15)
 along_tau <- seq(-3.6, 3.6, 0.12)
 nodes <- function(place, steps) place[1] + place[2] * sinh(steps)
 finer <- function(steps) seq(min(steps), max(steps), length.out = 20 * length(steps))
