@@ -3,7 +3,8 @@ FROM python:3.12-slim
 
 # Figures and PDFs are set in the system's fonts, and Noto covers the scripts that labels use.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends fonts-liberation fonts-noto-cjk fonts-noto-core \
+    && apt-get install -y --no-install-recommends \
+        fontconfig fonts-liberation fonts-noto-cjk fonts-noto-core \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /src

@@ -25,6 +25,8 @@ from ui.publishing.forest import MOST_STUDIES, Kind, Options, forest
 from ui.publishing.forest_layout import forest_pages, forest_svg
 from ui.publishing.paragraphs import paragraphs
 from ui.publishing.svg import taken_apart
+from ui.text.numbers import percent, shown
+from ui.text.wording import in_words
 
 CLASSICAL = [replace(each, exact=False) for each in BCG_TRIALS]
 MEANS = {"mean1": "12.0", "sd1": 4.123456789, "n1": 25, "mean2": -10, "sd2": 4, "n2": 25}
@@ -72,6 +74,18 @@ def test_subgroups_are_chains_of_their_own():
     alone = forest(analysis_of([CLASSICAL[2], CLASSICAL[7]], "risk-ratio"))
     heading, _, _, average, _ = plot.blocks[1]
     assert (heading.label, average.shown) == ("Allocation: alternate", alone.blocks[-1][0].shown)
+
+
+def test_a_rule_that_adjusts_has_both_diamonds_and_both_figures():
+    analysis = analysis_of(CLASSICAL, "risk-ratio", rule="robust")
+    chain, texts, written = analysis.chain, said(analysis), paragraphs(analysis)
+    assert row_of(texts, "Average, as reported", 1) == ["0.49 [0.34, 0.71]"]
+    assert row_of(texts, "Average, robust", 5)[-1] == str(shown(chain.effect, chain.model))
+    assert f"publication bias: {percent(chain.prob_biased)}" in " ".join(texts)
+    for figure in (in_words(chain.effect, chain.model, 0.95), "0.34 to 0.71", "bias was"):
+        assert figure in written.results
+    for prior in ("student-t(3, 0, 0.3)", "normal(0, 1.8)", "half-normal(0.3)", "normal(0, 2)"):
+        assert prior in written.methods
 
 
 def test_each_cumulative_row_is_the_chain_so_far():
@@ -134,13 +148,13 @@ def test_no_text_overprints_or_leaves_the_page(width):
 
 @pytest.mark.parametrize("measure", MEASURES.values(), ids=MEASURES)
 def test_every_measure_and_rule_is_drawn_and_described(measure):
-    shown = (measure.scale.to_display([y, y - 0.2, y + 0.2]) for y in (0.25, 0.4))
+    printed = (measure.scale.to_display([y, y - 0.2, y + 0.2]) for y in (0.25, 0.4))
     entries = [
         entry(f"S{place}", dict(zip(("estimate", "lower", "upper"), three, strict=True)))
-        for place, three in enumerate(shown)
+        for place, three in enumerate(printed)
     ]
     units = {} if measure.defaults else {"surprising": 5}
-    for rule in (RULES[name] for name in ("random-effects", "common-effect", "gamma")):
+    for rule in (RULES[name] for name in ("robust", "random-effects", "common-effect", "gamma")):
         if rule.suits(measure) and (measure.scale is rule.scale or not rule.refits):
             analysis = analysis_of(entries, measure.name, 0.8, rule.name, **units)
             text = " ".join([*said(analysis), *said(analysis, cumulative=True)])

@@ -4,14 +4,13 @@ from collections import Counter
 from typing import NamedTuple
 
 from ppcore import __version__
-from ppcore.chain import Chain
 from ppcore.distributions.scales import IDENTITY
-from ppcore.models.model import Model
 from ppcore.models.study import Study
 from ui.publishing import Analysis
+from ui.publishing.model_text import model_in_words
 from ui.publishing.sentences import classical_heterogeneity
 from ui.text.chain_text import order_note
-from ui.text.numbers import Shown, counted, inflation_text, level_text, percent, shown
+from ui.text.numbers import Shown, counted, level_text, percent, shown
 from ui.text.wording import in_words
 
 # By the words that cite them.
@@ -21,6 +20,9 @@ _REFERENCES = {
     "Meta-Psychology, 3. doi:10.15626/MP.2017.840",
     "Higgins and Thompson": "Higgins, J. P. T. and Thompson, S. G. (2002). Quantifying "
     "heterogeneity in a meta-analysis. Statistics in Medicine, 21(11), 1539–1558.",
+    "Maier, Bartoš": "Maier, M., Bartoš, F. and Wagenmakers, E.-J. (2023). Robust Bayesian "
+    "meta-analysis: addressing publication bias with model-averaging. Psychological Methods, "
+    "28(1), 107–122.",
     "Röver (2020)": "Röver, C. (2020). Bayesian random-effects meta-analysis using the bayesmeta "
     "R package. Journal of Statistical Software, 93(6).",
     "Stijnen et al.": "Stijnen, T., Hamza, T. H. and Özdemir, P. (2010). Random effects "
@@ -55,7 +57,7 @@ def paragraphs(analysis: Analysis) -> Paragraphs:
 
 def _methods(analysis: Analysis) -> list[str | None]:
     chain, model = analysis.chain, analysis.chain.model
-    measure, rule = model.measure, model.rule
+    measure = model.measure
     scale = "" if model.display is IDENTITY else f", analysed on the {measure.scale.name} scale"
     named = "Hedges' g" if measure.name == "smd" else f"the {measure.noun}"
     return [
@@ -63,10 +65,7 @@ def _methods(analysis: Analysis) -> list[str | None]:
         f"study gives the prior for the next. The effect measure was {named}{scale}.",
         _likelihoods([study for study in chain.studies if study.counts]),
         *_set_aside(analysis),
-        f"The passing rule was “{rule.label}”. {rule.meaning} {rule.source}".strip(),
-        _priors(model),
-        _inflation(chain),
-        _as_reported(chain),
+        *model_in_words(chain),
         f"We report posterior medians with central {level_text(chain.level)} credible intervals. "
         "The chain was computed from the likelihoods without sampling.",
         chain.reml
@@ -108,35 +107,6 @@ def _set_aside(analysis: Analysis) -> list[str]:
         "We excluded {} on the record.": analysis.excluded,
     }
     return [sentence.format(counted(count)) for sentence, count in sentences.items() if count]
-
-
-def _priors(model: Model) -> str:
-    measure = model.measure
-    of = measure.analysis_noun if model.prior.scale is IDENTITY else measure.noun
-    said = f"The starting prior for the average {of} was {model.prior:.4g}"
-    if model.rule.uses_tau_prior:
-        said += f", and the prior for the between-study SD (τ) was {model.tau_prior:.4g}"
-    return said + (" (normal distributions are given by their SD)." if "normal(" in said else ".")
-
-
-def _inflation(chain: Chain) -> str | None:
-    usual = chain.model.inflation
-    own = sum(step.inflation != usual for step in chain.fit.steps[1:])
-    said = [f"Passed priors were inflated ({inflation_text(usual)})."] * (usual > 1)
-    said += [f"For {counted(own)}, the inflation of the passed prior was set separately."] * (
-        own > 0
-    )
-    return " ".join(said)
-
-
-def _as_reported(chain: Chain) -> str | None:
-    if (reported := chain.as_reported) is None:
-        return None
-    return (
-        "For comparison we also took the studies as reported, under the random-effects model of "
-        f"Röver (2020), with priors {reported.model.prior:.4g} for the average and "
-        f"{reported.model.tau_prior:.4g} for τ."
-    )
 
 
 def _software(analysis: Analysis) -> str:
