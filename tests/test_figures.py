@@ -15,6 +15,7 @@ from ppcore.checks import subgroups
 from ppcore.checks.bias import Funnel
 from ppcore.errors import InputError
 from ppcore.measures import MEASURES
+from ppcore.models.fits.robust import assumptions
 from ppcore.models.rules import RULES
 from tests.papers import AWKWARD, BCG_TRIALS, NASTY, SCRIPTS, analysis_of, counts, entry, texts_of
 from tests.support import need
@@ -82,10 +83,28 @@ def test_a_rule_that_adjusts_has_both_diamonds_and_both_figures():
     assert row_of(texts, "Average, as reported", 1) == ["0.49 [0.34, 0.71]"]
     assert row_of(texts, "Average, robust", 5)[-1] == str(shown(chain.effect, chain.model))
     assert f"publication bias: {percent(chain.prob_biased)}" in " ".join(texts)
-    for figure in (in_words(chain.effect, chain.model, 0.95), "0.34 to 0.71", "bias was"):
+    for figure in (
+        in_words(chain.effect, chain.model, 0.95),
+        "0.34 to 0.71",
+        f"bias is put at {percent(chain.prob_biased)}",
+    ):
         assert figure in written.results
     for prior in ("student-t(3, 0, 0.3)", "normal(0, 1.8)", "half-normal(0.3)", "normal(0, 2)"):
         assert prior in written.methods
+    for constant in (
+        f"a {assumptions.OUTLIER_SHARE} chance of being an outlier",
+        f"{assumptions.OUTLIER_WIDTH} times",
+        f"{assumptions.SMALL_STUDY} for larger effects",
+        f"{assumptions.EACH_SELECTION * assumptions.STRENGTHS:.2f} for selection",
+    ):
+        assert constant in written.methods
+
+
+def test_studies_can_be_split_by_where_they_come_from():
+    entries = [replace(CLASSICAL[0], publication="preregistered"), *CLASSICAL[1:3]]
+    analysis = analysis_of(entries, "risk-ratio", rule="robust")
+    assert "publication: preregistered" in said(analysis, subgroups="publication")
+    assert "the 2 published studies, and not the 1 preregistered" in paragraphs(analysis).methods
 
 
 def test_each_cumulative_row_is_the_chain_so_far():

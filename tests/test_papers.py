@@ -21,7 +21,7 @@ from ui.publishing import Analysis, typesetting
 from ui.publishing.paragraphs import paragraphs
 from ui.report import content, formats, pdf
 from ui.report.content import Block
-from ui.text import wording
+from ui.text import adjustment, wording
 from ui.what_if import chain_of
 
 TABLE = "study,events1,n1,events2,n2,region\nA,14,61,15,20,north\nB,4,36,11,36,south\n"
@@ -73,6 +73,7 @@ def test_word_and_pdf_have_the_whole_report_as_text(question):
     assert {NASTY, "Forest plot", *paragraphs(Analysis.of(question, chain_of(question)))[:2]} < set(
         said
     )
+    assert set(adjustment.sentences(chain_of(question))) < set(said)
     assert len(paper.inline_shapes) == sum(bool(block.svg) for block in blocks)
     assert [c.text for c in paper.tables[0].column_cells(0)[1:]] == [
         e.label for e in question.entries

@@ -96,11 +96,12 @@ def test_the_script_knows_every_prior_and_likelihood():
 
 
 def test_the_table_with_its_formulas_reads_back():
-    analysis = analysis_of(AWKWARD, "odds-ratio")
+    analysis = analysis_of([replace(e, publication="unpublished") for e in AWKWARD], "odds-ratio")
     table = export.as_csv(export.chain_rows(analysis.converted, analysis.chain))
     assert b"mirrored hypergeometric 45 165 30 170" in table
     read = read_studies(table, MEASURES["odds-ratio"])
     assert [(e.results, e.characteristics) for e in read] == [(e.results, {}) for e in AWKWARD]
+    assert {e.publication for e in read} == {"unpublished"}
 
 
 def test_there_is_no_script_without_a_result():

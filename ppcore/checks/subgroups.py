@@ -9,8 +9,10 @@ from scipy.special import chdtrc
 from ppcore.chain import Chain, replay
 from ppcore.errors import InputError
 from ppcore.models.classical import cochran_q
+from ppcore.models.study import Study
 
 MOST_SUBGROUPS = 20
+_PUBLICATION = "publication"
 
 
 class Subgroup(NamedTuple):
@@ -27,15 +29,21 @@ class Difference(NamedTuple):
     p_value: float
 
 
+def _described(study: Study) -> dict[str, str]:
+    return {_PUBLICATION: study.publication, **study.characteristics}
+
+
 def _places_by_value(chain: Chain, name: str) -> dict[str, list[int]]:
     places: dict[str, list[int]] = {}
     for place, study in enumerate(chain.studies):
-        places.setdefault(study.characteristics.get(name, "").strip(), []).append(place)
+        places.setdefault(_described(study).get(name, "").strip(), []).append(place)
     return places
 
 
 def _characteristics(chain: Chain) -> list[str]:
-    return list(dict.fromkeys(name for study in chain.studies for name in study.characteristics))
+    names = [name for study in chain.studies for name in study.characteristics]
+    origins_differ = len({study.publication for study in chain.studies}) > 1
+    return list(dict.fromkeys(names + [_PUBLICATION] * origins_differ))
 
 
 def groupings(chain: Chain) -> list[str]:

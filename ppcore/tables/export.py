@@ -109,6 +109,7 @@ def chain_rows(converted: Sequence[tuple[Entry, Conversion]], chain: Chain) -> R
             "likelihood_formula": _written(result.curve) if informative else None,
             "weight": link.study.weight,
             "inflation": link.study.inflation,
+            "publication": link.study.publication,
             "source": entry.source,
             "notes": entry.notes,
             "tags": ", ".join(entry.tags),

@@ -18,7 +18,7 @@ from ppcore.reported.clusters import is_clustered
 from ppcore.reported.converting import is_flipped
 from ppcore.reported.fields import Values
 from ui.publishing import WHAT_IF, Analysis, study_columns
-from ui.publishing.sentences import heterogeneity
+from ui.publishing.model_text import classical_heterogeneity
 from ui.publishing.study_columns import Column, Line
 from ui.publishing.typesetting import one_line
 from ui.text.numbers import (
@@ -142,7 +142,12 @@ def forest(analysis: Analysis, options: Options | None = None) -> Forest:
     measure, entries = chain.model.measure, [entry for entry, _ in analysis.converted]
     columns = [] if options.cumulative else study_columns.columns_for(entries, measure)
     rows, everyone = _Rows(analysis, columns, options.cumulative), range(len(chain))
-    results = rows.results(chain)
+    results = _heterogeneity(chain)
+    if chain.prob_biased is not None and chain.effect:
+        results.append(
+            f"Chance of publication bias: {percent(chain.prob_biased)}, from the "
+            f"{chain.model.rule.assumed_bias:.0%} assumed at the start."
+        )
     if options.subgroups is None:
         blocks = [rows.studies(chain, everyone)]
     else:
@@ -262,19 +267,19 @@ class _Rows:
             Row(Kind.HEADING, one_line(f"{name}: {group.value or NOT_RECORDED}")),
             *self.studies(group.chain, group.places),
             *self.pooled(group.chain, group.places, "Subgroup"),
-            *(Row(Kind.NOTE, text) for text in self.results(group.chain)),
+            *(Row(Kind.NOTE, text) for text in _heterogeneity(group.chain)),
         ]
-
-    @staticmethod
-    def results(chain: Chain) -> list[str]:
-        parts = heterogeneity(chain)
-        said = [f"Heterogeneity: {'; '.join(parts)}."] if parts else []
-        if chain.prob_biased is not None:
-            said.append(f"Chance of publication bias: {percent(chain.prob_biased)}.")
-        return [" ".join(said)] if said else []
 
     def _shown(self, summary: Summary | None) -> Shown | None:
         return shown(summary, self._whole.model) if summary else None
+
+
+def _heterogeneity(chain: Chain) -> list[str]:
+    """Give the chain's τ and the classical statistics. One study says nothing of either."""
+    if not (classical := classical_heterogeneity(chain)):
+        return []
+    tau = f"τ = {Shown(*chain.tau[2:])}; " if chain.tau else ""
+    return [f"Heterogeneity: {tau}{classical}."]
 
 
 def _weight(share: float) -> str:
@@ -321,7 +326,7 @@ def _notes(analysis: Analysis, options: Options, marks: set[str]) -> list[str]:
             )
             if (rest := 1 - chain.shares.sum()) >= 0.0005:
                 notes.append(f"The starting prior has the other {rest:.1%}.")
-    if has_average and chain.as_reported:
+    if len(chain.counted) and chain.as_reported:
         notes.append("As reported (white): random effects, taking every study at face value.")
     if has_average and chain.model.rule.effects_differ and chain.next_prior:
         inflated = f", inflated ({inflation_text(chain.next_inflation)})"

@@ -1,13 +1,14 @@
-"""A chain's rule and priors, as the sentences of a methods paragraph."""
+"""A chain's rule, priors and heterogeneity, in the words of a paper."""
 
 from collections import Counter
 
 from ppcore.chain import Chain
 from ppcore.distributions.scales import IDENTITY
 from ppcore.distributions.usual import SHAPE_SHARES, UNITS, UsualEffect, UsualTau
+from ppcore.models.classical import i_squared
 from ppcore.models.model import Model
 from ppcore.models.study import PUBLISHED
-from ui.text.numbers import counted, inflation_text
+from ui.text.numbers import counted, inflation_text, p_text
 
 
 def model_in_words(chain: Chain) -> list[str]:
@@ -17,7 +18,8 @@ def model_in_words(chain: Chain) -> list[str]:
         typical, open_ = SHAPE_SHARES
         said.append(
             f"A typical and an open model had prior probabilities {typical:g} "
-            f"and {open_:g}. In the typical one, 15% of studies have 3.5 times the between-study SD."
+            f"and {open_:g}. In the typical one, a study had a 0.15 chance of being an "
+            "outlier, with 3.5 times the between-study SD."
         )
     said += [*_priors(model), *_bias(chain), *_inflation(chain)]
     if (reported := chain.as_reported) is not None:
@@ -42,7 +44,8 @@ def _priors(model: Model) -> list[str]:
         if isinstance(tau_prior, UsualTau):
             unit, factor = UNITS[measure.name], tau_prior.factor
             spread = _by_shape(
-                f"lognormal with median {0.55 * factor:.4g} √(μ² + {0.15 * unit:.4g}²) and log SD 0.65",
+                f"lognormal with median {0.55 * factor:.4g} √(μ² + {0.15 * unit:.4g}²) "
+                "and log SD 0.65",
                 f"half-normal({0.25 * unit * factor:.4g})",
             )
         said.append(f"The prior for the between-study SD (τ) was {spread}.")
@@ -62,13 +65,11 @@ def _bias(chain: Chain) -> list[str]:
     others = [f"{count:,} {kind}" for kind, count in kinds.items() if kind != PUBLISHED]
     touched = "Every study counted as published, and so as open to it."
     if others:
-        touched = (
-            f"It could touch the {counted(kinds[PUBLISHED], 'published study', 'published studies')}"
-            f", and not the {' or the '.join(others)}."
-        )
+        published = counted(kinds[PUBLISHED], "published study", "published studies")
+        touched = f"It could touch the {published}, and not the {' or the '.join(others)}."
     return [
-        "Publication bias had a prior probability of 0.25: 0.15 for larger effects in smaller "
-        "studies, and 0.10 for selection by significance.",
+        f"Publication bias had a prior probability of {chain.model.rule.assumed_bias:g}: 0.15 for "
+        "larger effects in smaller studies, and 0.10 for selection by significance.",
         touched,
     ]
 
@@ -80,3 +81,12 @@ def _inflation(chain: Chain) -> list[str]:
     if own := sum(step.inflation != usual for step in chain.fit.steps[1:]):
         said.append(f"For {counted(own)}, the inflation of the passed prior was set separately.")
     return said
+
+
+def classical_heterogeneity(chain: Chain) -> str | None:
+    if (fit := chain.reml) is None:
+        return None
+    return (
+        f"I² = {i_squared(fit.tau, chain.normal_terms[1]):.0%}, Q = {fit.q:.4g}, "
+        f"df = {len(chain.counted) - 1}, {p_text(fit.q_p)}"
+    )

@@ -7,8 +7,8 @@ from ppcore import __version__
 from ppcore.distributions.scales import IDENTITY
 from ppcore.models.study import Study
 from ui.publishing import Analysis
-from ui.publishing.model_text import model_in_words
-from ui.publishing.sentences import classical_heterogeneity
+from ui.publishing.model_text import classical_heterogeneity, model_in_words
+from ui.text.adjustment import chance_of_bias
 from ui.text.chain_text import order_note
 from ui.text.numbers import Shown, counted, level_text, percent, shown
 from ui.text.wording import in_words
@@ -142,8 +142,7 @@ def _results(analysis: Analysis) -> list[str | None]:
     if reported and reported.effect:
         average = in_words(reported.effect, reported.model, chain.level)
         said.append(f"Taking the studies as reported, the average was {average}.")
-    if chain.prob_biased is not None:
-        said.append(f"The probability of publication bias was {percent(chain.prob_biased)}.")
+    said.append(chance_of_bias(chain))
     if chain.tau:
         tau, lower, upper = Shown(*chain.tau[2:]).parts()
         scale = "" if measure.scale is IDENTITY else f" on the {measure.scale.name} scale"

@@ -21,7 +21,7 @@ from ui.publishing.files import points
 from ui.publishing.forest import forest, why_no_forest
 from ui.publishing.forest_layout import forest_pages
 from ui.publishing.paragraphs import paragraphs
-from ui.text import audit_text, wording
+from ui.text import adjustment, audit_text, wording
 from ui.text.chain_text import (
     averages,
     finding_lines,
@@ -69,6 +69,10 @@ def figures(chain: Chain) -> dict[str, Figure]:
     found["The average under each rule"] = interval_plot(
         averages(others), measure, "Each rule.", chain.model.rule.label
     )._replace(footnote=intervals)
+    if steps := all_shown(adjustment.steps(chain), chain.model):
+        found["From the studies as reported to the answer"] = interval_plot(
+            steps, measure, "Each doubt in turn.", list(steps)[-1]
+        )._replace(footnote=intervals)
     found["Each study against its prediction"] = checks.prediction_plot(
         chain, calibration.conflicts(chain)
     )
@@ -106,7 +110,13 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     blocks.append(
         Block("text", f"{stamp} Blinded: authors and notes are left out." if blind else stamp)
     )
-    section("Answer", wording.answer(chain, settings), *_key_figures(chain), order_note(chain))
+    section(
+        "Answer",
+        wording.answer(chain, settings),
+        *adjustment.sentences(chain),
+        *_key_figures(chain),
+        order_note(chain),
+    )
     blocks += charts[:3]
     section(
         "Methods",
