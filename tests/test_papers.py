@@ -30,7 +30,9 @@ TABLE = "study,events1,n1,events2,n2,region\nA,14,61,15,20,north\nB,4,36,11,36,s
 @pytest.fixture
 def question(store):
     labels = (*SCRIPTS, NASTY, "W" * 300)
-    entries = [replace(e, label=name) for e, name in zip(BCG_TRIALS, labels, strict=False)]
+    entries = [
+        replace(e, label=name, exact=False) for e, name in zip(BCG_TRIALS, labels, strict=False)
+    ]
     return store.register(Settings(NASTY, Model.of("risk-ratio"), "more disease"), entries)
 
 
@@ -149,7 +151,9 @@ def test_nothing_that_draws_is_imported_until_it_is_asked_for():
 
 
 def test_the_page_offers_them_folded_away(store):
-    question = store.register(Settings("BCG", Model.of("risk-ratio")), BCG_TRIALS[2:6])
+    question = store.register(
+        Settings("BCG", Model.of("risk-ratio", rule="common-effect")), BCG_TRIALS[2:6]
+    )
     app = App("chain", q=question.id)
     assert "Methods" not in app.text
     app.test.session_state["paper"] = True

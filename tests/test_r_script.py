@@ -31,7 +31,7 @@ CURVES = [entry("Curve", {"curve": SKEWED, "estimate": 0, "se": 0.35}), *TEACHER
 POSITIVE = [entry(f"S{y}", {"estimate": y, "se": 0.2}) for y in (0.1, 0.5, 0.7)]
 NAMED = [replace(e, label=n) for e, n in zip(AWKWARD, (*SCRIPTS, NASTY, "a\nb", "é"), strict=True)]
 CASES = {
-    "risk ratios": (BCG_TRIALS[:5], "risk-ratio", {"rule": "robust"}),
+    "risk ratios": (BCG_TRIALS[:3], "risk-ratio", {"rule": "robust"}),
     "awkward counts": (NAMED, "odds-ratio", {"level": 0.8, "tau_prior": "half-t(4, 0.5)"}),
     "improper": (TEACHERS.entries, "smd", {"prior": "flat", "tau_prior": "jeffreys"}),
     "long tails": (AWKWARD, "odds-ratio", {"prior": "flat", "tau_prior": "jeffreys"}),

@@ -228,6 +228,8 @@ class _Layout:
             if upper > 0 and lower < 1:
                 canvas.shape([(left, y), (x, y - 3.4), (right, y), (x, y + 3.4)], fill, 0.5)
         elif row.kind is Kind.PREDICTION:
+            left += min(_ARROW - 1, right - left) * (lower < 0)
+            right -= min(_ARROW - 1, right - left) * (upper > 1)
             corners = [(left, y - 1.2), (right, y - 1.2), (right, y + 1.2), (left, y + 1.2)]
             canvas.shape(corners, "#999", 0.4)
         else:
