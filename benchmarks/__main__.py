@@ -6,7 +6,7 @@ A name is one of the modules or features below. The peers need R, and the pages 
 import os
 import sys
 
-from benchmarks import chains, checks, participants, records, server, simulation, start_up
+from benchmarks import chains, checks, figures, participants, records, server, simulation, start_up
 from benchmarks.bench import opened
 from benchmarks.timing import FEATURE_HEADER, TARGET_HEADER, feature_row
 
@@ -14,6 +14,7 @@ FEATURES = [
     *chains.FEATURES,
     *participants.FEATURES,
     *checks.FEATURES,
+    *figures.FEATURES,
     *records.FEATURES,
     *simulation.FEATURES,
 ]

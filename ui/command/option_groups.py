@@ -6,7 +6,7 @@ from pathlib import Path
 from ppcore.measures import MEASURES
 from ppcore.models.rules import RULES
 from ppcore.models.study import PUBLICATIONS
-from ui.command import participant_files, study_tables
+from ui.command import participant_files, publishing, study_tables
 
 
 def database(command: ArgumentParser) -> None:
@@ -38,6 +38,7 @@ def output(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--level", type=float, default=0.95, help="of the intervals; default: 0.95")
     add("--table", type=Path, metavar="FILE", help="also write the chain as .csv or .xlsx")
+    publishing.options_for(command)
 
 
 def model(command: ArgumentParser) -> None:

@@ -49,7 +49,7 @@ def parser() -> ArgumentParser:
     add("add", "append a table's studies, all or none", question, files, _lock, database, author)
     add("show", "print a stored chain", question, _version, output, database)
     add("list", "print each question's id and title", database, run="list_questions")
-    add("report", "write a report, as .html or .pdf", question, _out, blind, database)
+    add("report", "write a report, as .html, .pdf or .docx", question, _out, blind, database)
     add("export", "write a bundle", question, _out, _rows, blind, database, run="export_bundle")
     add("verify", "check a bundle's hashes and results", _file, run="verify_bundle")
     add("import", "continue a bundle's chain", _file, database, author, run="import_bundle")

@@ -22,22 +22,22 @@ from ppcore.models.study import PUBLISHED, Study
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.results import results
-from ppcore.tables import export
-from ui.command import note
+from ui.command import note, publishing
 from ui.command.files import contents_of
 from ui.command.reading import check_duplicates, read
+from ui.publishing import Analysis
 from ui.text import wording
 from ui.text.chain_text import printable, printed
 from ui.text.numbers import counted
 
 if TYPE_CHECKING:
-    from db.changes import Settings
     from db.connection import Database
     from db.store import Store
 
 
 def chain(options: argparse.Namespace) -> None:
-    _print(options, *_replayed(options))
+    publishing.check(options)
+    _print(options, Analysis(*_replayed(options)))
 
 
 def check(options: argparse.Namespace) -> None:
@@ -103,15 +103,14 @@ def add(options: argparse.Namespace) -> None:
 
 
 def show(options: argparse.Namespace) -> None:
+    publishing.check(options)
     question = _store(options).question(options.id, options.version)
     chain = replay(question.model, question.evidence, options.level)
     if differently := wording.read_differently(question):
         note(differently)
     _print(
         options,
-        chain,
-        question.as_converted,
-        question.settings,
+        Analysis.of(question, chain),
         question.all_evidence,
         version=question.version,
         fingerprint=question.fingerprint,
@@ -195,12 +194,15 @@ def import_bundle(options: argparse.Namespace) -> None:
 
 
 def report(options: argparse.Namespace) -> None:
+    from ui.publishing.typesetting import lacking_fonts
     from ui.report import content, formats
 
-    write = formats.as_pdf if options.out.suffix.lower() == ".pdf" else formats.as_html
-    _write_new(
-        options.out, write(content.report(_store(options).question(options.id), options.blind))
-    )
+    write = formats.writer_for(options.out)
+    blocks = content.report(_store(options).question(options.id), options.blind)
+    texts = (text for block in blocks for text in block.texts)
+    if write is not formats.as_html and (warning := lacking_fonts(texts)):
+        note(warning)
+    _write_new(options.out, write(blocks))
 
 
 def _write_new(path: Path, data: bytes, replaces: bytes | None = None) -> None:
@@ -237,16 +239,13 @@ def _database(options: argparse.Namespace) -> "Database":
 
 def _print(
     options: argparse.Namespace,
-    chain: Chain,
-    converted: list[tuple[Entry, Conversion]],
-    settings: "Settings | None" = None,
+    analysis: Analysis,
     everything: Sequence[Study] | None = None,
     **record: object,
 ) -> None:
+    publishing.write_files(options, analysis)
+    chain, settings = analysis.chain, analysis.settings
     found = findings(chain, everything)
-    if options.table:
-        write = export.as_excel if options.table.suffix.lower() == ".xlsx" else export.as_csv
-        _write_new(options.table, write(export.chain_rows(converted, chain)))
     if options.json:
         listed = [each._asdict() | {"severity": each.severity.name.lower()} for each in found]
         print(json.dumps(results(chain) | {"findings": listed} | record, allow_nan=False))

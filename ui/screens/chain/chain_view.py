@@ -15,6 +15,7 @@ from ui.charts import Figure, images
 from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.densities import link_plot
 from ui.charts.intervals import interval_plot
+from ui.publishing import Analysis
 from ui.text import adjustment, chain_text, terms, wording
 from ui.text.numbers import cell, level_text, numbered, shown, shown_alone
 from ui.what_if import LEVELS
@@ -22,6 +23,7 @@ from ui.widgets.address import addressed
 from ui.widgets.inputs import download_button
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw, numbers_fold
+from ui.widgets.publishing import for_a_paper
 
 
 def chosen_level() -> float:
@@ -139,6 +141,7 @@ def downloads(question: Question, chain: Chain, name: str, is_what_if: bool) -> 
     with st.container(horizontal=True):
         for label, (ending, contents) in files.items():
             download_button(label, contents, f"chain-{name}.{ending}")
+    for_a_paper(Analysis.of(question, chain, is_what_if), name)
 
 
 def picture(chain: Chain, saved: Chain, picked: int) -> None:

@@ -13,6 +13,7 @@ from ui.text import adjustment
 from ui.text.numbers import p_text, shown, shown_alone
 from ui.widgets.messages import explaining, md
 from ui.widgets.pictures import draw
+from ui.widgets.publishing import chart_fold
 
 
 def publication_bias(question: Question, chain: Chain) -> None:
@@ -26,11 +27,12 @@ def publication_bias(question: Question, chain: Chain) -> None:
         st.markdown(md(chance))
     left, right = st.columns(2, gap="large")
     with left:
-        draw(checks.funnel_plot(chain, funnel))
+        draw(figure := checks.funnel_plot(chain, funnel))
         st.caption(
             "Precise studies are at the top. If the others crowd just outside the lines on one "
             "side, non-significant results may be missing."
         )
+        chart_fold(figure, f"funnel-{question.fingerprint[:12]}")
     with right:
         if reason := funnel.why_not():
             st.info(reason)
