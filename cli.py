@@ -9,12 +9,13 @@ import sys
 from collections.abc import Sequence
 
 from ppcore.errors import InputError
-from ui.command import note, participant_files, run, study_tables
+from ui.command import note, participant_files, run, structure, study_tables
 from ui.command.options import parser
 
 _HINTS = {
     **study_tables.HINTS,
     **participant_files.HINTS,
+    **structure.HINTS,
     "surprising": "Give --surprising SIZE, or a --prior.",
     "sheet": "Give --sheet NAME.",
     "decimal": "Give --decimal point or --decimal comma.",

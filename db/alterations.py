@@ -69,7 +69,10 @@ def _undos(question: Question) -> Iterator[_Undo]:
         elif "entry" in body:
             new = stored_study(event, body, settings.model.measure)
             then, studies[new.id] = studies.get(new.id), new
-            if then and (parts := _replaced(then.study, new.study, _OF_A_STUDY)):
+            parts = _replaced(then.study, new.study, _OF_A_STUDY) if then else {}
+            if then and question.model.used_of(then.study) != question.model.used_of(new.study):
+                parts["characteristics"] = then.study.characteristics
+            if parts:
                 yield _Undo(event, study=new.id, parts=parts)
             elif then and then.entry.lock != new.entry.lock:
                 yield _Undo(event, of_meaning=True)

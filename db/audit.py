@@ -52,10 +52,7 @@ def audit_lock(question: Question, lock: Lock) -> LockAudit:
     entered = _entered(question)
     earlier = [each.entry for version, each in entered.items() if version < lock.id]
     corrected = [s for s in then.included if _reads_otherwise(s, entered[s.id], then)]
-    as_first = [
-        replace(entered[s.id].study, weight=s.study.weight, inflation=s.study.inflation)
-        for s in then.included
-    ]
+    as_first = [_as_first(s.study, entered[s.id].study) for s in then.included]
     until = min((study.id for study in users), default=question.version + 1)
     since = [study for study in question.included if lock.id < study.id < until]
     excluded = [study for study in then.studies.values() if study.excluded]
@@ -75,16 +72,24 @@ def audit_lock(question: Question, lock: Lock) -> LockAudit:
     )
 
 
+def _as_first(now: Study, first: Study) -> Study:
+    """Undo a study's corrections. A characteristic that was only filled in stays."""
+    described = {**now.characteristics, **first.characteristics}
+    return replace(first, weight=now.weight, inflation=now.inflation, characteristics=described)
+
+
 def _reads_otherwise(now: StoredStudy, first: StoredStudy, question: Question) -> bool:
     relabelled = now.study.is_published != first.study.is_published
-    return not now.stored.agrees_with(first.stored) or (relabelled and question.model.rule.adjusts)
+    used = [question.model.used_of(each) for each in (now.study, _as_first(now.study, first.study))]
+    changed = used[0] != used[1] or (relabelled and question.model.rule.adjusts)
+    return changed or not now.stored.agrees_with(first.stored)
 
 
 def lock_gap(question: Question, lock_id: int) -> str | None:
     """Compute a locked prior again from the record before it, and say if that gives another."""
     if (lock := question.locks[lock_id]).prior is None:
         return None
-    chain = question.as_of(lock_id).chain_without_locks()
+    chain = question.as_of(lock_id).chain_without_locks(lock.at)
     passed, reporting = chain.passed_distribution(lock.inflation), chain.model.reporting
     again = PassedPrior.of(passed, reporting, lock.vague_share, lock.prior.vague)
     chances = np.array([0.025, 0.16, 0.5, 0.84, 0.975])

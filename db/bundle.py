@@ -23,7 +23,10 @@ FORMAT, VERSION = "posterior-passing-bundle", 2
 UNSTORED = "bundle"  # the id of a question that is in no database
 MAX_MEGABYTES = 100
 MAX_EVENTS = 200_000
-_ADDED_AFTER: dict[int, set[str]] = {1: {"worth", "log_score"}, 2: set()}  # what a format lacks
+_ADDED_AFTER: dict[int, set[str]] = {
+    1: {"worth", "log_score", "slopes"},
+    2: set(),
+}  # what a format lacks
 _TEXTS = ("title", "positive", "inclusion", "prior_source", "paragraph", "release", "publication")
 
 

@@ -8,6 +8,7 @@ from db.events import Change, Kind
 from ppcore.errors import InputError
 from ppcore.measures import Measure
 from ppcore.models.model import Model
+from ppcore.models.moderators import Description
 from ppcore.models.passed import PassedPrior
 from ppcore.models.study import PUBLISHED, check_inflation, check_publication
 from ppcore.participants.recipe import Recipe
@@ -38,6 +39,8 @@ class Settings:
         check_text(self.prior_source, "source of the prior")
         check_inflation(self.model.inflation)
         check_publication(self.publication)
+        names = [self.model.cluster_by, *(each.name for each in self.model.moderators)]
+        check_text(" ".join(names), "characteristics")
 
     def as_json(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -85,9 +88,11 @@ def save_recipe(recipe: Recipe) -> Change:
     return Change(Kind.RECIPE_SAVED, recipe.as_json())
 
 
-def lock(prior: PassedPrior, inflation: float, vague_share: float, paragraph: str) -> Change:
+def lock(
+    prior: PassedPrior, inflation: float, vague_share: float, paragraph: str, at: Description = ()
+) -> Change:
     check_text(paragraph, "paragraph")
-    dials = {"inflation": inflation, "robust": vague_share}
+    dials = {"inflation": inflation, "robust": vague_share, "at": dict(at)}
     return Change(Kind.PRIOR_LOCKED, dials | {"paragraph": paragraph, "prior": prior.as_json()})
 
 

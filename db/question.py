@@ -14,10 +14,12 @@ from db.changes import Settings
 from db.errors import NewerReleaseError
 from db.events import Event, Kind
 from ppcore.chain import Chain, replay
+from ppcore.checks.structure import mismatches
 from ppcore.errors import InputError
 from ppcore.likelihoods.formulas import FAMILIES
 from ppcore.measures import MEASURES, Measure
 from ppcore.models.model import Model
+from ppcore.models.moderators import Description
 from ppcore.models.passed import PassedPrior
 from ppcore.models.rules import RULES
 from ppcore.models.study import Study
@@ -25,6 +27,8 @@ from ppcore.participants.recipe import Recipe
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.reported.fields import FIELDS
+
+_NO_SUCH_LOCK = "A study can name only a lock that was made before it was added."
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Lock(NamedTuple):
     """`id` is the sequence number of the event, whose hash is the lock's fingerprint.
 
     Only a lock of the first release has no `prior`. `Question.locked_prior` serves both.
+    `at` describes the study that it is for.
     """
 
     id: int
@@ -72,6 +77,7 @@ class Lock(NamedTuple):
     vague_share: float
     paragraph: str
     prior: PassedPrior | None
+    at: Description = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +160,8 @@ class Question:
 
     def as_new_study(self, entry: Entry) -> Study:
         """Return the study that adding an entry would put in the chain."""
+        if entry.lock is not None and entry.lock not in self.locks:
+            raise InputError(_NO_SUCH_LOCK)
         study = entry.with_publication(self.settings.publication).study(self.model.measure)
         return self.against_its_lock(study, entry)
 
@@ -173,9 +181,15 @@ class Question:
         prior = first_release.locked_prior(chain, lock.inflation, lock.vague_share)
         return self._priors.setdefault(lock_id, prior)
 
-    def chain_without_locks(self) -> Chain:
+    def chain_without_locks(self, at: Description = ()) -> Chain:
         """Replay the question for what accumulates, in which no lock has a part."""
-        return replay(self.model, [each.study for each in self.included])
+        return replay(self.model.describing(dict(at)), [each.study for each in self.included])
+
+    def mismatches(self, lock_id: int, study: Study) -> list[tuple[str, str, str]]:
+        """Return where a study differs from the one that a lock was made for."""
+        then = self.as_of(lock_id)
+        model = replace(then.model, at=self.locks[lock_id].at)
+        return mismatches(model, [each.study for each in then.counted], study)
 
     def rows_digest(self, study: int) -> str:
         """Return the digest of the rows that a study was added with."""
@@ -195,14 +209,15 @@ def advanced(question_id: str, before: Question | None, events: Sequence[Event])
             raise InputError("A record begins with its registration, and has only one.")
         named = body["entry"].get("lock") if "entry" in body else None
         if named is not None and (named not in locks or named > body.get("study", event.sequence)):
-            raise InputError("A study can name only a lock that was made before it was added.")
+            raise InputError(_NO_SUCH_LOCK)
         match event.kind:
             case Kind.IMPORTED:
                 pass
             case Kind.PRIOR_LOCKED:
                 prior = None if "release" not in body else PassedPrior.from_json(body["prior"])
+                at = tuple((name, str(text)) for name, text in body.get("at", {}).items())
                 locks[event.sequence] = Lock(
-                    event.sequence, body["inflation"], body["robust"], body["paragraph"], prior
+                    event.sequence, body["inflation"], body["robust"], body["paragraph"], prior, at
                 )
             case Kind.REGISTERED | Kind.SETTINGS_CHANGED:
                 earlier, settings = settings, Settings.from_json(body)

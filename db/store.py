@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import sqlalchemy as sa
@@ -33,6 +34,7 @@ from db.scrubbing import scrub
 from db.tables import EventRow, MemberRow, ParticipantRows, QuestionRow
 from ppcore import jobs
 from ppcore.errors import InputError
+from ppcore.models.moderators import Description
 from ppcore.models.study import UNPUBLISHED
 from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Rows
@@ -110,10 +112,12 @@ class Store:
         token: str | None = None,
         rows: Sequence[Rows] = (),
         recipe: Recipe | None = None,
+        clusters: str | None = None,
     ) -> Question:
         """Append studies to the end of the chain, wherever that now is.
 
         Studies from participant data bring their `rows`, and the `recipe` to keep for next time.
+        `clusters` answers which of them are not independent, and becomes the question's setting.
         """
         if [entry.rows_digest for entry in entries if entry.rows_digest] != [
             each.digest for each in rows
@@ -126,10 +130,14 @@ class Store:
             if not allow_duplicates:
                 stored = [study.entry for study in question.studies.values()]
                 refuse_likely(find_duplicates(entries, stored))
-            steps = [changes.add(entry) for entry in entries]
+            steps, reason = [changes.add(entry) for entry in entries], ""
+            if clusters not in (None, question.model.clusters):
+                model = replace(question.model, clusters=clusters)
+                steps.insert(0, changes.change_settings(replace(question.settings, model=model)))
+                reason = "Whether studies share a paper or lab was settled on entry"
             if recipe and recipe != question.recipe:
                 steps.append(changes.save_recipe(recipe))
-            after = self._append(connection, question_id, question, steps, "", token)
+            after = self._append(connection, question_id, question, steps, reason, token)
             ids = [s.id for s in after.studies.values() if s.id > question.version and s.has_rows]
             packed = {study: each.packed for study, each in zip(ids, rows, strict=True)}
             record.insert_rows(connection, question_id, packed)
@@ -175,9 +183,10 @@ class Store:
         vague_share: float,
         paragraph: str,
         token: str | None = None,
+        at: Description = (),
     ) -> Question:
-        """Lock the next prior of exactly the version `seen`."""
-        prior = seen.chain_without_locks().passed_on(inflation, vague_share)
+        """Lock the next prior of exactly the version `seen`, for a study described by `at`."""
+        prior = seen.chain_without_locks(at).passed_on(inflation, vague_share)
         with self._database.writing() as connection:
             question = self._allowed(connection, seen.id, Role.EDITOR)
             if done := self._already_done(connection, token):
@@ -187,7 +196,7 @@ class Store:
                     "The chain changed while you were writing, so nothing was locked. Check the "
                     "prior again."
                 )
-            steps = [changes.lock(prior, inflation, vague_share, paragraph)]
+            steps = [changes.lock(prior, inflation, vague_share, paragraph, at)]
             return self._append(connection, seen.id, question, steps, "", token)
 
     def packed_rows(self, question: Question, study: int | None = None) -> dict[int, bytes]:

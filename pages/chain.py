@@ -6,7 +6,7 @@ from db.access import Role
 from db.events import sha256
 from ppcore.errors import InputError
 from ui.charts.densities import prior_plot
-from ui.screens.chain import adjustment_view, chain_view
+from ui.screens.chain import adjustment_view, chain_view, structure_view
 from ui.text import terms, wording
 from ui.text.chain_text import model_line
 from ui.what_if import WhatIf, chain_of
@@ -82,7 +82,11 @@ if is_latest:
     with beside_headline:
         findings_beside_headline(question, chain_of(question, None if chain is saved else what_if))
 
+view = (
+    "" if chain is saved and chain.level == 0.95 else f"-{sha256(repr((what_if, chain.level)))[:8]}"
+)
 with steps:
+    structure_view.pictures(chain, question.fingerprint[:12] + view)
     adjustment_view.steps(chain)
 
 st.header("Under the other passing rules", anchor=False)
@@ -90,9 +94,6 @@ with st.columns([7, 3], gap="large")[0]:
     chain_view.other_rules(chain)
 
 st.header("Download this view", anchor=False)
-view = (
-    "" if chain is saved and chain.level == 0.95 else f"-{sha256(repr((what_if, chain.level)))[:8]}"
-)
 chain_view.downloads(question, chain, question.fingerprint[:12] + view, chain is not saved)
 if question.settings.inclusion:
     st.caption(md(f"Studies included: {question.settings.inclusion}"))

@@ -16,7 +16,7 @@ from ppcore.distributions.summaries import Summaries, Summary, summarise, summar
 from ppcore.errors import InputError, TooExtremeError
 from ppcore.likelihoods import Curve
 from ppcore.models.belief import normal_prior
-from ppcore.models.classical import Reml, reml
+from ppcore.models.classical import Reml, i_squared, reml
 from ppcore.models.design import Design, is_structured
 from ppcore.models.interface import Doubts, Predictions, Readings
 from ppcore.models.model import Model
@@ -273,6 +273,13 @@ class Chain:
         if self.design:
             return self.regression and self.regression.reml
         return reml(*self.normal_terms)
+
+    @cached_property
+    def i_squared(self) -> float | None:
+        """The classical share of the studies' variation that is beyond chance and moderators."""
+        if self.design:
+            return self.regression and self.regression.i_squared
+        return self.reml and i_squared(self.reml.tau, self.normal_terms[1])
 
     @cached_property
     def design(self) -> Design | None:

@@ -53,6 +53,21 @@ TRANSPLANT = Example(
         ],
     ),
 )
+_LATITUDES = (44, 55, 44, 42, 42, 27, 33, 13, 19, 18, 33, 52, 13)
+_ALLOCATIONS = dict.fromkeys((2, 7), "alternate") | dict.fromkeys((4, 6, 9, 10), "systematic")
+
+
+def _placed(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
+    """Add each BCG trial's distance from the equator, and how it assigned people."""
+    return tuple(
+        replace(
+            entry,
+            characteristics={"latitude": str(degrees), "allocation": _ALLOCATIONS.get(k, "random")},
+        )
+        for k, (entry, degrees) in enumerate(zip(entries, _LATITUDES, strict=True))
+    )
+
+
 BCG = Example(
     "BCG vaccine",
     "Thirteen large trials of a tuberculosis vaccine that disagree far beyond chance.",
@@ -60,23 +75,25 @@ BCG = Example(
     "more tuberculosis among the vaccinated",
     "The thirteen trials in the meta-analysis by Colditz et al. (1994).",
     "risk-ratio",
-    _trials(
-        "Counts from Colditz et al. (1994), JAMA 271(9), 698-702",
-        [
-            ("Aronson", 1948, 4, 123, 11, 139),
-            ("Ferguson & Simes", 1949, 6, 306, 29, 303),
-            ("Stein & Aronson", 1953, 180, 1541, 372, 1451),
-            ("Rosenthal", 1960, 3, 231, 11, 220),
-            ("Rosenthal", 1961, 17, 1716, 65, 1665),
-            ("Coetzee & Berjak", 1968, 29, 7499, 45, 7277),
-            ("Comstock & Webster", 1969, 5, 2498, 3, 2341),
-            ("Frimodt-Møller", 1973, 33, 5069, 47, 5808),
-            ("Vandiviere", 1973, 8, 2545, 10, 629),
-            ("Comstock", 1974, 186, 50634, 141, 27338),
-            ("Comstock", 1976, 27, 16913, 29, 17854),
-            ("Hart & Sutherland", 1977, 62, 13598, 248, 12867),
-            ("Madras", 1980, 505, 88391, 499, 88391),
-        ],
+    _placed(
+        _trials(
+            "Counts from Colditz et al. (1994), JAMA 271(9), 698-702",
+            [
+                ("Aronson", 1948, 4, 123, 11, 139),
+                ("Ferguson & Simes", 1949, 6, 306, 29, 303),
+                ("Stein & Aronson", 1953, 180, 1541, 372, 1451),
+                ("Rosenthal", 1960, 3, 231, 11, 220),
+                ("Rosenthal", 1961, 17, 1716, 65, 1665),
+                ("Coetzee & Berjak", 1968, 29, 7499, 45, 7277),
+                ("Comstock & Webster", 1969, 5, 2498, 3, 2341),
+                ("Frimodt-Møller", 1973, 33, 5069, 47, 5808),
+                ("Vandiviere", 1973, 8, 2545, 10, 629),
+                ("Comstock", 1974, 186, 50634, 141, 27338),
+                ("Comstock", 1976, 27, 16913, 29, 17854),
+                ("Hart & Sutherland", 1977, 62, 13598, 248, 12867),
+                ("Madras", 1980, 505, 88391, 499, 88391),
+            ],
+        )
     ),
 )
 TEACHERS = Example(

@@ -19,6 +19,8 @@ def results(chain: Chain) -> dict[str, Any]:
         **_adjustment(chain),
         "tau": _summary(chain.tau),
         "next_prior": _summary(chain.next_prior),
+        "slopes": {name: _summary(slope) for name, slope in chain.slopes.items()},
+        **_structure(chain),
         "worth": _worth(chain),
         "prob_below_zero": chain.prob_below_zero,
         "bf01": {"effect": _exp(no_effect), "tau": _exp(no_heterogeneity)},
@@ -50,6 +52,19 @@ def _adjustment(chain: Chain) -> dict[str, Any]:
     if chain.as_reported is None:
         return {}
     return {"as_reported": _summary(chain.as_reported.effect), "prob_biased": chain.prob_biased}
+
+
+def _structure(chain: Chain) -> dict[str, Any]:
+    if chain.design is None:
+        return {}
+    classical = chain.regression and {
+        "slopes": {
+            name: {"estimate": b, "se": se} for name, (b, se) in chain.regression.slopes.items()
+        },
+        "between_clusters": chain.regression.between,
+    }
+    share = _summary(chain.cluster_share)
+    return {"at": chain.model.next_study, "cluster_share": share, "regression": classical}
 
 
 def _worth(chain: Chain) -> float | None:

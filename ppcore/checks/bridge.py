@@ -68,6 +68,8 @@ class Bridge(NamedTuple):
 
 def bridge(chain: Chain) -> Bridge:
     exact = under_rule(chain, RANDOM_EFFECTS)
+    if isinstance(exact, Chain) and exact.design:  # a shared effect has no clusters to compare
+        exact = replay(exact.model.clustered_by(""), exact.studies, exact.level)
     if isinstance(exact, InputError):
         raise exact
     normal = exact if exact.is_normal else exact.as_normal

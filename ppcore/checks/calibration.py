@@ -50,7 +50,7 @@ def _could_miss(chain: Chain) -> Indices:
     """Spare an exact prediction where a rough one puts the estimate well within its middle 80%."""
     model, counted = chain.model, chain.counted
     plain = isinstance(model.prior, Normal | Flat) and not (model.rule.refits or model.rule.adjusts)
-    if chain.is_normal or not plain:
+    if chain.is_normal or chain.design or not plain:
         return counted
     spreads = np.hypot(chain.effects.column("sd"), np.nan_to_num(chain.taus.column("median")))
     means, kept = chain.effects.column("median"), counted[:_EARLY].tolist()

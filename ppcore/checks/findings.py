@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.chain import Chain, replay
-from ppcore.checks import ALARM_RATE, calibration, sensitivity
+from ppcore.checks import ALARM_RATE, calibration, sensitivity, structure
 from ppcore.checks.bias import Funnel
 from ppcore.checks.sensitivity import conclusion
-from ppcore.models.classical import i_squared
 from ppcore.models.study import Study
 
 _WIDER = 1.6  # how much a fourfold τ scale must widen the interval for that prior to be named
+_TELLING = ("tau-prior", "too-few", "dependence")  # notes that belong beside the answer
 _SHIFT = 0.25  # of the interval's width: a move of the average that is worth a note
 
 
@@ -45,7 +45,7 @@ def findings(chain: Chain, with_excluded: Sequence[Study] | None = None) -> list
 def headline_findings(chain: Chain, with_excluded: Sequence[Study] | None = None) -> list[Finding]:
     """Return those of the findings without which the answer would mislead."""
     found = _ranked(_of_the_evidence(chain, with_excluded)) if _has_answer(chain) else []
-    return [each for each in found if each.severity is Severity.SERIOUS or each.kind == "tau-prior"]
+    return [each for each in found if each.severity is Severity.SERIOUS or each.kind in _TELLING]
 
 
 def _has_answer(chain: Chain) -> bool:
@@ -63,6 +63,8 @@ def _of_the_evidence(chain: Chain, with_excluded: Sequence[Study] | None) -> lis
         _conflicts(chain),
         _heterogeneity(chain),
         _coverage(chain),
+        _dependence(chain),
+        _too_few(chain),
         _bias(chain),
         _tau_prior(chain),
         _exclusions(chain, with_excluded) if with_excluded else None,
@@ -100,14 +102,40 @@ def _named(chain: Chain, places: Iterable[int]) -> str:
 def _heterogeneity(chain: Chain) -> Finding | None:
     if (fit := chain.reml) is None or fit.q_p >= ALARM_RATE:
         return None
-    share = i_squared(fit.tau, chain.normal_terms[1])
-    text = f"The studies differ by more than chance (I² = {share:.0%})"
+    beyond = "chance and their moderators explain" if chain.model.moderators else "chance"
+    text = f"The studies differ by more than {beyond} (I² = {chain.i_squared:.0%})"
     if chain.model.rule.effects_differ:
         text += ". The chain allows for that, but a new study may land far from the average."
         return Finding(Severity.NOTE, "heterogeneity", text)
     return Finding(
         Severity.SERIOUS, "heterogeneity", f"{text}, but this rule assumes one shared effect."
     )
+
+
+def _dependence(chain: Chain) -> Finding | None:
+    if not (shared := structure.unasked_dependence(chain.model, chain.fit.studies)):
+        return None
+    text = (
+        f"{shared.studies:,} studies share their “{shared.name}” with another, such as "
+        f"{shared.example}, yet count as independent. Clusters would allow for that."
+    )
+    return Finding(Severity.SERIOUS if shared.sure else Severity.NOTE, "dependence", text)
+
+
+def _too_few(chain: Chain) -> Finding | None:
+    count, slopes = len(chain.counted), len(chain.slopes)
+    if count < (wanted := structure.STUDIES_A_SLOPE * slopes):
+        text = (
+            f"There are too few studies for {'a slope' if slopes == 1 else f'{slopes} slopes'}: "
+            f"{count:,}, where about {wanted} are advised. A pattern can be chance."
+        )
+        return Finding(Severity.NOTE, "too-few", text)
+    names = [chain.model.cluster_of(study) for study in chain.fit.studies]
+    clusters = len(set(names) - {""}) + names.count("")
+    if chain.cluster_share and clusters < structure.FEWEST_CLUSTERS:
+        text = "With so few clusters, how much they differ rests largely on the priors."
+        return Finding(Severity.NOTE, "too-few", text)
+    return None
 
 
 def _coverage(chain: Chain) -> Finding | None:
@@ -140,7 +168,11 @@ def _bias(chain: Chain) -> Finding | None:
             text += " Without their sample sizes, though, this is often a false alarm."
         if allowed := (chain.prob_biased or 0) > 0.5:
             text += " The answer allows for bias, but cannot be sure of its size."
-        mild = funnel.lacks_sizes or allowed
+        if chain.design:
+            text += (
+                " This test knows nothing of the moderators or clusters, which may be the cause."
+            )
+        mild = funnel.lacks_sizes or allowed or chain.design
         return Finding(Severity.NOTE if mild else Severity.SERIOUS, "bias", text)
     return Finding(Severity.NOTE, "bias", "Small studies find weaker effects than large ones.")
 
@@ -148,7 +180,7 @@ def _bias(chain: Chain) -> Finding | None:
 def _tau_prior(chain: Chain) -> Finding | None:
     """Judged from normal approximations, since only the verdict is shown."""
     count = len(chain.counted)
-    if not chain.model.rule.uses_tau_prior or count > 100:
+    if not chain.model.rule.uses_tau_prior or count > (20 if chain.design else 100):
         return None
     if chain.model.tau_prior.size is None:  # it has no scale to vary, and its tail sets the width
         matters = count <= 3

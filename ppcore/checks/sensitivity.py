@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.chain import Chain, replay
+from ppcore.checks import structure
 from ppcore.distributions.families import Flat, Normal
 from ppcore.distributions.summaries import Summaries, Summary
 from ppcore.distributions.tau_priors import HalfCauchy, HalfNormal, Jeffreys
@@ -141,6 +142,20 @@ def left_out(chain: Chain) -> LeftOut:
 
 def without(chain: Chain, place: int) -> Summary | None:
     return _effect(chain, chain.studies[:place] + chain.studies[place + 1 :])
+
+
+def without_clusters(chain: Chain) -> Results:
+    """Leave out each cluster of several studies, or the weightiest if there are many."""
+    found = structure.groups(chain, chain.model.cluster_by).items()
+    weightiest = sorted(
+        (g for g in found if len(g[1]) > 1), key=lambda g: -chain.shares[g[1]].sum()
+    )
+    return {
+        name: _effect(
+            chain, [study for place, study in enumerate(chain.studies) if place not in places]
+        )
+        for name, places in weightiest[:MOST_REPLAYED]
+    }
 
 
 def with_studies(chain: Chain, selections: Mapping[str, Sequence[Study]]) -> Results:

@@ -1,12 +1,14 @@
 """A chain split by a characteristic of its studies, with each part analysed by itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
 
 from ppcore.chain import Chain, replay
+from ppcore.checks.structure import LABELS
 from ppcore.errors import InputError
 from ppcore.models.classical import cochran_q
 from ppcore.models.study import Study
@@ -41,7 +43,9 @@ def _places_by_value(chain: Chain, name: str) -> dict[str, list[int]]:
 
 
 def _characteristics(chain: Chain) -> list[str]:
-    names = [name for study in chain.studies for name in study.characteristics]
+    names = [
+        name for study in chain.studies for name in study.characteristics if name not in LABELS
+    ]
     origins_differ = len({study.publication for study in chain.studies}) > 1
     return list(dict.fromkeys(names + [_PUBLICATION] * origins_differ))
 
@@ -61,10 +65,12 @@ def split(chain: Chain, name: str) -> list[Subgroup]:
         raise InputError(
             f"There can be from 2 to {MOST_SUBGROUPS} subgroups; '{name[:40]}' gives {len(groups)}."
         )
+    kept = tuple(each for each in chain.model.moderators if each.name != name)
+    model = replace(
+        chain.model, moderators=kept, at=tuple(p for p in chain.model.at if p[0] != name)
+    )
     return [
-        Subgroup(
-            value, places, replay(chain.model, [chain.studies[i] for i in places], chain.level)
-        )
+        Subgroup(value, places, replay(model, [chain.studies[i] for i in places], chain.level))
         for value, places in sorted(groups.items(), key=lambda group: not group[0])
     ]
 
@@ -77,6 +83,11 @@ def difference(groups: Sequence[Subgroup]) -> Difference | None:
     """
     fits = []
     for chain in (group.chain for group in groups if group.value and len(group.chain.counted)):
+        if chain.design:
+            if not chain.reml:
+                return None
+            fits.append((chain.reml.estimate, chain.reml.se**2))
+            continue
         estimates, variances = chain.normal_terms
         tau = chain.reml.tau if chain.reml and chain.model.rule.effects_differ else 0
         weights = 1 / (variances + tau**2)

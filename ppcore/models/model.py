@@ -115,15 +115,22 @@ class Model(Specification):
                     "moderator",
                 )
             name = known.get(key := plain(name), name.strip())
-            values = (
-                stated.split("|")
-                if stated
-                else (value_of(s.characteristics, name) for s in studies)
-            )
-            chosen[key] = (not stated and coded.get(key)) or Moderator.of(
-                name, map(str.strip, values), prior
-            )
+            if stated:
+                chosen[key] = Moderator.stated(name, [*map(str.strip, stated.split("|"))], prior)
+            else:
+                values = (value_of(study.characteristics, name) for study in studies)
+                chosen[key] = coded.get(key) or Moderator.of(name, values, prior)
         return replace(self, moderators=tuple(chosen[key] for key in sorted(chosen)))
+
+    def clustered_by(self, name: str, studies: Sequence[Study] | None = None) -> Self:
+        """Cluster by a characteristic that some of `studies` have, or with no name not at all."""
+        if (
+            name
+            and studies is not None
+            and not any(value_of(s.characteristics, name) for s in studies)
+        ):
+            raise InputError(f"No study has the characteristic '{name[:60]}'.", "clusters")
+        return replace(self, clusters=name)
 
     def _usual_slope_prior(self) -> Normal | Flat:
         """Return normal(0, 0.5u). With units, u is half the size that would be surprising."""
@@ -155,6 +162,14 @@ class Model(Specification):
                     "at",
                 )
         return replace(self, at=tuple(sorted(pair for pair in described.items() if pair[1])))
+
+    @property
+    def next_study(self) -> dict[str, str]:
+        """The characteristics of the study that `at` describes. An open category has none."""
+        usual = {each.name: repr(each.middle) for each in self.moderators if each.ends}
+        return usual | {
+            self.cluster_by if name == CLUSTER else name: text for name, text in self.at
+        }
 
     def as_text(self) -> dict[str, Any]:
         """Return the model in full, but for the description of the next study."""

@@ -16,6 +16,7 @@ from ppcore.models.study import Study
 CLUSTER = "cluster"  # the characteristic that names clusters, unless a model says otherwise
 MOST_SLOPES = 8
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?")
+_NUMERIC = re.compile(r"[<>~≈≤≥]? ?[+−-]?[\d.,]*\d([eE][+-]?\d+)? ?%?")  # meant as a number
 _DOI = re.compile(r"^(https?://)?(dx\.)?doi(\.org/|: ?)")
 _MISSING = {"", "na", "n/a", "nan", "nr", "not reported", "?", "-", "–", "—", "."}
 
@@ -39,6 +40,14 @@ def value_of(characteristics: Mapping[str, str], name: str) -> str:
 def number_in(text: str) -> float | None:
     text = plain(text).replace("−", "-")
     return float(text) if _NUMBER.fullmatch(text) and abs(float(text)) < 1e30 else None
+
+
+def _not_a_number(name: str, whose: str, text: str) -> InputError:
+    return InputError(
+        f"'{name}' is a moderator that needs a plain number, with a point for decimals, but "
+        f"{whose} has '{text[:40]}'.",
+        "characteristics",
+    )
 
 
 def slope_prior_from(text: str) -> Normal | Flat:
@@ -74,13 +83,19 @@ class Moderator:
         """Code a characteristic as a number if most of its values are, and else as a category."""
         texts = [text for text in values if text]
         numbers = [number for text in texts if (number := number_in(text)) is not None]
-        if (
-            2 * sum(bool(re.match(r"[<>~≈+−-]? ?[.,]?\d", t)) for t in texts) > len(texts)
-            and numbers
-        ):
+        if 2 * sum(bool(_NUMERIC.fullmatch(text)) for text in texts) > len(texts):
+            if not numbers:
+                raise _not_a_number(name, "a study", texts[0])
             return cls(name, slope_prior, ends=(min(numbers), max(numbers)))
         levels = {plain(text): text for text in sorted(texts)}
         return cls(name, slope_prior, levels=tuple(levels[key] for key in sorted(levels)))
+
+    @classmethod
+    def stated(cls, name: str, values: Sequence[str], slope_prior: Normal | Flat) -> Self:
+        """Two numbers are the ends of a range. Anything else lists a category's levels."""
+        if len(values) == 2:
+            return cls.of(name, values, slope_prior)
+        return cls(name, slope_prior, levels=tuple({plain(v): v for v in values if v}.values()))
 
     @property
     def middle(self) -> float:
@@ -88,11 +103,7 @@ class Moderator:
 
     def check(self, text: str, whose: str) -> None:
         if self.ends and number_in(text) is None:
-            raise InputError(
-                f"'{self.name}' is a moderator that needs a plain number, with a point for "
-                f"decimals, but {whose} has '{text[:40]}'.",
-                "characteristics",
-            )
+            raise _not_a_number(self.name, whose, text)
 
     def values(self, studies: Sequence[Study]) -> list[str]:
         """Return every study's value. A study that lacks one is refused, never left out."""

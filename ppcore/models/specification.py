@@ -79,6 +79,8 @@ class Specification:
     def __post_init__(self) -> None:
         check_inflation(self.inflation, MOST_COMPUTABLE)
         self.rule.check_suits(self.measure)
+        if any(plain(each.name) in (CLUSTER, plain(self.cluster_by)) for each in self.moderators):
+            raise InputError("One characteristic cannot be both a moderator and the clusters.")
         if self.moderators and not self.rule.effects_differ:
             raise InputError(
                 f"The {self.rule.name} rule has one shared effect, so it takes no moderator."
@@ -108,6 +110,11 @@ class Specification:
     @property
     def cluster_by(self) -> str:
         return CLUSTER if self.clusters is None else self.clusters
+
+    def used_of(self, study: Study) -> list[str]:
+        """Return the values of the characteristics that this model reads."""
+        texts = (value_of(study.characteristics, each.name) for each in self.moderators)
+        return [*map(plain, texts), self.cluster_of(study)]
 
     def cluster_of(self, study: Study) -> str:
         """Return a study's cluster, in a form to compare. It is empty if there is none."""

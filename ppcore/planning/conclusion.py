@@ -6,6 +6,7 @@ function of that estimate, so the estimates at which the conclusion turns follow
 Those do not depend on the prior for the study's effect, which only says how likely each stretch is.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from enum import IntEnum
 from functools import lru_cache
@@ -71,6 +72,9 @@ def prospect(chain: Chain, planner: Planner, n: int) -> Prospect:
             f"What one more study would change is worked out for chains of up to {MOST_STUDIES:,} "
             f"studies; this one has {len(chain.counted):,}."
         )
+    for moderator in chain.model.moderators:
+        if moderator.name not in chain.model.next_study:
+            raise InputError(f"To see what one more study would change, give its {moderator.name}.")
     negligible, today = abs(planner.smallest_effect or 0), _interval(chain)
     se, estimates, intervals = _updates(chain, planner.plan, n, negligible)
     likely = planner.estimates(se)
@@ -90,8 +94,9 @@ def prospect(chain: Chain, planner: Planner, n: int) -> Prospect:
     return Prospect(now, {each: float(chances[each]) for each in possible}, *widths, *shown)
 
 
-def planned_study(estimate: float, se: float) -> Study:
-    return Study("The planned study", Estimate(estimate, se), publication=PREREGISTERED)
+def planned_study(estimate: float, se: float, described: Mapping[str, str] | None = None) -> Study:
+    label, likelihood = "The planned study", Estimate(estimate, se)
+    return Study(label, likelihood, characteristics=described or {}, publication=PREREGISTERED)
 
 
 def _concluded(intervals: Array, negligible: float) -> Array:
@@ -121,7 +126,7 @@ def _updates(chain: Chain, plan: Plan, n: int, negligible: float) -> tuple[float
     offsets = _FIRST
     for _ in range(3):
         for offset in offsets.tolist():
-            study = planned_study(core.mean + spread * offset, se)
+            study = planned_study(core.mean + spread * offset, se, chain.model.next_study)
             with suppress(InputError):  # a rule may be unable to take an absurd estimate
                 known[offset] = _interval(replay(chain.model, [*chain.studies, study], chain.level))
         nodes = np.array(sorted(known))

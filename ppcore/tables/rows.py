@@ -107,7 +107,7 @@ class RowReader:
             row.errors += [(column.name, InputError(why, column.field)) for column, why in broken]
             return row
         for place, name in self._others:
-            _keep(row, name, cells[place])
+            _keep(row, name, self._plainly(cells[place]))
         row.unread = {name: cells[place] for place, name in self._unread if cells[place]}
         filled = tuple(each for each in self._columns if _is_filled(each, cells[each.place]))
         if filled not in self._plans:
@@ -124,6 +124,13 @@ class RowReader:
             self._set_aside(row, columns, cells)
         self._name_the_estimate(row, plan.used)
         return row
+
+    def _plainly(self, text: str) -> str:
+        """Write a characteristic's number with a point, if the file shows what its comma means."""
+        if self.convention.decimal and re.fullmatch(r"[+−-]?[\d.]*\d,[\d,.]*\d", text):
+            with suppress(InputError):
+                return plain_number(text, self.convention)
+        return text
 
     def _out_of(self, row: Row, texts: dict[Column, str], units: list[str]) -> dict[Column, int]:
         """Return the power of ten to divide each cell by. An SE or a limit is in its estimate's."""

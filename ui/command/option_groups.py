@@ -6,7 +6,7 @@ from pathlib import Path
 from ppcore.measures import MEASURES
 from ppcore.models.rules import RULES
 from ppcore.models.study import PUBLICATIONS
-from ui.command import participant_files, publishing, study_tables
+from ui.command import participant_files, publishing, structure, study_tables
 
 
 def database(command: ArgumentParser) -> None:
@@ -34,6 +34,7 @@ def as_json(command: ArgumentParser) -> None:
 
 
 def output(command: ArgumentParser) -> None:
+    structure.next_study(command)
     as_json(command)
     add = command.add_argument
     add("--level", type=float, default=0.95, help="of the intervals; default: 0.95")
@@ -55,6 +56,7 @@ def model(command: ArgumentParser) -> None:
     add(
         "--surprising", type=float, metavar="SIZE", help="scales the priors of a measure with units"
     )
+    structure.moderators(command)
 
 
 def publication(command: ArgumentParser) -> None:
@@ -65,11 +67,14 @@ def publication(command: ArgumentParser) -> None:
 def files(command: ArgumentParser) -> None:
     command.add_argument("files", type=Path, nargs="+", metavar="FILE")
     publication(command)
+    structure.clusters(command)
     add = command.add_argument_group("reading the file").add_argument
     add("--likelihood", choices=("exact", "normal"), default="exact", help="for counts")
     add("--treatment", metavar="NAME", help="a group named in the columns, or a level")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, where it is ambiguous")
     add("--sheet", metavar="NAME", help="which sheet of a workbook")
+    about = "a characteristic of the studies that lack it"
+    add("--describe", action="append", default=[], metavar="COL=VALUE", help=about)
     add("--convert", action="store_true", help="convert results in other measures")
     add("--allow-duplicates", action="store_true", help="accept studies that look like repeats")
     study_tables.options_for(command)

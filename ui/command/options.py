@@ -18,6 +18,7 @@ from ui.command.option_groups import (
     publication,
     question,
 )
+from ui.command.structure import clusters, next_study
 
 type Group = Callable[[ArgumentParser], None]
 
@@ -36,12 +37,21 @@ def parser() -> ArgumentParser:
 
     add("chain", "replay a chain from a table, with no database", model, files, output)
     add("check", "a predictive p-value for a table's chain", model, files, _test, as_json)
-    add("plan", "plan the next study of a table's chain", model, files, plan_options.add, as_json)
+    add(
+        "plan",
+        "plan the next study of a table's chain",
+        model,
+        files,
+        next_study,
+        plan_options.add,
+        as_json,
+    )
     add(
         "new",
         "register a question and print its id",
         _settings,
         model,
+        clusters,
         publication,
         database,
         author,

@@ -17,7 +17,7 @@ from ppcore.planning.historical_controls import Borrowing, Trial
 from ppcore.planning.sample_size import TARGET, USUAL_PEOPLE, Plan, Planner
 from ui.command import note
 from ui.command.plan_options import GIVEN
-from ui.text import planning_text
+from ui.text import planning_text, structure
 from ui.text.chain_text import finding_lines, model_line, printable
 
 _TRIAL = ("--treated", "--controls", "--truth")
@@ -43,7 +43,8 @@ def print_plan(options: Namespace, chain: Chain) -> None:
     median, lower, upper = passed.prior.summaries(0.95)[0, 2:].tolist()
     prior = {"median": median, "lower": lower, "upper": upper}
     prior |= {"inflation": inflation, "vague_share": options.vague_share}
-    said = f"{planning_text.the_prior(passed, chain.model)}\n{model_line(chain.model)}"
+    described = structure.next_study(chain.model, chain.cluster_share is not None)
+    said = f"{planning_text.the_prior(passed, chain.model, described)}\n{model_line(chain.model)}"
     parts = [Part({"prior": prior}, [said])]
     if planner := _planner(options, passed.prior, measure):
         parts.append(Part({"worth": planner.worth}, [planning_text.worth(planner)]))

@@ -6,15 +6,27 @@ from dataclasses import replace
 
 from ppcore.errors import InputError
 from ppcore.measures import Measure
+from ppcore.models.moderators import value_of
 from ppcore.reported.duplicates import find_duplicates, refuse_likely
 from ppcore.reported.entries import Entry
-from ui.command import note, participant_files, study_tables
+from ui.command import note, participant_files, structure, study_tables
 from ui.command.files import Read
 
 
 def read(options: argparse.Namespace, measure: Measure) -> Read:
     found, usual = _read(options, measure), options.publication or ""
-    entries = [replace(entry, publication=entry.publication or usual) for entry in found.entries]
+    given = structure.pairs(options.describe, "--describe").items()
+    entries = [
+        replace(
+            entry,
+            publication=entry.publication or usual,
+            characteristics={
+                **entry.characteristics,
+                **{n: v for n, v in given if not value_of(entry.description, n)},
+            },
+        )
+        for entry in found.entries
+    ]
     return found._replace(entries=entries)
 
 

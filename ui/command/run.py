@@ -22,13 +22,14 @@ from ppcore.models.study import PUBLISHED, Study
 from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.results import results
-from ui.command import note, publishing
+from ui.command import note, publishing, structure
 from ui.command.files import contents_of
 from ui.command.reading import check_duplicates, read
 from ui.publishing import Analysis
 from ui.text import wording
 from ui.text.chain_text import printable, printed
 from ui.text.numbers import counted
+from ui.text.structure import extrapolations, mismatch
 
 if TYPE_CHECKING:
     from db.connection import Database
@@ -79,13 +80,26 @@ def _replayed(options: argparse.Namespace) -> tuple[Chain, list[tuple[Entry, Con
     entries = read(options, model.measure).entries
     check_duplicates(options, entries, [])
     converted = [(entry, entry.convert(model.measure)) for entry in entries]
-    return replay(model, starmap(Entry.study_with, converted), options.level), converted
+    studies = list(starmap(Entry.study_with, converted))
+    model = structure.with_moderators(
+        options, structure.with_clusters(options, model, studies), studies
+    )
+    return _described(options, model, studies), converted
+
+
+def _described(options: argparse.Namespace, model: Model, studies: Sequence[Study]) -> Chain:
+    at = structure.pairs(getattr(options, "at", []), "--at")
+    chain = replay(model.describing(at), studies, options.level)
+    for doubt in extrapolations(chain):
+        note(doubt)
+    return chain
 
 
 def new(options: argparse.Namespace) -> None:
     from db.changes import Settings
 
-    about = options.title, _model(options), options.positive, options.inclusion
+    model = structure.with_moderators(options, structure.with_clusters(options, _model(options)))
+    about = options.title, model, options.positive, options.inclusion
     settings = Settings(*about, publication=options.publication or PUBLISHED)
     print(_store(options).register(settings).id)
 
@@ -96,8 +110,13 @@ def add(options: argparse.Namespace) -> None:
     entries, rows, recipe = read(options, question.model.measure)
     entries = [replace(entry, lock=options.lock) for entry in entries]
     check_duplicates(options, entries, [study.entry for study in question.studies.values()])
+    studies = [question.as_new_study(entry) for entry in entries]
+    model = structure.with_clusters(options, question.model, [*question.evidence, *studies])
+    for study in studies if options.lock else ():
+        if unfit := mismatch(study.label, question.mismatches(options.lock, study)):
+            note(unfit)
     question = store.add_studies(
-        question.id, entries, options.allow_duplicates, rows=rows, recipe=recipe
+        question.id, entries, options.allow_duplicates, None, rows, recipe, model.clusters
     )
     print(f"Added {len(entries)}. Version {question.version}, fingerprint {question.fingerprint}")
 
@@ -105,7 +124,7 @@ def add(options: argparse.Namespace) -> None:
 def show(options: argparse.Namespace) -> None:
     publishing.check(options)
     question = _store(options).question(options.id, options.version)
-    chain = replay(question.model, question.evidence, options.level)
+    chain = _described(options, question.model, question.evidence)
     if differently := wording.read_differently(question):
         note(differently)
     _print(

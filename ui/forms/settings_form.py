@@ -58,7 +58,7 @@ class SettingsForm:
                     "Choose how the effect is measured to see its starting prior."
                 )
             model = self._model(measure)
-            chain = replay(model, [])
+            chain = replay(replace(model, moderators=()), [])
             st.markdown(md(wording.starting_point(chain)))
             if chain.effect:
                 draw(prior_plot(chain))
@@ -143,6 +143,8 @@ class SettingsForm:
             starting.caption(md(f"The prior on how much studies differ (τ) follows, {change}."))
         check_inflation(inflation)
         model = replace(model, tau_prior=tau_prior, inflation=inflation)
+        if saved:
+            model = replace(model, moderators=saved.moderators, clusters=saved.clusters)
         expert.caption(f"{inflation_text(inflation)}. {wording.what_inflation_does(model)}")
         expert.caption(md(f"In use: {model_line(model)}"))
         return model

@@ -7,8 +7,10 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from db.question import Question, StoredStudy
+from ppcore.checks.structure import LABELS
 from ppcore.errors import InputError
 from ppcore.measures import Measure
+from ppcore.models.moderators import plain, value_of
 from ppcore.models.rules import default_rule
 from ppcore.reported.entries import MAX_LABEL, Entry, typed_result
 from ppcore.reported.fields import FIELDS
@@ -23,6 +25,7 @@ from ui.widgets.inputs import IncompleteError, choice, number_input, whole_input
 from ui.widgets.messages import md
 
 UNNAMED = "This study"
+_OWN = ("year", *LABELS)  # characteristics that have inputs of their own
 _COUNTED = ("odds-ratio", "risk-ratio", "rate-ratio", "proportion", "rate")
 
 
@@ -44,6 +47,11 @@ class About:
         self.year = right.number_input(
             "Year", value=old.year, step=1, key=key("year"), persist_state=kept
         )
+        self._needed = [each.name for each in question.model.moderators]
+        used = [
+            name for name in (*self._needed, question.model.clusters) if name and name not in _OWN
+        ]
+        self.characteristics = {name: _characteristic(draft, old, name, kept) for name in used}
         with st.expander("Source, notes and tags"):
             self.source = st.text_input(
                 "Source or DOI", old.source, key=key("source"), persist_state=kept
@@ -74,12 +82,33 @@ class About:
                     placeholder="online, children",
                 )
             )
-        self.characteristics = _characteristics(draft, old)
+            known = (
+                name for entry in (old, *question.entries[-50:]) for name in entry.characteristics
+            )
+            for name in dict.fromkeys(known):
+                if plain(name) not in map(plain, self.characteristics):
+                    self.characteristics[name] = _characteristic(draft, old, name, kept)
+            first, second = st.columns(2)
+            name = first.text_input(
+                "Another characteristic",
+                key=key("new name"),
+                persist_state=kept,
+                placeholder="lab, dose, setting",
+            ).strip()
+            value = second.text_input("Its value", key=key("new value"), persist_state=kept).strip()
+            self._unnamed = bool(value and not name)
+            self.characteristics |= {name: value} if name and value else {}
 
     def describe(self, entry: Entry, saving: bool = False) -> Entry:
         label = self.label or ("" if saving else UNNAMED)
-        entry = replace(entry, characteristics={**entry.characteristics, **self.characteristics})
-        return replace(
+        if self._unnamed:
+            raise IncompleteError("Name the characteristic that this value is for.")
+        asked = {*map(plain, self.characteristics)}
+        others = {
+            name: text for name, text in entry.characteristics.items() if plain(name) not in asked
+        }
+        entry = replace(entry, characteristics=others | self.characteristics)
+        entry = replace(
             entry,
             label=label,
             year=self.year,
@@ -89,19 +118,17 @@ class About:
             publication=self.publication,
             characteristics={name: text for name, text in entry.characteristics.items() if text},
         )
+        if lacking := [name for name in self._needed if not value_of(entry.description, name)]:
+            raise IncompleteError(f"The chain needs this study's {' and '.join(lacking)}.")
+        return entry
 
 
-def _characteristics(draft: Draft, saved: Entry) -> dict[str, str]:
-    """Draw what a table said of a saved study, for correction."""
-    if not saved.characteristics:
-        return {}
-    with st.expander("Characteristics"):
-        return {
-            name: (st.text_area if "\n" in text else st.text_input)(
-                md(name), text, key=draft.key(f"about:{name}")
-            ).strip()
-            for name, text in saved.characteristics.items()
-        }
+def _characteristic(draft: Draft, saved: Entry, name: str, kept: Literal["session"] | None) -> str:
+    text = next(
+        (text for own, text in saved.characteristics.items() if plain(own) == plain(name)), ""
+    )
+    box = st.text_area if "\n" in text else st.text_input
+    return box(md(name), text, key=draft.key(f"about:{name}"), persist_state=kept).strip()
 
 
 def reported_entry(draft: Draft, measure: Measure) -> Entry:

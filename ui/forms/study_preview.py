@@ -13,6 +13,7 @@ from ppcore.reported.duplicates import find_duplicates
 from ppcore.reported.entries import Entry
 from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.intervals import interval_plot
+from ui.forms.structure_questions import clusters_answered
 from ui.forms.study_form import About, planned_with
 from ui.text import terms, wording
 from ui.text.numbers import all_shown, first_few, shown_alone
@@ -36,10 +37,10 @@ def show_conversion(conversion: Conversion, measure: Measure) -> None:
         st.caption(md(" ".join(conversion.steps)))
 
 
-def show_preview(question: Question, entry: Entry) -> None:
+def show_preview(question: Question, entry: Entry, clusters: str | None = None) -> None:
     """Show how a new study would move the chain, and how well the chain predicted it."""
     model, before = question.model, chain_of(question)
-    after = chain_with(question, [entry])
+    after = chain_with(question, [entry], clusters)
     link = after.link(-1)
     show_conversion(entry.convert(model.measure), model.measure)
     summaries = {
@@ -69,10 +70,12 @@ def show_preview(question: Question, entry: Entry) -> None:
         )
 
 
-def show_chain_with(question: Question, entries: Sequence[Entry]) -> None:
+def show_chain_with(
+    question: Question, entries: Sequence[Entry], clusters: str | None = None
+) -> None:
     """Preview several new studies, unless the chain would be too long to draw at once."""
     if len(question.included) + len(entries) <= MOST_DRAWN:
-        chain = chain_with(question, entries)
+        chain = chain_with(question, entries, clusters)
         st.markdown(md(wording.answer(chain, question.settings)))
         draw(chain_plot(chain))
         odd = [chain.studies[i].label for i in conflicts(chain) if i >= len(question.included)]
@@ -105,12 +108,12 @@ def duplicates_confirmed(draft: Draft, question: Question, entries: Sequence[Ent
 
 def preview_and_save(draft: Draft, question: Question, about: About, entry: Entry) -> None:
     entry = replace(about.describe(entry), lock=planned_with(draft, question))
-    show_preview(question, entry)
+    show_preview(question, entry, clusters := clusters_answered(draft, question, [entry]))
     allowed = duplicates_confirmed(draft, question, [entry])
     with st.container(horizontal=True):
         done = st.button("Add to the chain", type="primary", key=draft.key("save"))
         more = st.button("Add, then enter another", key=draft.key("more"))
     if done or more:
         entry = about.describe(entry, saving=True)
-        saved = store().add_studies(question.id, [entry], allowed, draft.token)
+        saved = store().add_studies(question.id, [entry], allowed, draft.token, clusters=clusters)
         draft.finish(saved, f"Added {entry.label}.", "add_study" if more else "chain")

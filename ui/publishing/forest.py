@@ -21,6 +21,7 @@ from ui.publishing import WHAT_IF, Analysis, study_columns
 from ui.publishing.model_text import classical_heterogeneity
 from ui.publishing.study_columns import Column, Line
 from ui.publishing.typesetting import one_line
+from ui.text import structure
 from ui.text.numbers import (
     Shown,
     counted,
@@ -308,6 +309,10 @@ def _notes(analysis: Analysis, options: Options, marks: set[str]) -> list[str]:
     level, has_average = level_text(chain.level), bool(len(chain.counted) and chain.effect)
     notes = [WHAT_IF] * analysis.is_what_if
     notes.append(f"{chain.model.rule.label} rule.")
+    if chain.model.moderators:
+        notes.append(f"Averages are at {structure.moderators_at(chain.model)}.")
+    if chain.cluster_share:
+        notes.append(f"Studies are clustered by {chain.model.cluster_by}.")
     if options.cumulative:
         notes.append(
             f"Each row is the average after adding that study: its posterior median and {level} "

@@ -5,9 +5,9 @@ from collections import Counter
 from ppcore.chain import Chain
 from ppcore.distributions.scales import IDENTITY
 from ppcore.distributions.usual import SHAPE_SHARES, UNITS, UsualEffect, UsualTau
-from ppcore.models.classical import i_squared
 from ppcore.models.model import Model
 from ppcore.models.study import PUBLISHED
+from ui.text import structure
 from ui.text.numbers import counted, inflation_text, p_text
 
 
@@ -21,7 +21,7 @@ def model_in_words(chain: Chain) -> list[str]:
             f"and {open_:g}. In the typical one, a study had a 0.15 chance of being an "
             "outlier, with 3.5 times the between-study SD."
         )
-    said += [*_priors(model), *_bias(chain), *_inflation(chain)]
+    said += [*_priors(model), *structure.methods(chain), *_bias(chain), *_inflation(chain)]
     if (reported := chain.as_reported) is not None:
         said.append(
             "For comparison we also took the studies as reported, under random effects with priors "
@@ -87,6 +87,6 @@ def classical_heterogeneity(chain: Chain) -> str | None:
     if (fit := chain.reml) is None:
         return None
     return (
-        f"I² = {i_squared(fit.tau, chain.normal_terms[1]):.0%}, Q = {fit.q:.4g}, "
-        f"df = {len(chain.counted) - 1}, {p_text(fit.q_p)}"
+        f"I² = {chain.i_squared:.0%}, Q = {fit.q:.4g}, "
+        f"df = {len(chain.counted) - 1 - len(chain.slopes)}, {p_text(fit.q_p)}"
     )

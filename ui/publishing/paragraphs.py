@@ -8,6 +8,7 @@ from ppcore.distributions.scales import IDENTITY
 from ppcore.models.study import Study
 from ui.publishing import Analysis
 from ui.publishing.model_text import classical_heterogeneity, model_in_words
+from ui.text import structure
 from ui.text.adjustment import chance_of_bias
 from ui.text.chain_text import order_note
 from ui.text.numbers import Shown, counted, level_text, percent, shown
@@ -67,7 +68,7 @@ def _methods(analysis: Analysis) -> list[str | None]:
         *_set_aside(analysis),
         *model_in_words(chain),
         f"We report posterior medians with central {level_text(chain.level)} credible intervals. "
-        "The chain was computed from the likelihoods without sampling.",
+        "The chain was computed from the likelihoods without random sampling.",
         chain.reml
         and "Cochran's Q and I² (Higgins and Thompson 2002) are from a classical fit to each "
         "study's estimate and standard error, by restricted maximum likelihood.",
@@ -126,6 +127,7 @@ def _results(analysis: Analysis) -> list[str | None]:
         return [f"With these improper priors, {counted(count)} gave no proper posterior."]
     reported = chain.as_reported
     under = f" under the {model.rule.label.lower()} rule" if reported else ""
+    under = f" at {structure.moderators_at(model)}{under}" if model.moderators else under
     said: list[str | None] = [
         f"{'Across' if count > 1 else 'From'} {counted(count)}, the average {measure.noun}{under} "
         f"was {in_words(chain.effect, model, chain.level)}."
@@ -156,4 +158,4 @@ def _results(analysis: Analysis) -> list[str | None]:
             f"The {level} prediction interval for the true {measure.noun} in a new study"
             f"{', after inflation,' * (chain.next_inflation > 1)} was {lower} to {upper}."
         )
-    return [*said, order_note(chain)]
+    return [*said, *structure.sentences(chain), order_note(chain)]

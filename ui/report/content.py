@@ -15,13 +15,14 @@ from ui.charts import Figure, checks
 from ui.charts.chain_plot import chain_plot
 from ui.charts.densities import link_plot
 from ui.charts.images import as_svg
-from ui.charts.intervals import interval_plot
+from ui.charts.intervals import interval_plot, steps_plot
+from ui.charts.structure import figures as structure_figures
 from ui.publishing import Analysis
 from ui.publishing.files import points
 from ui.publishing.forest import forest, why_no_forest
 from ui.publishing.forest_layout import forest_pages
 from ui.publishing.paragraphs import paragraphs
-from ui.text import adjustment, audit_text, wording
+from ui.text import adjustment, audit_text, structure, wording
 from ui.text.chain_text import (
     averages,
     finding_lines,
@@ -69,10 +70,9 @@ def figures(chain: Chain) -> dict[str, Figure]:
     found["The average under each rule"] = interval_plot(
         averages(others), measure, "Each rule.", chain.model.rule.label
     )._replace(footnote=intervals)
-    if steps := all_shown(adjustment.steps(chain), chain.model):
-        found["From the studies as reported to the answer"] = interval_plot(
-            steps, measure, "Each doubt in turn.", list(steps)[-1]
-        )._replace(footnote=intervals)
+    if steps := steps_plot(chain):
+        found["From the studies as reported to the answer"] = steps._replace(footnote=intervals)
+    found |= {f"The effect by {name}": each for name, each in structure_figures(chain).items()}
     found["Each study against its prediction"] = checks.prediction_plot(
         chain, calibration.conflicts(chain)
     )
@@ -115,6 +115,7 @@ def report(question: Question, blind: bool = False) -> list[Block]:
         wording.answer(chain, settings),
         *adjustment.sentences(chain),
         *_key_figures(chain),
+        *structure.sentences(chain),
         order_note(chain),
     )
     blocks += charts[:3]
@@ -131,6 +132,7 @@ def report(question: Question, blind: bool = False) -> list[Block]:
     section(
         "Checks",
         *found,
+        *structure.classical(chain),
         *(wording.bayes_factors(chain) if len(chain) else ()),
     )
     blocks += charts[3:]

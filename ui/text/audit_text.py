@@ -1,6 +1,8 @@
 """What a reviewer is told about a lock and a record, in plain text that can hold users' text."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from db import audit
@@ -12,11 +14,13 @@ from ppcore.chain import Chain, replay
 from ppcore.checks import sensitivity
 from ppcore.distributions.summaries import Summary
 from ppcore.errors import InputError
+from ppcore.models.model import Model
 from ppcore.models.study import Study
 from ppcore.reported.duplicates import find_duplicates
-from ui.text import terms, wording
+from ui.text import structure, terms, wording
 from ui.text.history import described, exclusions, names, when
 from ui.text.numbers import cell, counted, first_few, inflation_text, prior_shown
+from ui.text.preregistration import locked_for
 from ui.what_if import chain_of
 
 WITHOUT_IT = "Without it (the study alone)"
@@ -49,6 +53,12 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
         "The prior": Fact(f"{prior} ({inflation}{vague})"),
         "From": _from(then),
     }
+    if described_as := locked_for(question, lock.id):
+        facts["Made for"] = Fact(f"a study {described_as}")
+    if late := _late_moderators(then, lock):
+        facts["Moderators"] = late
+    if unfit := _unfit(question, found.users):
+        facts["Does not fit"] = Fact(" ".join(first_few(unfit, _MOST)), True)
     for name, other, how in (
         ("Left out of it", found.excluded, "With them"),
         ("Given less weight", found.discounted, "At full weight"),
@@ -79,6 +89,34 @@ def lock_facts(question: Question, found: LockAudit) -> dict[str, Fact]:
     return facts
 
 
+def _late_moderators(then: Question, lock: Lock) -> Fact | None:
+    """Weigh the moderators that were not yet chosen when the first study came in."""
+    early = then.as_of(min(then.studies, default=then.version)).model.moderators
+    if not (late := [each.name for each in then.model.moderators if each not in early]):
+        return None
+    kept = tuple(each for each in then.model.moderators if each in early)
+    model = replace(then.model, moderators=kept, at=tuple(p for p in lock.at if p[0] not in late))
+    said = f"{', '.join(late)}, chosen after data came in."
+    return Fact(said + _would_have_been("Without that", model, then.evidence, lock), True)
+
+
+def _would_have_been(how: str, model: Model, evidence: Sequence[Study], lock: Lock) -> str:
+    try:
+        prior = replay(model, evidence).passed_on(lock.inflation, lock.vague_share)
+    except InputError:
+        return ""
+    return f" {how}, it would have been {prior_shown(prior, model)}."
+
+
+def _unfit(question: Question, studies: Sequence[StoredStudy]) -> list[str]:
+    said = (
+        structure.mismatch(each.entry.label, question.mismatches(lock, each.study))
+        for each in studies
+        if (lock := each.entry.lock)
+    )
+    return [each for each in said if each]
+
+
 def _from(then: Question) -> Fact:
     if not then.counted:
         return Fact("the starting prior alone")
@@ -92,12 +130,8 @@ def _from(then: Question) -> Fact:
 
 
 def _otherwise(then: Question, lock: Lock, other: Otherwise, how: str) -> Fact:
-    named = names(other.studies, 6)
-    try:
-        prior = replay(then.model, other.evidence).passed_on(lock.inflation, lock.vague_share)
-    except InputError:
-        return Fact(f"{named}.", True)
-    return Fact(f"{named}. {how}, it would have been {prior_shown(prior, then.model)}.", True)
+    instead = _would_have_been(how, replace(then.model, at=lock.at), other.evidence, lock)
+    return Fact(f"{names(other.studies, 6)}.{instead}", True)
 
 
 def _change(event: Event, lines: list[str]) -> str:
@@ -123,10 +157,18 @@ def _but_for(alteration: Alteration, chain: Chain) -> str:
     if (undone := alteration.undone) is None:
         return ""
     moved = {name: distance(chain, undone, name) for name in ("effect", "next_prior")}
-    name = "effect" if 2 * moved["effect"] >= moved["next_prior"] else "next_prior"
-    now, then = (cell(getattr(each, name), each.model) for each in (chain, undone))
-    what = (terms.AVERAGE if name == "effect" else terms.NEXT_PRIOR).lower()
-    return "" if now == then else f" Without this change, the {what} would be {then}, not {now}."
+    shown = ["effect" if 2 * moved["effect"] >= moved["next_prior"] else "next_prior"]
+    if (chain.model.moderators, chain.model.clusters) != (
+        undone.model.moderators,
+        undone.model.clusters,
+    ):
+        shown = list(moved)
+    parts = []
+    for name in shown:
+        now, then = (cell(getattr(each, name), each.model) for each in (chain, undone))
+        what = (terms.AVERAGE if name == "effect" else terms.NEXT_PRIOR).lower()
+        parts += [f"the {what} would be {then}, not {now}"] * (now != then)
+    return f" Without this change, {'; and '.join(parts)}." if parts else ""
 
 
 def _exempt(question: Question) -> str | None:
@@ -157,6 +199,7 @@ def cautions(question: Question) -> list[str]:
     if discounted := [study for study in question.included if study.entry.weight < 1]:
         weights = [f"{study.entry.label} ({study.entry.weight:g})" for study in discounted]
         said.append(f"Given less than full weight: {'; '.join(first_few(weights, _MOST))}.")
+    said += first_few(_unfit(question, question.included), _MOST)
     if exempt := _exempt(question):
         said.append(exempt)
     if inflated := [f"{e.label} (SD × {e.inflation:g})" for e in question.entries if e.inflation]:

@@ -10,7 +10,7 @@ from ppcore.checks.reordering import range_over_orders
 from ppcore.errors import InputError
 from ppcore.models.interface import Rule
 from ppcore.models.model import Model
-from ui.text import adjustment, terms, wording
+from ui.text import adjustment, structure, terms, wording
 from ui.text.numbers import Shown, all_shown, cell, inflation_text, percent, shown, shown_alone
 
 
@@ -65,8 +65,12 @@ def priors_in_words(model: Model) -> list[str]:
 
 def model_line(model: Model) -> str:
     inflation = f"inflation {inflation_text(model.inflation)}"
+    extras = [f"moderator {each.name}" for each in model.moderators]
+    extras += (
+        [f"clusters by {model.clusters}"] if model.clusters and model.rule.effects_differ else []
+    )
     return " · ".join(
-        [*priors_in_words(model), inflation if model.inflation > 1 else "no inflation"]
+        [*priors_in_words(model), *extras, inflation if model.inflation > 1 else "no inflation"]
     )
 
 
@@ -91,6 +95,7 @@ def printed(chain: Chain, found: Sequence[Finding], settings: Settings | None = 
     if rows := link_table(chain):
         lines += [*aligned(rows), ""]
     lines += [f"{name}: {figure}" for name, figure in key_figures(chain).items()]
+    lines += structure.sentences(chain)
     lines += [*filter(None, [order_note(chain)]), *(wording.bayes_factors(chain) if rows else [])]
     lines += ["", *(" ".join(line.split()) for line in finding_lines(found))] if found else []
     return printable("\n".join(lines))

@@ -13,6 +13,7 @@ from ppcore.reported.conversion import Conversion
 from ppcore.reported.entries import Entry
 from ppcore.reported.fields import FIELDS
 from ui.text.numbers import first_few, inflation_text, shown_alone
+from ui.text.structure import coding
 
 _MOST_NAMED = 30
 _PROSE = ("title", "positive", "inclusion", "prior_source", "source")
@@ -117,10 +118,19 @@ def between(before: Question, after: Question) -> list[str]:
 
 
 def _flat_settings(body: Mapping[str, Any]) -> dict[str, Any]:
-    settings = Settings.from_json(dict(body)).as_json()
+    saved = Settings.from_json(dict(body))
+    settings, moderators = saved.as_json(), "; ".join(map(coding, saved.model.moderators))
+    clusters = (
+        "none, as the studies are independent"
+        if saved.model.clusters == ""
+        else saved.model.clusters
+    )
     usual = {"publication of new studies": settings.pop("publication")}
     return (
-        {name: settings[name] for name in settings if name != "model"} | usual | settings["model"]
+        {name: settings[name] for name in settings if name != "model"}
+        | usual
+        | settings["model"]
+        | {"moderators": moderators, "clusters": clusters}
     )
 
 

@@ -17,10 +17,11 @@ from ppcore.planning.stand_ins import FAIR
 from ui.text.numbers import counted, level_text, percent, prior_shown
 
 
-def the_prior(prior: PassedPrior, model: Model) -> str:
+def the_prior(prior: PassedPrior, model: Model, described: str = "") -> str:
     value, lower, upper = prior_shown(prior, model).parts()
+    opening = f"For a study {described}, expect" if described else "Expect"
     return (
-        f"Expect a true {model.measure.noun} of about {value}. There is a 95% chance that "
+        f"{opening} a true {model.measure.noun} of about {value}. There is a 95% chance that "
         f"it lies between {lower} and {upper}."
     )
 

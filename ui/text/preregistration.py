@@ -1,28 +1,39 @@
 """The paragraph that goes with a locked prior. The text is plain, and can hold users' text."""
 
 import math
+from dataclasses import replace
 
 from db.alterations import alterations
 from db.question import Question
 from ppcore.chain import Chain
 from ppcore.checks import sensitivity
 from ppcore.checks.findings import Severity, findings
+from ppcore.models.design import is_clustered
+from ppcore.models.moderators import Description
 from ppcore.models.passed import PassedPrior
 from ppcore.planning.stand_ins import stand_ins
+from ui.text import structure
 from ui.text.adjustment import chance_of_bias
 from ui.text.chain_text import priors_in_words
 from ui.text.history import cited, described, exclusions, names, when
 from ui.text.numbers import counted, first_few, inflation_text, prior_shown, shown
-from ui.what_if import chain_of
+from ui.what_if import described_chain
 
 _CLOSE = 0.05  # a stand-in that is off by more, in some probability, is not named
 
 
-def paragraph(question: Question, inflation: float, vague_share: float) -> str:
+def paragraph(
+    question: Question, inflation: float, vague_share: float, at: Description = ()
+) -> str:
     """Draft the preregistration's account of a prior."""
-    chain = chain_of(question)
+    chain = described_chain(question, at)
     prior = chain.passed_on(inflation, vague_share)
     said = [_the_prior(prior, chain), *_its_sources(question), *_its_model(question, inflation)]
+    said += [
+        *structure.methods(chain),
+        *filter(None, [structure.for_whom(chain)]),
+        *structure.extrapolations(chain),
+    ]
     if vague_share:
         said.append(
             f"For robustness, {vague_share:.0%} of its weight went to the vague {prior.vague:.3g}."
@@ -103,12 +114,21 @@ def _sensitivity(chain: Chain) -> str:
     )
 
 
+def locked_for(question: Question, lock_id: int) -> str:
+    """Describe the study that a lock is for. It is empty if any study would have got it."""
+    then = question.as_of(lock_id)
+    model = replace(then.model, at=question.locks[lock_id].at)
+    return structure.next_study(model, is_clustered(model, [each.study for each in then.included]))
+
+
 def lodged_text(question: Question, lock_id: int) -> str:
     """The last line cannot be edited, so it states the prior whatever the paragraph says."""
     event, model = question.events[lock_id - 1], question.model
     prior = prior_shown(question.locked_prior(lock_id), model)
+    described = locked_for(question, lock_id)
+    prior_for = f"{prior}, for a study {described}," if described else prior
     return (
-        f"{question.locks[lock_id].paragraph}\n\nThe prior {prior} was locked on {when(event)} "
+        f"{question.locks[lock_id].paragraph}\n\nThe prior {prior_for} was locked on {when(event)} "
         f"UTC, as version {lock_id} "
         f"of the record, with fingerprint {event.hash}"
     )

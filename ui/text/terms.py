@@ -17,6 +17,8 @@ INFLATION = "Inflation"
 WEIGHT = "Weight"
 STARTING_PRIOR = "Starting prior"
 VAGUE_SHARE = "Vague share"
+MODERATOR = "Moderator"
+CLUSTER = "Cluster"
 LINK = "Link"
 LOCK = "Lock"
 FINGERPRINT = "Fingerprint"
@@ -40,6 +42,8 @@ MEANINGS = {
     WEIGHT: "Discounts one doubtful study: 1 counts it in full, and 0 not at all.",
     STARTING_PRIOR: "What is believed before the first study.",
     VAGUE_SHARE: "A part of the prior that is kept wide, so that data can overrule it quickly.",
+    MODERATOR: "A number or category, known for each study, that its effect may depend on.",
+    CLUSTER: "A lab, paper or site whose studies are more alike than others.",
     LINK: "One study in the chain, with the prior passed to it.",
     LOCK: "A prior put on the record, with the time, before the study that will use it.",
     FINGERPRINT: "A code that changes if anything in the record does.",

@@ -10,7 +10,7 @@ from ppcore.checks.p_values import PValue
 from ppcore.distributions.families import Flat
 from ppcore.distributions.summaries import Summary
 from ppcore.models.model import Model
-from ui.text import terms
+from ui.text import structure, terms
 from ui.text.numbers import counted, first_few, inflation_text, level_text, percent, shown
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ def answer(chain: Chain, settings: Settings | None = None) -> str:
             f"After {counted(count)} there is no answer yet: these vague priors need more evidence."
         )
     size = in_words(chain.effect, chain.model, chain.level)
-    sentence = f"After {counted(count)}, the average {measure.noun} is about {size}"
+    at = f" at {structure.moderators_at(chain.model)}" if chain.model.moderators else ""
+    sentence = f"After {counted(count)}, the average {measure.noun}{at} is about {size}"
     if not measure.compares:
         return f"{sentence}."
     below = chain.prob_below_zero > 0.5
@@ -47,9 +48,10 @@ def meaning(term: str, chain: Chain) -> str:
     """Explain a term, with whatever depends on this chain."""
     details = {
         terms.TAU: f" It is in units of the {chain.model.measure.analysis_noun}.",
-        terms.NEXT_PRIOR: f" Its inflation is {inflation_text(chain.next_inflation)}.",
+        terms.NEXT_PRIOR: f" Its inflation is {inflation_text(chain.next_inflation)}. "
+        + (structure.for_whom(chain) or ""),
     }
-    return terms.MEANINGS[term] + details.get(term, "")
+    return (terms.MEANINGS[term] + details.get(term, "")).rstrip()
 
 
 def surprise(link: Link) -> str:
@@ -102,6 +104,8 @@ def p_value(test: PValue) -> str:
 
 def tested_model(chain: Chain) -> str | None:
     """Name the model that literatures are simulated from and refitted by, if it is another."""
+    if chain.design:
+        return None
     if chain.model.rule.adjusts:
         return (
             "This tests the random-effects model, which takes every study at face value. It does "

@@ -10,6 +10,7 @@ from ppcore.checks.findings import Finding, Severity, findings, headline_finding
 from ui.what_if import is_what_if, with_excluded
 from ui.widgets.messages import md
 from ui.widgets.session import open_page
+from ui.widgets.structure_choice import OPEN
 
 PREDICTIONS, P_VALUES, CLASSICAL, CHOICES, BIAS = (
     "Predictions",
@@ -60,7 +61,8 @@ def show_findings(question: Question, found: list[Finding], links: bool = True) 
                 icon=":material/arrow_forward:",
                 icon_position="right",
             ):
-                open_page("checks", question, **address | _PLACES[finding.kind])
+                page = "checks" if finding.kind in _PLACES else "chain"
+                open_page(page, question, **address | _PLACES.get(finding.kind, {OPEN: "1"}))
 
 
 def findings_beside_headline(question: Question, chain: Chain, links: bool = True) -> None:

@@ -33,9 +33,15 @@ def hinting() -> Iterator[None]:
             st.info(md(str(lacking)), icon=":material/arrow_forward:")
 
 
-def number_input(label: str, key: str, value: str = "", help: str | None = None) -> float | None:
+def number_input(
+    label: str,
+    key: str,
+    value: str = "",
+    help: str | None = None,
+    kept: Literal["session"] | None = None,
+) -> float | None:
     """A number in any usual spelling, or None while the box is empty."""
-    text = st.text_input(label, value, key=key, help=help)
+    text = st.text_input(label, value, key=key, help=help, persist_state=kept)
     try:
         return number_from(text) if text.strip() else None
     except InputError as error:

@@ -1,6 +1,7 @@
 """The what-if sliders."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import streamlit as st
 
@@ -10,6 +11,7 @@ from ui.text import terms, wording
 from ui.text.history import described
 from ui.text.numbers import inflation_text
 from ui.what_if import INFLATIONS, WhatIf, is_what_if
+from ui.widgets import structure_choice
 from ui.widgets.address import addressed
 from ui.widgets.draft import Draft
 from ui.widgets.messages import explaining, md
@@ -50,8 +52,9 @@ def rule_picker(question: Question, what_if: WhatIf) -> None:
     """The rarely used families are listed only once they are asked for."""
     model, saved = what_if.model, question.model
     suitable = [rule for rule in RULES.values() if rule.suits(model.measure)]
-    usual = dict.fromkeys([*main_rules(model.measure), saved.rule])
-    every = st.query_params.get("rule") == _MORE or model.rule not in usual
+    suitable = [rule for rule in suitable if rule.effects_differ or not model.moderators]
+    usual = [rule for rule in suitable if rule in (*main_rules(model.measure), saved.rule)]
+    every = st.query_params.get("rule") == _MORE or model.rule not in usual or usual == suitable
     st.selectbox(
         terms.RULE,
         [rule.name for rule in suitable] if every else [*(rule.name for rule in usual), _MORE],
@@ -62,7 +65,7 @@ def rule_picker(question: Question, what_if: WhatIf) -> None:
 
 
 def chain_sliders(question: Question, what_if: WhatIf) -> None:
-    model, saved = what_if.model, question.model.under(what_if.model.rule)
+    model, saved = what_if.model, replace(question.model, moderators=()).under(what_if.model.rule)
     rule_picker(question, what_if)
     _slider(
         "Inflation, at every link",
@@ -80,6 +83,7 @@ def chain_sliders(question: Question, what_if: WhatIf) -> None:
         )
         _slider("Scale of the τ prior", "tau", steps, current, size, "{:.3g}".format)
         st.caption(wording.WHAT_TAU_SCALE_DOES)
+    structure_choice.fold(question, what_if)
 
 
 def study_sliders(question: Question, what_if: WhatIf, index: int) -> None:

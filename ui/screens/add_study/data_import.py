@@ -12,6 +12,7 @@ from ppcore.participants.outcome import Outcome
 from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Rows
 from ui.forms import study_form, study_preview
+from ui.forms.structure_questions import clusters_answered, with_moderators_filled
 from ui.screens.add_study.data_reading import from_upload
 from ui.text.numbers import counted
 from ui.widgets import fits, job_progress, mcmc_view
@@ -78,13 +79,16 @@ def _save(
     entries = [replace(entry, lock=lock) for entry in found]
     about = None
     if recipe.by:
-        study_preview.show_chain_with(question, entries)
+        entries = with_moderators_filled(draft, question, entries)
+        clusters = clusters_answered(draft, question, entries)
+        study_preview.show_chain_with(question, entries, clusters)
     else:
         left, right = st.columns(2, gap="large")
         with left:
             about = study_form.About(draft, question)
         with right:
-            study_preview.show_preview(question, entries[0])
+            clusters = clusters_answered(draft, question, [entry := about.describe(entries[0])])
+            study_preview.show_preview(question, entry, clusters)
     named = [about.describe(entries[0])] if about else entries
     allowed = study_preview.duplicates_confirmed(draft, question, named)
     remember = recipe == question.recipe or st.checkbox(
@@ -106,6 +110,7 @@ def _save(
             draft.token,
             list(studies.values()),
             recipe if remember else None,
+            clusters,
         )
         if job:
             job.delete()

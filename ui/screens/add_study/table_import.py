@@ -7,6 +7,7 @@ import streamlit as st
 
 from db.question import Question
 from ppcore.tables.studies import Reading
+from ui.forms.structure_questions import clusters_answered, with_moderators_filled
 from ui.forms.study_form import planned_with
 from ui.forms.study_preview import duplicates_confirmed, show_chain_with
 from ui.screens.add_study import table_editor
@@ -44,13 +45,16 @@ def table_import(draft: Draft, question: Question) -> None:
     if not ready:
         return
     lock = planned_with(draft, question)
-    reading = reading._replace(entries=[replace(entry, lock=lock) for entry in reading.entries])
-    _preview(question, reading)
+    entries = [replace(entry, lock=lock) for entry in reading.entries]
+    reading = reading._replace(entries=with_moderators_filled(draft, question, entries))
+    _preview(question, reading, clusters := clusters_answered(draft, question, reading.entries))
     allowed = duplicates_confirmed(draft, question, reading.entries)
     if st.button(
         f"Add {counted(len(reading.entries))} to the chain", type="primary", key=draft.key("import")
     ):
-        saved = store().add_studies(question.id, reading.entries, allowed, draft.token)
+        saved = store().add_studies(
+            question.id, reading.entries, allowed, draft.token, clusters=clusters
+        )
         draft.finish(saved, f"Added {counted(len(reading.entries))}.")
 
 
@@ -69,9 +73,9 @@ def _show_faults(reading: Reading) -> None:
     _show_lines([str(fault) for fault in reading.faults])
 
 
-def _preview(question: Question, reading: Reading) -> None:
+def _preview(question: Question, reading: Reading, clusters: str | None) -> None:
     measure = question.model.measure
-    show_chain_with(question, reading.entries)
+    show_chain_with(question, reading.entries, clusters)
     with st.expander("How each row was converted"):
         rows = zip(reading.rows, reading.entries, reading.conversions, strict=True)
         st.dataframe(

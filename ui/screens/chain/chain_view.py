@@ -51,6 +51,9 @@ def link_detail(question: Question, chain: Chain, index: int) -> None:
     if link.posterior and link.study.counts:
         prior = "the locked prior that it names" if link.study.locked else "the prior passed to it"
         said.append(f"With {prior}, its own effect is {shown(link.posterior, model)}.")
+    if chain.design and not link.study.locked:
+        kinds = ["moderators"] * bool(model.moderators) + ["cluster"] * bool(chain.cluster_share)
+        said.append(f"Its prior is for its own {' and '.join(kinds)}." * bool(kinds))
     said.append(wording.surprise(link))
     if chain.effect:
         said.append(f"Its share of the average is {chain.shares[index]:.1%}.")
@@ -63,7 +66,10 @@ def other_rules(chain: Chain) -> None:
     rules: list[Rule] = [
         r
         for r in RULES.values()
-        if r is model.rule or r in main_rules(model.measure) or (every and r.suits(model.measure))
+        if (r.effects_differ or not model.moderators)
+        and (
+            r is model.rule or r in main_rules(model.measure) or (every and r.suits(model.measure))
+        )
     ]
     others = {rule: comparison.under_rule(chain, rule) for rule in rules}
     rows = chain_text.averages(others)

@@ -25,6 +25,7 @@ from ui.widgets.pictures import draw
 _other_priors = lru_cache(maxsize=8)(sensitivity.other_priors)
 _left_out = lru_cache(maxsize=4)(sensitivity.left_out)
 _inflation_sweep = lru_cache(maxsize=4)(sensitivity.inflation_sweep)
+_without_clusters = lru_cache(maxsize=4)(sensitivity.without_clusters)
 _MOST_TAGS = 12
 
 
@@ -135,7 +136,23 @@ def _priors(question: Question, chain: Chain) -> None:
     compare(chain, results, "The average effect under other priors.")
 
 
+def _leave_a_cluster_out(question: Question, chain: Chain) -> None:
+    with st.spinner("Fitting…"):
+        without = {f"Without {name}": each for name, each in _without_clusters(chain).items()}
+    compare(
+        chain,
+        {_own_name(question, chain): chain.effect} | without,
+        "The average effect without each cluster.",
+    )
+    st.caption(
+        f"Tried: clusters of several studies, up to the {sensitivity.MOST_REPLAYED} weightiest."
+    )
+
+
 def _leave_one_out(question: Question, chain: Chain) -> None:
+    if chain.cluster_share and st.toggle("Leave out a whole cluster"):
+        _leave_a_cluster_out(question, chain)
+        return
     places, results = left_out = _left_out(chain)
     side = conclusion(chain.effect, chain.model)
     changed = places[[conclusion(results[row], chain.model) != side for row in range(len(places))]]

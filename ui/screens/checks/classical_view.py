@@ -8,10 +8,13 @@ import streamlit as st
 from db.question import Question
 from ppcore.chain import Chain
 from ppcore.checks.bridge import bridge
+from ppcore.errors import InputError
+from ppcore.likelihoods import Estimate
 from ui.charts import checks
 from ui.charts.heat_map import joint_plot
 from ui.charts.intervals import forest_plot, interval_plot
-from ui.text.numbers import Shown, p_text, shown
+from ui.text import structure
+from ui.text.numbers import Shown, p_text, shown, shown_alone
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 from ui.widgets.tables import page_of
@@ -20,7 +23,32 @@ _PER_PAGE = 25
 _bridge = lru_cache(maxsize=4)(bridge)
 
 
+def _structured(chain: Chain) -> None:
+    if not (fit := chain.reml):
+        raise InputError("These studies are too few or too alike for the classical fit.")
+    assert chain.effect is not None
+    measure = chain.model.measure
+    classical = shown_alone(Estimate(fit.estimate, fit.se), measure, chain.level)
+    rows = {"This chain": shown(chain.effect, chain.model), "Classical fit (REML)": classical}
+    draw(interval_plot(rows, measure, "The Bayesian and the classical answers.", "This chain"))
+    st.markdown(md(" ".join(structure.classical(chain))))
+    st.caption("The classical fit takes every study at face value, and the variances as known.")
+    _each_study(chain)
+
+
+def _each_study(chain: Chain, note: str = "") -> None:
+    st.subheader("What each study learns from the others", anchor=False)
+    if note:
+        st.caption(note)
+    chart, places = st.container(), page_of(len(chain), _PER_PAGE, "forest")
+    with chart:
+        draw(forest_plot(chain, places))
+
+
 def classical(question: Question, chain: Chain) -> None:
+    if chain.design:
+        _structured(chain)
+        return
     linked, measure = _bridge(chain), chain.model.measure
     fit = linked.reml
 
@@ -73,9 +101,5 @@ def classical(question: Question, chain: Chain) -> None:
         draw(joint_plot(*linked.joint(), (fit.estimate, fit.tau), measure))
         st.caption("The joint posterior under random effects. Darker is more probable.")
 
-    st.subheader("What each study learns from the others", anchor=False)
-    if linked.exact is not chain:
-        st.caption("This is under the random-effects rule, not the chain's own.")
-    chart, places = st.container(), page_of(len(chain), _PER_PAGE, "forest")
-    with chart:
-        draw(forest_plot(linked.exact, places))
+    note = "This is under the random-effects rule, not the chain's own."
+    _each_study(linked.exact, "" if linked.exact is chain else note)

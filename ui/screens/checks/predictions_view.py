@@ -31,7 +31,9 @@ def predictions(question: Question, chain: Chain) -> None:
         if st.button(md(f"See what was entered for {worst.entry.label}"), icon=":material/search:"):
             open_page("record", question, study=str(worst.id))
     st.caption(
-        "Each bar is where the prior passed to a study, or the lock that it names, expected its "
+        "A study's prior is for its own description. "
+        * bool(chain.design)
+        + "Each bar is where the prior passed to a study, or the lock that it names, expected its "
         "estimate to fall. About 1 in 20 "
         "should miss. "
         "A conflict is a miss so large that a sound chain of this length shows one at most "

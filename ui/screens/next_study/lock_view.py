@@ -29,7 +29,7 @@ def lock(chosen: Chosen) -> None:
         "Locking puts this prior on the record, with the time. You then get this paragraph back "
         "with a fingerprint, for your preregistration."
     )
-    drafted = _paragraph(question, chosen.inflation, chosen.vague_share)
+    drafted = _paragraph(question, chosen.inflation, chosen.vague_share, chosen.at)
     shown = st.session_state.get(last := draft.key("version"), question.version)
     st.session_state[last] = question.version
     if theirs := [question.events[lock - 1] for lock in question.locks if lock > shown]:
@@ -43,7 +43,7 @@ def lock(chosen: Chosen) -> None:
     if st.button("Lock this prior", type="primary", key=key):
         with hinting():
             saved = store().lock_prior(
-                question, chosen.inflation, chosen.vague_share, text.strip(), draft.token
+                question, chosen.inflation, chosen.vague_share, text.strip(), draft.token, chosen.at
             )
             draft.finish(saved, "Locked.", section=PARAGRAPH, lock=str(max(saved.locks)))
 

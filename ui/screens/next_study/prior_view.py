@@ -6,14 +6,19 @@ from typing import NamedTuple
 import streamlit as st
 
 from db.question import Lock, Question
+from ppcore.chain import Chain
+from ppcore.checks import structure
+from ppcore.models.moderators import CLUSTER, Description, plain
 from ppcore.models.passed import PassedPrior
 from ppcore.planning.stand_ins import stand_ins
 from ui.charts.densities import passed_plot
-from ui.text import planning_text, terms
+from ui.text import planning_text, preregistration, terms
+from ui.text import structure as words
 from ui.text.history import lock_names
 from ui.text.numbers import inflation_text
-from ui.what_if import INFLATIONS, chain_of
+from ui.what_if import INFLATIONS, chain_of, described_chain
 from ui.widgets.address import addressed
+from ui.widgets.inputs import number_input
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 
@@ -27,18 +32,28 @@ class Chosen(NamedTuple):
     inflation: float
     vague_share: float
     passed: PassedPrior
+    at: Description = ()
     lock: Lock | None = None
+
+    @property
+    def chain(self) -> Chain:
+        """Today's chain, for the study that was described as far as today's model can tell."""
+        model = self.question.model
+        known = {each.name for each in model.moderators} | (
+            {CLUSTER} if model.cluster_by else set()
+        )
+        return described_chain(self.question, tuple(pair for pair in self.at if pair[0] in known))
 
 
 @lru_cache(maxsize=16)
-def _chosen(question: Question, inflation: float, vague_share: float) -> Chosen:
-    passed = chain_of(question).passed_on(inflation, vague_share)
-    return Chosen(question, inflation, vague_share, passed)
+def _chosen(question: Question, inflation: float, vague_share: float, at: Description) -> Chosen:
+    passed = described_chain(question, at).passed_on(inflation, vague_share)
+    return Chosen(question, inflation, vague_share, passed, at)
 
 
 def _locked(question: Question, lock: Lock) -> Chosen:
     passed = question.locked_prior(lock.id)
-    return Chosen(question, lock.inflation, lock.vague_share, passed, lock)
+    return Chosen(question, lock.inflation, lock.vague_share, passed, lock.at, lock)
 
 
 def _pick_lock(question: Question) -> Lock | None:
@@ -57,8 +72,50 @@ def _pick_lock(question: Question) -> Lock | None:
     return question.locks.get(picked)
 
 
+def _description(question: Question) -> Description:
+    """Ask about the next study, if its prior depends on what it is like."""
+    model, chain, at = question.model, chain_of(question), dict[str, object]()
+    clusters = (
+        structure.groups(chain, model.cluster_by)
+        if model.cluster_by and model.rule.effects_differ
+        else {}
+    )
+    if not (model.moderators or clusters):
+        return ()
+    st.markdown("**Describe your study**")
+    for each in model.moderators:
+        key = f"at:{question.id}:{each}"
+        if each.ends:
+            number = number_input(md(each.name), key, f"{each.middle:.10g}", kept="session")
+            at[each.name] = "" if number is None else f"{number:.10g}"
+        else:
+            levels = {
+                plain(text): text for text in (*structure.groups(chain, each.name), *each.levels)
+            }
+            at[each.name] = _one_of(
+                md(each.name), list(levels.values()), "Any, or type a new one", key
+            )
+    if clusters:
+        label = md(f"Is it in a {model.cluster_by} that has studies here, such as your own?")
+        at[CLUSTER] = _one_of(label, sorted(clusters), "No, a new one", f"at:{question.id}", False)
+    return model.describing(at).at
+
+
+def _one_of(label: str, values: list[str], otherwise: str, key: str, new: bool = True) -> str:
+    picked = st.selectbox(
+        label,
+        values,
+        None,
+        key=key,
+        placeholder=otherwise,
+        accept_new_options=new,
+        persist_state="session",
+    )
+    return picked or ""
+
+
 def _dials(question: Question) -> Chosen:
-    usual = question.model.inflation
+    at, usual = _description(question), question.model.inflation
     steps = sorted({float(each) for each in (*INFLATIONS, usual)})
     inflation = st.select_slider(
         terms.INFLATION,
@@ -79,7 +136,7 @@ def _dials(question: Question) -> Chosen:
         persist_state="session",
     )
     st.caption(terms.MEANINGS[terms.VAGUE_SHARE])
-    return _chosen(question, inflation, vague_share)
+    return _chosen(question, inflation, vague_share, at)
 
 
 def choose_prior(question: Question) -> Chosen:
@@ -92,7 +149,15 @@ def choose_prior(question: Question) -> Chosen:
             author = question.events[lock.id - 1].author
             st.caption(md(f"Locked by {author}. It cannot change; to adjust it, choose today's."))
     with picture:
-        said = planning_text.the_prior(chosen.passed, model)
-        st.container(key="answer").markdown(md(said))
+        if lock:
+            described, doubts = preregistration.locked_for(question, lock.id), []
+        else:
+            described = words.next_study(chosen.chain.model, chosen.chain.cluster_share is not None)
+            doubts = words.extrapolations(chosen.chain)
+        st.container(key="answer").markdown(
+            md(planning_text.the_prior(chosen.passed, model, described))
+        )
+        if doubts:
+            st.warning(md(" ".join(doubts)), icon=":material/priority_high:")
         draw(passed_plot(chosen.passed.prior, stand_ins(chosen.passed.prior), model.measure))
     return chosen

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from db.question import Question
+from ppcore.chain import Chain
 from ppcore.planning import historical_controls
 from ppcore.planning.conclusion import prospect
 from ppcore.planning.criterion import USUAL, Criterion
@@ -18,7 +19,6 @@ from ui.charts.planning import assurance_plot, prospect_plot
 from ui.screens.next_study import controls_view, design_inputs
 from ui.screens.next_study.prior_view import Chosen
 from ui.text import planning_text
-from ui.what_if import chain_of
 from ui.widgets.inputs import hinting, whole_input
 from ui.widgets.pictures import draw
 
@@ -45,7 +45,7 @@ def sample_size(chosen: Chosen) -> None:
         st.markdown("\n\n".join(planning_text.sample(planner, n, planner.outlook(n))))
     if (fold := design_inputs.fold("Is another study worth running?", "another")).open:
         with fold, hinting():
-            _another_study(question, planner, n)
+            _another_study(chosen.chain, planner, n)
     if historical_controls.suits(measure):
         controls_view.offer(chosen, planner)
 
@@ -66,12 +66,11 @@ def _choices(question: Question) -> tuple[Criterion, float, float | None]:
     return criterion, ratio, smallest
 
 
-def _another_study(question: Question, planner: Planner, n: int) -> None:
-    chain = chain_of(question)
+def _another_study(chain: Chain, planner: Planner, n: int) -> None:
     found = prospect(chain, planner, n)
     answer, *details = planning_text.another_study(found, planner.plan, n, chain.level)
     st.markdown(answer)
-    draw(prospect_plot(found, question.model.measure))
+    draw(prospect_plot(found, chain.model.measure))
     for paragraph in details:
         st.markdown(paragraph)
     st.caption(

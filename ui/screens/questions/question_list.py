@@ -31,7 +31,7 @@ def example_cards() -> None:
 
 def _as_published(example: Example) -> Question:
     """Return the visitor's copy of an example, or a new one if they have changed every copy."""
-    model = Model.of(example.measure, rule=example.rule)
+    model = Model.of(example.measure, rule=example.rule).clustered_by("")  # as published
     settings = Settings(example.title, model, example.positive, example.inclusion)
     tokens = (f"example:{example.name}{f':{copy}' if copy else ''}" for copy in count())
     copies = (store().register(settings, example.entries, token) for token in tokens)
