@@ -6,21 +6,35 @@ A name is one of the modules or features below. The peers need R, and the pages 
 import os
 import sys
 
-from benchmarks import chains, checks, figures, participants, records, server, simulation, start_up
+from benchmarks import (
+    chains,
+    checks,
+    figures,
+    participants,
+    records,
+    robust,
+    server,
+    simulation,
+    start_up,
+)
 from benchmarks.bench import opened
 from benchmarks.timing import FEATURE_HEADER, TARGET_HEADER, feature_row
 
 FEATURES = [
     *chains.FEATURES,
+    *robust.FEATURES,
     *participants.FEATURES,
     *checks.FEATURES,
     *figures.FEATURES,
+    *planning.FEATURES,
     *records.FEATURES,
+    *figures.FEATURES,
     *simulation.FEATURES,
 ]
 TARGETS = {
     "start_up": start_up.run,
     "longest": chains.longest,
+    "robust": robust.targets,
     "paper": simulation.paper,
     "server": server.run,
 }

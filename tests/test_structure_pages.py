@@ -74,7 +74,7 @@ def test_the_lock_holds_the_description_and_a_misfit_is_flagged(store, by_latitu
     assert prior_shown(lock.prior, PLAIN)[:3] == pytest.approx(
         PLAIN.display.to_display(expected[2:]), 1e-4
     )
-    assert "for a study with latitude 15" in app.text
+    assert "for a study with latitude 15" in app.test.code[0].value
     near, far = (
         replace(NORMAL[k], label=label, lock=lock.id, characteristics={"latitude": degrees})
         for k, (label, degrees) in enumerate([("Near", "17"), ("Far", "50")])
@@ -130,7 +130,7 @@ def test_rows_that_share_a_doi_are_asked_about_on_entry(store):
     assert not [each for each in audit_text.cautions(question) if "After data came in" in each]
     app = App("next_study", q=question.id)
     assert "For a study in a new cluster" in app.text
-    label = "Is it in a source that has studies here, such as your own?"
+    label = "In our lab, or another cluster here?"
     assert "For a study in the cluster 10.1000/c" in app.set({label: "10.1000/c"}).text
     for section in ("Predictions", "Classical view", "Other choices", "Publication bias"):
         assert not App("checks", q=question.id, section=section).test.error

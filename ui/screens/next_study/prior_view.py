@@ -96,7 +96,7 @@ def _description(question: Question) -> Description:
                 md(each.name), list(levels.values()), "Any, or type a new one", key
             )
     if clusters:
-        label = md(f"Is it in a {model.cluster_by} that has studies here, such as your own?")
+        label = "In our lab, or another cluster here?"
         at[CLUSTER] = _one_of(label, sorted(clusters), "No, a new one", f"at:{question.id}", False)
     return model.describing(at).at
 
