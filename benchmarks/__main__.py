@@ -11,6 +11,7 @@ from benchmarks import (
     checks,
     figures,
     participants,
+    planning,
     records,
     robust,
     server,

@@ -10,7 +10,7 @@ from ui.screens.chain import adjustment_view, chain_view, structure_view
 from ui.text import terms, wording
 from ui.text.chain_text import model_line
 from ui.what_if import WhatIf, chain_of
-from ui.widgets import link_choice, read_again, sliders
+from ui.widgets import link_choice, read_again, sliders, structure_choice
 from ui.widgets.findings import findings_beside_headline
 from ui.widgets.messages import md, show_error
 from ui.widgets.pictures import draw
@@ -60,9 +60,13 @@ with dials:
         add_study_button(question)
     st.subheader("What if…", anchor=False, help="Only you see these changes, until you save them.")
     sliders.chain_sliders(question, what_if)
+    structure_place = st.container()
     if what_if.differs_from(question):
         sliders.save_or_reset(question, what_if, can_save=can_edit and chain is not saved)
-with st.columns([7, 3], gap="large")[0]:
+figures, further = st.columns([7, 3], gap="large")
+with structure_place if structure_choice.is_wanted(question) else further:
+    structure_choice.fold(question, what_if)
+with figures:
     chain_view.key_figures(chain)
     chain_view.shares(chain)
 

@@ -10,12 +10,13 @@ from ppcore.chain import Chain
 from ppcore.checks import structure
 from ppcore.measures import Measure
 from ppcore.models.moderators import CLUSTER, Moderator, number_in
+from ppcore.models.passed import PassedPrior
 from ppcore.numerics import Array
 from ui.charts import BLUE, GREY, ORANGE, Figure, Spec, Window, encoding
 from ui.charts.encoding import effect_axis, table
 from ui.charts.xy import Axis, XYPlot
 from ui.text import terms
-from ui.text.numbers import level_text, shown
+from ui.text.numbers import level_text, prior_shown, shown
 
 MOST_GROUPS = 25
 _AVERAGE = "Average of the group"
@@ -45,12 +46,13 @@ def _estimates(chain: Chain, places: list[int]) -> Array:
 def _others(chain: Chain, name: str) -> str:
     held = any(each.name != name for each in chain.model.moderators)
     return (
-        " The studies are as reported, and the averages hold the moderators as for the next study."
+        " The studies are as reported, and the averages hold other moderators as for the next study."
         * held
     )
 
 
-def moderator_plot(chain: Chain, moderator: Moderator) -> Figure:
+def moderator_plot(chain: Chain, moderator: Moderator, passed: PassedPrior | None = None) -> Figure:
+    """`passed` is the next study's prior, if it was adjusted from the chain's."""
     model, name = chain.model, moderator.name
     planned = number_in(model.next_study[name]) or 0
     low, high = structure.seen_range(chain, moderator)
@@ -64,7 +66,9 @@ def moderator_plot(chain: Chain, moderator: Moderator) -> Figure:
     labels = [study.label for study in chain.fit.studies]
     plot.points(terms.ALONE, own, _estimates(chain, chain.counted.tolist()), labels, GREY)
     if chain.next_prior:
-        value, least, most, _ = shown(chain.next_prior, model)
+        value, least, most, _ = (
+            prior_shown(passed, model) if passed else shown(chain.next_prior, model)
+        )
         plot.segments(terms.NEXT_PRIOR, planned, least, most, ORANGE)
         plot.points(terms.NEXT_PRIOR, planned, [value], "Next study", large=True)
     footnote = f"Medians with {level_text(chain.level)} credible intervals.{_others(chain, name)}"

@@ -11,7 +11,6 @@ from ui.text import terms, wording
 from ui.text.history import described
 from ui.text.numbers import inflation_text
 from ui.what_if import INFLATIONS, WhatIf, is_what_if
-from ui.widgets import structure_choice
 from ui.widgets.address import addressed
 from ui.widgets.draft import Draft
 from ui.widgets.messages import explaining, md
@@ -83,7 +82,6 @@ def chain_sliders(question: Question, what_if: WhatIf) -> None:
         )
         _slider("Scale of the τ prior", "tau", steps, current, size, "{:.3g}".format)
         st.caption(wording.WHAT_TAU_SCALE_DOES)
-    structure_choice.fold(question, what_if)
 
 
 def study_sliders(question: Question, what_if: WhatIf, index: int) -> None:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from db.question import Question
 from ppcore.checks import structure
-from ppcore.models.design import is_clustered
+from ppcore.models.design import is_clustered, is_structured
 from ui.text import terms
 from ui.what_if import APART, NONE, WhatIf, refusal
 from ui.widgets.address import addressed
@@ -12,6 +12,11 @@ from ui.widgets.messages import show_error
 
 TITLE = "Moderators and clusters"
 OPEN = "structure"  # in the address, to arrive with the fold open
+
+
+def is_wanted(question: Question) -> bool:
+    """Say whether the choice belongs beside the answer, and not further down."""
+    return OPEN in st.query_params or is_structured(question.model, question.evidence)
 
 
 def fold(question: Question, what_if: WhatIf) -> None:

@@ -12,6 +12,7 @@ from ppcore.models.moderators import CLUSTER, Description, plain
 from ppcore.models.passed import PassedPrior
 from ppcore.planning.stand_ins import stand_ins
 from ui.charts.densities import passed_plot
+from ui.charts.structure import moderator_plot
 from ui.text import planning_text, preregistration, terms
 from ui.text import structure as words
 from ui.text.history import lock_names
@@ -160,4 +161,7 @@ def choose_prior(question: Question) -> Chosen:
         if doubts:
             st.warning(md(" ".join(doubts)), icon=":material/priority_high:")
         draw(passed_plot(chosen.passed.prior, stand_ins(chosen.passed.prior), model.measure))
+        if not lock and len(chosen.chain.counted) and chosen.chain.effect:
+            for moderator in (each for each in model.moderators if each.ends):
+                draw(moderator_plot(chosen.chain, moderator, chosen.passed), moderator.name)
     return chosen

@@ -14,7 +14,7 @@ from ui.text import adjustment, audit_text, preregistration, terms, wording
 from ui.text.history import between
 from ui.text.numbers import cell, first_few, numbered
 from ui.what_if import WhatIf, chain_of
-from ui.widgets import findings, link_choice, sliders
+from ui.widgets import findings, link_choice, sliders, structure_choice
 from ui.widgets.comparing import compare
 from ui.widgets.history_table import history_table
 from ui.widgets.inputs import IncompleteError, hinting
@@ -98,6 +98,7 @@ def try_it(question: Question) -> None:
         sliders.chain_sliders(question, what_if)
         link_choice.link_picker(question, index)
         sliders.study_sliders(question, what_if, index)
+        structure_choice.fold(question, what_if)
     with picture:
         result, studies = st.container(), what_if.studies(question)
         names = numbered(study.label for study in studies)
