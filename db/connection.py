@@ -16,9 +16,9 @@ from platformdirs import user_data_path
 
 from db import sqlite_files
 from db.errors import StorageError
-from db.tables import REVISION
 from db.whole_files import written_whole
 
+REVISION = "0003"  # the last in `migrations/versions`
 URL_VARIABLE = "PPASS_DATABASE"
 MIGRATIONS = Path(__file__).parent / "migrations"
 _WRITE_LOCK = 0x70617373

@@ -150,10 +150,16 @@ class Question:
         )
 
     @property
+    def unused_locks(self) -> list[int]:
+        """The locks that no study names yet."""
+        named = {study.entry.lock for study in self.studies.values()}
+        return [lock for lock in self.locks if lock not in named]
+
+    @property
     def waiting_lock(self) -> int | None:
         """The latest lock, if no study names it yet."""
         latest = max(self.locks, default=None)
-        return None if any(s.entry.lock == latest for s in self.studies.values()) else latest
+        return latest if latest in self.unused_locks else None
 
     def against_its_lock(self, study: Study, entry: Entry) -> Study:
         return replace(study, locked=self.locked_prior(entry.lock)) if entry.lock else study

@@ -9,13 +9,14 @@ import sqlalchemy as sa
 from db import record, sqlite_files
 from db.connection import Database, sqlite_url
 from db.errors import StorageError
+from db.retiring import ArchivedRow, DeletedRow
 from db.tables import EventRow, LinkRow, MemberRow, ParticipantRows, QuestionRow, UserRow
 
 
 def restore(backup: Path, database: Database) -> tuple[int, int]:
     """Add what the database lacks, all or nothing. Return the questions added and those skipped.
 
-    Nothing that it already has is changed, so no later work, erasure or removal is undone.
+    Nothing that it already has is changed, so no later work, erasure or deletion is undone.
     """
     with tempfile.TemporaryDirectory() as folder:
         # A copy, since opening an older backup upgrades it.
@@ -28,10 +29,16 @@ def restore(backup: Path, database: Database) -> tuple[int, int]:
                     record.load(source, question_id)  # verifies its hashes
                 with database.writing() as target:
                     _add_people(source, target)
-                    missing = set(ids) - set(target.scalars(sa.select(QuestionRow.id)))
+                    known = {
+                        *target.scalars(sa.select(QuestionRow.id)),
+                        *target.scalars(sa.select(DeletedRow.id)),
+                    }
+                    for gone in set(source.scalars(sa.select(DeletedRow.id))) - known:
+                        _copy(source, target, DeletedRow, DeletedRow.id == gone)
+                    missing = set(ids) - known
                     for question_id in missing:
                         _copy(source, target, QuestionRow, QuestionRow.id == question_id)
-                        for table in (EventRow, ParticipantRows, MemberRow, LinkRow):
+                        for table in (EventRow, ParticipantRows, MemberRow, LinkRow, ArchivedRow):
                             _copy(source, target, table, table.question_id == question_id)
         finally:
             opened.engine.dispose()

@@ -1,13 +1,13 @@
-"""Clear the copies of erased participant rows that a database would otherwise keep."""
+"""Clear the copies of erased rows and deleted questions that a database would otherwise keep."""
 
 import sqlite3
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
-from db.connection import Database
+from db import record, retiring
+from db.connection import Database, sqlite_url
 from ppcore.errors import InputError
 
 _PATIENCE = 30.0  # seconds
@@ -20,30 +20,54 @@ _OLDER_TRANSACTIONS = sa.text(
 
 def scrub(database: Database, question_id: str, studies: Sequence[int]) -> None:
     """Call this once the rows' deletion is committed."""
+
+    def erase(backup: sa.Connection) -> None:
+        for study in studies:
+            record.delete_rows(backup, question_id, study)
+
+    _scrub(database, erase, "participant_rows", "The rows are erased")
+
+
+def scrub_question(database: Database, question_id: str) -> None:
+    """Call this once the question's deletion is committed."""
+
+    def erase(backup: sa.Connection) -> None:
+        guard = backup.scalar(
+            sa.text("SELECT sql FROM sqlite_master WHERE name='events_no_delete'")
+        )
+        backup.exec_driver_sql("DROP TRIGGER IF EXISTS events_no_delete")
+        retiring.delete(backup, question_id)
+        if guard:
+            backup.exec_driver_sql(guard)
+
+    _scrub(database, erase, "participant_rows, events, questions", "The question is deleted")
+
+
+def _scrub(
+    database: Database, erase: Callable[[sa.Connection], None], tables: str, done: str
+) -> None:
     try:
-        for backup in database.own_backups():
-            with closing(sqlite3.connect(backup)) as connection, connection:
-                connection.execute("PRAGMA secure_delete=ON")
-                connection.executemany(
-                    "DELETE FROM participant_rows WHERE question_id = ? AND study = ?",
-                    [(question_id, study) for study in studies],
-                )
-        cleared = database.empty_log() if database.file else _rewrite_table(database)
+        for file in database.own_backups():
+            with sa.create_engine(sqlite_url(file), poolclass=sa.NullPool).begin() as backup:
+                backup.exec_driver_sql("PRAGMA secure_delete=ON")
+                backup.exec_driver_sql("BEGIN IMMEDIATE")
+                erase(backup)
+        cleared = database.empty_log() if database.file else _rewrite(database, tables)
         cause = "" if cleared else "another program is still reading it"
     except (OSError, sqlite3.Error, sa.exc.DBAPIError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
     if cause:
         raise InputError(
-            f"The rows are erased, but the database's files may still hold a copy: {cause}. "
+            f"{done}, but the database's files may still hold a copy: {cause}. "
             + (
                 "Closing every program that uses the database clears it."
                 if database.file
-                else "Have its administrator run VACUUM FULL participant_rows."
+                else f"Have its administrator run VACUUM FULL {tables}."
             )
         )
 
 
-def _rewrite_table(database: Database) -> bool:
+def _rewrite(database: Database, tables: str) -> bool:
     """Plain VACUUM only marks the space as free. Even FULL keeps what an open transaction sees."""
     with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         now = connection.scalar(sa.text("SELECT CAST(CAST(pg_current_xact_id() AS xid) AS text)"))
@@ -52,5 +76,5 @@ def _rewrite_table(database: Database) -> bool:
             if time.monotonic() > deadline:
                 return False
             time.sleep(0.05)
-        connection.exec_driver_sql("VACUUM FULL participant_rows")
+        connection.exec_driver_sql(f"VACUUM FULL {tables}")
     return True

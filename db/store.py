@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import sqlalchemy as sa
 
-from db import changes, record
+from db import changes, record, retiring
 from db.access import (
     CLASS,
     AccessError,
@@ -30,7 +30,7 @@ from db.connection import Database
 from db.errors import BrokenRecordError
 from db.events import Change, Kind, sha256
 from db.question import Question, advanced
-from db.scrubbing import scrub
+from db.scrubbing import scrub, scrub_question
 from db.tables import EventRow, MemberRow, ParticipantRows, QuestionRow
 from ppcore import jobs
 from ppcore.errors import InputError
@@ -43,6 +43,8 @@ from ppcore.reported.entries import MAX_LABEL, Entry, check_text
 from ppcore.reported.fields import Cells
 
 MOST_CLASS_ENTRIES = 1000
+LOCKED_STAYS = "This question cannot be deleted: it has a locked prior, which others may cite."
+_MOST_WORDS = 50
 
 
 class StaleEditError(InputError):
@@ -61,13 +63,16 @@ class Store:
         if isinstance(self._visitor, Local):
             check_text(self._visitor.name, "author", MAX_LABEL)
 
-    def titles(self, matching: str = "") -> dict[str, str]:
-        """Return by id the titles that hold some text, the latest changed first."""
+    def titles(self, matching: str = "", archived: bool | None = None) -> dict[str, str]:
+        """Return by id the titles that hold every word of some text, the latest changed first."""
+        title, words = sa.func.lower(QuestionRow.title), matching.lower().split()[:_MOST_WORDS]
         query = (
             sa.select(QuestionRow.id, QuestionRow.title)
-            .where(sa.func.lower(QuestionRow.title).contains(matching.lower(), autoescape=True))
+            .where(*(title.contains(word, autoescape=True) for word in words))
             .order_by(QuestionRow.changed_at.desc())
         )
+        if archived is not None:
+            query = query.where(retiring.is_archived() if archived else ~retiring.is_archived())
         with self._database.reading() as connection:
             query = query.where(visible_to(user_of(connection, self._visitor)))
             return {row.id: row.title for row in connection.execute(query)}
@@ -245,6 +250,31 @@ class Store:
         if erasing:
             scrub(self._database, seen.id, erasing)
         return after
+
+    def archive(self, question_id: str, archived: bool = True) -> None:
+        """Take a question off everybody's list, or put it back. Its record does not change."""
+        with self._database.writing() as connection:
+            self._allowed(connection, question_id, Role.OWNER)
+            retiring.set_archived(connection, question_id, archived)
+
+    def delete(self, seen: Question) -> None:
+        """Delete exactly the version `seen` for good, with its rows, members, links and fits."""
+        stored = sa.select(ParticipantRows.packed).where(ParticipantRows.question_id == seen.id)
+        with self._database.writing() as connection:
+            question = self._allowed(connection, seen.id, Role.OWNER)
+            if question.locks:
+                raise InputError(LOCKED_STAYS)
+            if question.version != seen.version:
+                raise StaleEditError(
+                    "The question has just changed, so nothing was deleted. Look at it again."
+                )
+            erased = connection.scalars(stored).all()
+            retiring.delete(connection, seen.id)
+        for packed in erased:
+            jobs.forget(packed)
+        for job in jobs.asked_with(question=seen.id):
+            job.delete()
+        scrub_question(self._database, seen.id)
 
     def _link(self, connection: sa.Connection, question_id: str) -> GuestLink:
         link = link_of(connection, self._visitor)
