@@ -6,10 +6,12 @@ from db.access import Role
 from ppcore.reported.entries import Entry
 from ui.forms import study_form, study_preview
 from ui.forms.draws_input import result_from_draws
-from ui.screens.add_study.data_import import data_import
+from ui.screens.add_study.data_import import data_import, unsaved_fit
+from ui.screens.add_study.second_outcome import LIKE
 from ui.screens.add_study.table_import import table_import
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import hinting
+from ui.widgets.kept import kept
 from ui.widgets.messages import md
 from ui.widgets.session import current_question, page_heading, store
 
@@ -25,15 +27,17 @@ measure = question.model.measure
 page_heading("Add a study", question)
 store().require(question.id, Role.EDITOR)
 draft = Draft(f"add:{question.id}")
-way = st.segmented_control(
+fit = unsaved_fit(question)
+way = kept(st.segmented_control)(
     "What do you have?",
     [REPORTED, TABLE, DATA, DRAWS],
-    default=DATA if "job" in st.query_params else REPORTED,
+    default=DATA if fit else TABLE if LIKE in st.query_params else REPORTED,
     wrap=True,
     required=True,
     key=draft.key("way"),
-    persist_state="session",
 )
+if fit and way != DATA:
+    st.caption(f"An MCMC fit that is not yet in the chain is under **{DATA}**.")
 if measure.compares and (positive := question.settings.positive):
     st.markdown(f"Enter it so that a value above {measure.null:g} means: **{md(positive)}**")
 
@@ -42,7 +46,7 @@ if way == TABLE:
         table_import(draft, question)
 elif way == DATA:
     with hinting():
-        data_import(draft, question)
+        data_import(draft, question, fit)
 else:
     inputs, preview = st.columns(2, gap="large")
     with inputs:
@@ -57,3 +61,4 @@ else:
             else:
                 entry = study_form.reported_entry(draft, measure)
         study_preview.preview_and_save(draft, question, about, entry)
+draft.discard_button("Clear the form")

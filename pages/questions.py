@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ui.screens.questions.question_list import example_cards, question_cards
+from ui.screens.questions.question_list import example_cards, listing
 from ui.widgets.bundles import bundle_upload
 from ui.widgets.session import page_file, store
 
@@ -14,7 +14,7 @@ st.write(
 )
 if st.button("Register a question", type="primary", icon=":material/add:"):
     st.switch_page(page_file("new_question"))
-question_cards(ids)
+listing()
 st.header("Real examples" if ids else "Or see a real chain first", anchor=False)
 example_cards()
 with st.expander("Open a bundle from another lab"):

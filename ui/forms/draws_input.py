@@ -25,6 +25,7 @@ from ui.charts.densities import draws_plot
 from ui.text.numbers import inflation_text, percent
 from ui.what_if import INFLATIONS
 from ui.widgets.inputs import IncompleteError, choice, with_sheet
+from ui.widgets.kept import kept, kept_files
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 
@@ -66,24 +67,26 @@ def _scales(measure: Measure) -> dict[str, bool]:
 
 
 def _upload(measure: Measure, key: str) -> Uploaded:
-    uploads = st.file_uploader(
+    uploads = kept_files(
         "Posterior draws",
         ["csv", "tsv", "txt", "nc", "xlsx", "xls", "ods"],
+        f"{key}:files",
         accept_multiple_files=True,
-        key=f"{key}:files",
         help="A column of draws, CSV files from Stan or brms (one for each chain, or all in one), "
         "or a NetCDF file from ArviZ.",
         max_upload_size=LIMITS.megabytes,
     )
     if not uploads:
         raise IncompleteError("Upload the draws from a Bayesian analysis.")
-    ids = tuple(upload.file_id for upload in uploads)
-    contents = [upload.getvalue() for upload in uploads]
+    ids = tuple(upload.id for upload in uploads)
+    contents = [upload.data for upload in uploads]
     files = with_sheet(partial(_files, ids, contents), f"{key}:sheet")
     for note in files.notes:
         st.warning(md(note), icon=":material/priority_high:")
     only = 0 if len(files.parameters) == 1 else None
-    name = st.selectbox("Which parameter is the effect?", files.parameters, only, key=f"{key}:name")
+    name = kept(st.selectbox)(
+        "Which parameter is the effect?", files.parameters, only, key=f"{key}:name"
+    )
     if name is None:
         raise IncompleteError("Choose the parameter that holds the effect.")
     draws, diagnostics, digest = _parameter(f"{ids}{id(files)}", name, files)
@@ -114,7 +117,7 @@ def _upload(measure: Measure, key: str) -> Uploaded:
 
 def _confirm(doubt: str, claim: str, key: str) -> None:
     st.warning(md(doubt), icon=":material/priority_high:")
-    if not st.checkbox(claim, key=key):
+    if not kept(st.checkbox)(claim, key=key):
         raise IncompleteError("Check the draws. If they are right, tick the box under the warning.")
 
 
@@ -136,7 +139,7 @@ def prior_from_draws(
     possible = IDENTITY
     if measure.scale is IDENTITY:
         possible = _POSSIBLE[
-            st.radio(
+            kept(st.radio)(
                 "Which values are possible?",
                 list(_POSSIBLE),
                 horizontal=True,
@@ -168,10 +171,10 @@ def prior_from_draws(
         ],
         hide_index=True,
     )
-    name = st.selectbox(
+    name = kept(st.selectbox)(
         "Curve to use", list(fits), list(fits).index(usable[0]), key=f"{key}:family:{usable[0]}"
     )
-    factor = st.select_slider(
+    factor = kept(st.select_slider)(
         "Inflation of the draws",
         INFLATIONS,
         format_func=inflation_text,
@@ -223,7 +226,7 @@ def result_from_draws(question: Question, key: str) -> dict[str, str]:
     uploaded = _upload(measure := question.model.measure, key)
     _check_new(uploaded, question, key)
     subject = "" if uploaded.as_displayed else f" on the {measure.analysis_noun}"
-    text = st.text_input(
+    text = kept(st.text_input)(
         f"Which prior{subject} produced these draws?",
         key=f"{key}:prior",
         placeholder="normal(0, 1), cauchy(0, 0.707) or flat",

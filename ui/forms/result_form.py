@@ -18,6 +18,7 @@ from ppcore.reported.means import STATISTICS
 from ppcore.reported.questions import prompts
 from ppcore.reported.text import parse_result
 from ui.forms.result_questions import answers_for, ask
+from ui.widgets.kept import kept
 
 _DESIGNS = {
     "Two separate groups": "independent",
@@ -50,11 +51,10 @@ class ResultForm:
         )
         self._others = others
         self._ask(asking, layouts)
-        if measure.compares and st.checkbox(
+        if measure.compares and kept(st.checkbox)(
             "Flip it: this study is scored the other way round",
             key=f"{key}:flip",
             help="For a scale on which lower is better, say. Type the numbers as printed.",
-            persist_state="session",
         ):
             self.typed["flip"] = "yes"
         if not self.blank:
@@ -64,9 +64,7 @@ class ResultForm:
                 self.blank += [f"an answer to “{waiting}”"] if waiting else []
 
     def _ask(self, question: str, layouts: dict[str, Callable[[], None]]) -> None:
-        chosen = st.selectbox(
-            question, list(layouts), key=f"{self._key}:form", persist_state="session"
-        )
+        chosen = kept(st.selectbox)(question, list(layouts), key=f"{self._key}:form")
         layouts[chosen]()
 
     def _layouts(self) -> dict[str, Callable[[], None]]:
@@ -105,23 +103,21 @@ class ResultForm:
     def _row(self, **labels: str | None) -> None:
         for (name, label), column in zip(labels.items(), st.columns(len(labels)), strict=True):
             default = "95" if name == "level" else ""
-            self.typed[name] = column.text_input(
+            self.typed[name] = kept(column.text_input)(
                 label or FIELDS[name].label,
                 default,
                 key=f"{self._key}:{name}:{label if name == 'estimate' else ''}",
-                persist_state="session",
             )
             if not self.typed[name].strip():
                 self.blank.append(label or FIELDS[name].label)
 
     def _pick(self, label: str, options: list[str], index: int | None = 0) -> str:
-        picked = st.radio(
+        picked = kept(st.radio)(
             label,
             options,
             index,
             key=f"{self._key}:{label}:{len(options)}",
             horizontal=True,
-            persist_state="session",
         )
         if picked is None:
             self.blank.append(label)
@@ -141,10 +137,9 @@ class ResultForm:
         self._clusters()
 
     def _clusters(self) -> None:
-        if st.checkbox(
+        if kept(st.checkbox)(
             "Whole clusters were assigned, such as schools or clinics",
             key=f"{self._key}:clustered",
-            persist_state="session",
         ):
             self._row(icc="Intraclass correlation (ICC)", cluster_size=None)
 
@@ -249,7 +244,7 @@ class ResultForm:
             self._context(stated, self._design())
 
     def _other(self) -> None:
-        label = st.selectbox("Which measure?", list(self._others), key=f"{self._key}:measure")
+        label = kept(st.selectbox)("Which measure?", list(self._others), key=f"{self._key}:measure")
         self.measure = MEASURES[self._others[label]]
         self.typed["convert_from"] = self.measure.name
         self._key += label

@@ -7,13 +7,14 @@ from ppcore.measures import MEASURES, Measure
 from ppcore.reported.converting import convert_result
 from ppcore.reported.fields import FIELDS, Cells
 from ppcore.reported.questions import OpenQuestionError, Prompt, prompts
+from ui.widgets.kept import kept
 from ui.widgets.messages import md
 
 
 def ask(prompt: Prompt, key: str, usual: str | None = None) -> str | None:
     """Return the cell that the chosen answer stands for. Only a `usual` one is chosen at first."""
     index = [*prompt.answers.values()].index(usual) if usual else None
-    picked = st.radio(prompt.text, list(prompt.answers), index, key=key, persist_state="session")
+    picked = kept(st.radio)(prompt.text, list(prompt.answers), index, key=key)
     return prompt.answers.get(picked or "")
 
 

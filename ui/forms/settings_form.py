@@ -1,11 +1,11 @@
 """The form that registers a question, and later changes its settings."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import streamlit as st
 
 from db.changes import Settings
+from db.question import Question
 from ppcore.chain import replay
 from ppcore.distributions.families import PRIORS
 from ppcore.distributions.notation import parse
@@ -17,7 +17,7 @@ from ppcore.models.interface import Rule
 from ppcore.models.model import Model
 from ppcore.models.rules import RULES, default_rule
 from ppcore.models.study import PUBLISHED, check_inflation
-from ppcore.reported.entries import MAX_LABEL, Entry
+from ppcore.reported.entries import MAX_LABEL
 from ui.charts.densities import prior_plot
 from ui.forms.draws_input import prior_from_draws
 from ui.text import terms, wording
@@ -26,6 +26,7 @@ from ui.text.chain_text import model_line
 from ui.text.numbers import inflation_text
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, hinting, number_input
+from ui.widgets.kept import kept
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 
@@ -39,18 +40,25 @@ _SAVED, _DEFAULT, _RANGE, _DRAWS, _TYPED = (
 
 
 class SettingsForm:
-    """Draws the form. `model` is None until the prior is complete."""
+    """Draws the form. `model` is None until the prior is complete.
+
+    It changes the settings of the question `saved`, or registers one whose studies are `like`
+    another's.
+    """
 
     def __init__(
-        self, draft: Draft, saved: Settings | None = None, entries: Sequence[Entry] = ()
+        self, draft: Draft, saved: Question | None = None, like: Settings | None = None
     ) -> None:
-        self._entries = entries
-        self._key, self._saved = draft.key, saved
+        self._entries = saved.entries if saved else []
+        self._key, self._saved, self._like = draft.key, saved.settings if saved else None, like
+        self._measure_is_fixed = bool(saved and (saved.studies or saved.locks))
         self.model: Model | None = None
         self._prior_source = ""
         about, prior = st.columns(2, gap="large")
         with about:
             measure = self._about()
+        if self._saved and measure != self._saved.model.measure:
+            self._saved = None  # its priors are on another scale
         with prior, hinting():
             st.subheader("What is known before the first study", anchor=False)
             if measure is None:
@@ -75,9 +83,9 @@ class SettingsForm:
         )
 
     def _about(self) -> Measure | None:
-        key, saved = self._key, self._saved
+        key, saved, usual = self._key, self._saved, self._saved or self._like
         st.subheader("The question", anchor=False)
-        title = st.text_input(
+        title = kept(st.text_input)(
             "Title",
             saved.title if saved else "",
             MAX_LABEL,
@@ -85,11 +93,11 @@ class SettingsForm:
             placeholder="Does a night's sleep improve recall?",
         )
         measure = saved.model.measure if saved else None
-        if measure is None:
-            name = st.selectbox(
+        if not self._measure_is_fixed:
+            name = kept(st.selectbox)(
                 "How is the effect measured?",
                 list(MEASURES),
-                None,
+                list(MEASURES).index(measure.name) if measure else None,
                 lambda name: MEASURES[name].label,
                 key("measure"),
             )
@@ -97,7 +105,7 @@ class SettingsForm:
         if measure:
             st.caption(measure.meaning)
         compares = measure is None or measure.compares
-        positive = st.text_input(
+        positive = kept(st.text_input)(
             "What does a positive effect mean?" if compares else "What is counted?",
             saved.positive if saved else "",
             MAX_LABEL,
@@ -105,16 +113,16 @@ class SettingsForm:
             placeholder="better recall after sleep" if compares else "patients who relapse",
             help="Every study must be entered this way round. For a ratio, positive means above 1.",
         )
-        inclusion = st.text_area(
+        inclusion = kept(st.text_area)(
             "Which studies belong here?",
-            saved.inclusion if saved else "",
+            usual.inclusion if usual else "",
             key=key("inclusion"),
             placeholder="Every randomised experiment in adults, whatever its result.",
             help="A rule written now shows later that studies were not picked by their results.",
         )
-        self._publication = saved.publication if saved else PUBLISHED
+        self._publication = usual.publication if usual else PUBLISHED
         if measure and default_rule(measure).adjusts:
-            self._publication = st.selectbox(
+            self._publication = kept(st.selectbox)(
                 "Where will the studies come from?",
                 list(ORIGINS),
                 list(ORIGINS).index(self._publication),
@@ -152,11 +160,11 @@ class SettingsForm:
     def _expert_options(self, measure: Measure, saved: Model | None) -> tuple[Rule, str, float]:
         rules = [name for name, rule in RULES.items() if rule.suits(measure)]
         usual = rules.index((saved.rule if saved else default_rule(measure)).name)
-        name = st.selectbox(
+        name = kept(st.selectbox)(
             terms.RULE, rules, usual, lambda n: RULES[n].label, self._key(f"rule:{measure.name}")
         )
         st.caption((rule := RULES[name]).meaning)
-        tau_text = st.text_input(
+        tau_text = kept(st.text_input)(
             "Prior for the between-study SD (τ)",
             key=self._key("tau"),
             disabled=not rule.uses_tau_prior,
@@ -166,7 +174,7 @@ class SettingsForm:
                 f"{', '.join(each.signature() for each in TAU_PRIORS)}."
             ),
         )
-        inflation = st.number_input(
+        inflation = kept(st.number_input)(
             terms.INFLATION,
             value=float(saved.inflation if saved else 1),
             step=0.5,
@@ -178,10 +186,10 @@ class SettingsForm:
     def _starting_prior(self, measure: Measure) -> Model:
         key = self._key
         ways = [*([_SAVED] if self._saved else []), _DEFAULT, _RANGE, _DRAWS, _TYPED]
-        way = st.selectbox(
+        way = kept(st.selectbox)(
             terms.STARTING_PRIOR,
             ways,
-            key=key("way"),
+            key=key(f"way:{len(ways)}"),
             help="What the first study builds on. It must not come from any study that you will "
             "add.",
         )
@@ -222,7 +230,7 @@ class SettingsForm:
             text = str(family)
         else:
             names = ", ".join(prior.signature() for prior in PRIORS)
-            text = st.text_input(
+            text = kept(st.text_input)(
                 f"Prior for the {measure.analysis_noun}",
                 key=key("prior"),
                 placeholder="normal(0, 1)",

@@ -14,6 +14,7 @@ from ui.text import structure
 from ui.text.numbers import first_few
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, choice
+from ui.widgets.kept import kept_grid
 from ui.widgets.messages import md
 
 
@@ -27,7 +28,7 @@ def with_moderators_filled(
             continue
         st.markdown(md(f"The chain uses “{name}” as a moderator. Fill it in for these studies."))
         labels = [filled[k].label for k in lacking]
-        typed = st.data_editor(
+        typed = kept_grid(
             pd.DataFrame({"Study": labels, "Value": ""}),
             hide_index=True,
             disabled=["Study"],

@@ -1,7 +1,6 @@
 """The form for one study."""
 
 from dataclasses import replace
-from typing import Literal
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -22,6 +21,7 @@ from ui.text.adjustment import ORIGINS
 from ui.text.history import lock_names
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, choice, number_input, whole_input
+from ui.widgets.kept import kept
 from ui.widgets.messages import md
 
 UNNAMED = "This study"
@@ -34,32 +34,28 @@ class About:
 
     def __init__(self, draft: Draft, question: Question, saved: Entry | None = None) -> None:
         key, old = draft.key, saved or Entry(UNNAMED, ({},))
-        kept: Literal["session"] | None = None if saved else "session"  # a correction starts afresh
         left, right = st.columns([3, 1])
-        self.label = left.text_input(
+        self.label = kept(left.text_input)(
             "Label",
             old.label if saved else "",
             MAX_LABEL,
             key("label"),
-            persist_state=kept,
             placeholder="First author and year",
         ).strip()
-        self.year = right.number_input(
-            "Year", value=old.year, step=1, key=key("year"), persist_state=kept
-        )
+        self.year = kept(right.number_input)("Year", value=old.year, step=1, key=key("year"))
         self._needed = [each.name for each in question.model.moderators]
         used = [
             name for name in (*self._needed, question.model.clusters) if name and name not in _OWN
         ]
-        self.characteristics = {name: _characteristic(draft, old, name, kept) for name in used}
+        self.characteristics = {name: _characteristic(draft, old, name) for name in used}
         with st.expander("Source, notes and tags"):
-            self.source = st.text_input(
-                "Source or DOI", old.source, key=key("source"), persist_state=kept
+            self.source = kept(st.text_input)(
+                "Source or DOI", old.source, key=key("source")
             ).strip()
             self.publication = old.publication
             if default_rule(question.model.measure).adjusts:
                 origins = ORIGINS if saved else {"": "As usual for such a study"} | ORIGINS
-                self.publication = st.selectbox(
+                self.publication = kept(st.selectbox)(
                     terms.PUBLICATION,
                     list(origins),
                     list(origins).index(old.publication),
@@ -68,17 +64,13 @@ class About:
                     f"{terms.MEANINGS[terms.PUBLICATION]} Participant data start as unpublished, a "
                     f"study that names a lock as preregistered, and any other as "
                     f"{question.settings.publication}.",
-                    persist_state=kept,
                 )
-            self.notes = st.text_area(
-                "Notes", old.notes, key=key("notes"), persist_state=kept
-            ).strip()
+            self.notes = kept(st.text_area)("Notes", old.notes, key=key("notes")).strip()
             self.tags = split_tags(
-                st.text_input(
+                kept(st.text_input)(
                     "Tags",
                     ", ".join(old.tags),
                     key=key("tags"),
-                    persist_state=kept,
                     placeholder="online, children",
                 )
             )
@@ -87,15 +79,14 @@ class About:
             )
             for name in dict.fromkeys(known):
                 if plain(name) not in map(plain, self.characteristics):
-                    self.characteristics[name] = _characteristic(draft, old, name, kept)
+                    self.characteristics[name] = _characteristic(draft, old, name)
             first, second = st.columns(2)
-            name = first.text_input(
+            name = kept(first.text_input)(
                 "Another characteristic",
                 key=key("new name"),
-                persist_state=kept,
                 placeholder="lab, dose, setting",
             ).strip()
-            value = second.text_input("Its value", key=key("new value"), persist_state=kept).strip()
+            value = kept(second.text_input)("Its value", key=key("new value")).strip()
             self._unnamed = bool(value and not name)
             self.characteristics |= {name: value} if name and value else {}
 
@@ -123,12 +114,12 @@ class About:
         return entry
 
 
-def _characteristic(draft: Draft, saved: Entry, name: str, kept: Literal["session"] | None) -> str:
+def _characteristic(draft: Draft, saved: Entry, name: str) -> str:
     text = next(
         (text for own, text in saved.characteristics.items() if plain(own) == plain(name)), ""
     )
     box = st.text_area if "\n" in text else st.text_input
-    return box(md(name), text, key=draft.key(f"about:{name}"), persist_state=kept).strip()
+    return kept(box)(md(name), text, key=draft.key(f"about:{name}")).strip()
 
 
 def reported_entry(draft: Draft, measure: Measure) -> Entry:
@@ -141,10 +132,9 @@ def reported_entry(draft: Draft, measure: Measure) -> Entry:
             10,
             1,
             draft.key("count"),
-            kept="session",
             help="Results that share participants must count as one study, or they count twice.",
         )
-    exact = _exact(draft, measure, True, options, "session")
+    exact = _exact(draft, measure, True, options)
     forms = []
     for number in range(count):
         with forms_here.container(border=count > 1):
@@ -188,7 +178,7 @@ def corrected_entry(draft: Draft, saved: Entry, measure: Measure) -> Entry:
         ]
         for start in range(0, len(editable), 3):
             for name, column in zip(editable[start : start + 3], st.columns(3), strict=False):
-                typed[name] = column.text_input(
+                typed[name] = kept(column.text_input)(
                     FIELDS[name].label, cells[name], key=draft.key(f"{number}:{name}")
                 )
         if typed != cells:
@@ -210,21 +200,14 @@ def corrected_entry(draft: Draft, saved: Entry, measure: Measure) -> Entry:
     return replace(saved, results=tuple(results), exact=exact, sample_correlation=correlation)
 
 
-def _exact(
-    draft: Draft,
-    measure: Measure,
-    value: bool,
-    place: DeltaGenerator,
-    kept: Literal["session"] | None = None,
-) -> bool:
+def _exact(draft: Draft, measure: Measure, value: bool, place: DeltaGenerator) -> bool:
     if measure.name not in _COUNTED:
         return value
-    return not place.checkbox(
+    return not kept(place.checkbox)(
         "Use the classical normal approximation for counts",
         not value,
         draft.key("classical"),
         "By default counts use their exact likelihood, which needs no correction for zeros.",
-        persist_state=kept,
     )
 
 
@@ -243,10 +226,10 @@ def planned_with(draft: Draft, question: Question, study: StoredStudy | None = N
         return None
     names = {0: "No"} | {lock: f"Yes. {name}" for lock, name in locks.items()}
     usual = list(names).index(study.entry.lock or 0) if study else 0
-    picked = st.selectbox(
+    picked = kept(st.selectbox)(
         "Was it planned with a locked prior?",
         list(names),
-        None if question.waiting_lock and not study else usual,
+        None if question.unused_locks and not study else usual,
         names.__getitem__,
         draft.key("lock"),
         width=420,

@@ -20,6 +20,7 @@ from ui.text.numbers import all_shown, first_few, shown_alone
 from ui.what_if import chain_of, chain_with
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError
+from ui.widgets.kept import kept
 from ui.widgets.messages import md
 from ui.widgets.pictures import draw
 from ui.widgets.session import store
@@ -98,7 +99,7 @@ def duplicates_confirmed(draft: Draft, question: Question, entries: Sequence[Ent
     st.warning(
         "\n\n".join(["**This may count a study twice.**", *lines]), icon=":material/content_copy:"
     )
-    if not st.checkbox(
+    if not kept(st.checkbox)(
         "These are different studies, with different participants",
         key=draft.key(f"different:{hash(tuple(found))}"),
     ):

@@ -1,11 +1,29 @@
 """Widgets whose only memory is the page's address, so that a link reproduces the view."""
 
+import secrets
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import streamlit as st
 
+from ui.serving import ROOT
 from ui.widgets.inputs import hinting
+
+_SCROLL = "scroll to the section"
+
+
+def _run(script: str) -> None:
+    """Run our own JavaScript in the page, taking up no room."""
+    st.html(f'<div class="script"></div><script>{script}</script>', unsafe_allow_javascript=True)
+
+
+def mend_navigation() -> None:
+    _run((ROOT / "ui" / "navigation.js").read_text(encoding="utf-8"))
+
+
+def scroll_to_next_section() -> None:
+    """Bring the tabs of the page that opens next to the top of the window."""
+    st.session_state[_SCROLL] = True
 
 
 def addressed[T](
@@ -37,3 +55,9 @@ def sections[*Ts](views: Mapping[str, Callable[[*Ts], None]], *subjects: *Ts) ->
         if tab.open:
             with tab, hinting():
                 view(*subjects)
+    if st.session_state.pop(_SCROLL, False):
+        # The comment makes each request a new script. The wait lets the pictures take their room.
+        _run(
+            f"/* {secrets.token_hex(4)} */ for (const wait of [0, 400]) setTimeout(() => document"
+            ".querySelector('.stTabs')?.scrollIntoView({behavior: 'smooth'}), wait)"
+        )

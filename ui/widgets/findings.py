@@ -8,6 +8,7 @@ from db.question import Question
 from ppcore.chain import Chain
 from ppcore.checks.findings import Finding, Severity, findings, headline_findings
 from ui.what_if import is_what_if, with_excluded
+from ui.widgets.address import scroll_to_next_section
 from ui.widgets.messages import md
 from ui.widgets.session import open_page
 from ui.widgets.structure_choice import OPEN
@@ -61,8 +62,10 @@ def show_findings(question: Question, found: list[Finding], links: bool = True) 
                 icon=":material/arrow_forward:",
                 icon_position="right",
             ):
-                page = "checks" if finding.kind in _PLACES else "chain"
-                open_page(page, question, **address | _PLACES.get(finding.kind, {OPEN: "1"}))
+                if finding.kind not in _PLACES:
+                    open_page("chain", question, **address | {OPEN: "1"})
+                scroll_to_next_section()
+                open_page("checks", question, **address | _PLACES[finding.kind])
 
 
 def findings_beside_headline(question: Question, chain: Chain, links: bool = True) -> None:

@@ -10,6 +10,7 @@ import streamlit as st
 from ppcore.errors import InputError
 from ppcore.reported.numbers import DecimalMark, number_from
 from ppcore.tables.sheets import SeveralSheetsError
+from ui.widgets.kept import kept
 from ui.widgets.messages import explaining, md
 
 DECIMAL_MARKS: dict[str, DecimalMark] = {
@@ -38,10 +39,10 @@ def number_input(
     key: str,
     value: str = "",
     help: str | None = None,
-    kept: Literal["session"] | None = None,
+    persist: Literal["session"] | None = None,
 ) -> float | None:
     """A number in any usual spelling, or None while the box is empty."""
-    text = st.text_input(label, value, key=key, help=help, persist_state=kept)
+    text = kept(st.text_input)(label, value, key=key, help=help, persist_state=persist)
     try:
         return number_from(text) if text.strip() else None
     except InputError as error:
@@ -55,7 +56,7 @@ def whole_input(
     value: int,
     key: str | None = None,
     step: int = 1,
-    kept: Literal["session"] | None = None,
+    persist: Literal["session"] | None = None,
     **options: Any,
 ) -> int:
     """A whole number within limits.
@@ -63,7 +64,9 @@ def whole_input(
     The limits are checked here, never by the box: a box that refuses a number goes on showing it,
     while the page goes on using the last one.
     """
-    number = st.number_input(label, value=value, step=step, key=key, persist_state=kept, **options)
+    number = kept(st.number_input)(
+        label, value=value, step=step, key=key, persist_state=persist, **options
+    )
     if not low <= number <= high:
         raise InputError(f"{label} must be from {low:,} to {high:,}; got {number:,}.")
     return int(number)
@@ -71,7 +74,7 @@ def whole_input(
 
 def choice[T](label: str, options: Mapping[str, T], key: str, help: str | None = None) -> T:
     """A choice that has no safe default, so nothing goes on until it is made."""
-    picked = st.radio(label, list(options), index=None, key=key, help=help, horizontal=True)
+    picked = kept(st.radio)(label, list(options), index=None, key=key, help=help, horizontal=True)
     if picked is None:
         raise IncompleteError(f"Next, answer: {label}")
     return options[picked]
@@ -82,6 +85,6 @@ def with_sheet[T](read: Callable[[str | None], T], key: str) -> T:
     try:
         return read(None)
     except SeveralSheetsError as several:
-        if (name := st.selectbox("Which sheet?", several.names, None, key=key)) is None:
+        if (name := kept(st.selectbox)("Which sheet?", several.names, None, key=key)) is None:
             raise IncompleteError("Choose the sheet to read.") from None
         return read(name)

@@ -9,11 +9,13 @@ import streamlit as st
 from db.access import REVIEW, AccessError, Guest, Role, SignedIn, Visitor, local_visitor
 from db.accounts import Accounts
 from db.bundle import UNSTORED
+from db.events import sha256
 from db.question import Question
 from db.sharing import Sharing
 from db.store import Store
 from ppcore.errors import InputError
 from ui.serving import COOKIE, ROOT, database, needs_sign_in
+from ui.serving.browser_mark import BROWSER_COOKIE
 from ui.widgets.messages import md, show_error
 
 
@@ -38,6 +40,21 @@ def visitor_id() -> str:
         return user.id if (user := accounts().user(who)) else "local"
     except AccessError:
         return "strangers"
+
+
+def typist() -> str:
+    """Name whose drafts these are: one visitor's, in one browser.
+
+    A class shares its link and may share a computer, so a guest's drafts are one tab's alone.
+    """
+    mark = st.context.cookies.to_dict().get(BROWSER_COOKIE) or secrets.token_hex(16)
+    browser = st.session_state.setdefault("browser", mark)
+    if isinstance(who := visitor(), Guest):
+        tab = st.session_state.setdefault("tab", st.query_params.get("tab") or secrets.token_hex(4))
+        if st.query_params.get("tab") != tab:
+            st.query_params["tab"] = tab
+        return sha256(repr((browser, who.key, tab)))
+    return sha256(repr((browser, visitor_id())))
 
 
 def store() -> Store:
@@ -67,7 +84,9 @@ def current_question(past: bool = False) -> Question:
     if isinstance(visitor(), Guest):
         return store().question(shares().own_link().question_id)
     question_id = st.query_params.get("q") or st.session_state.get("question")
-    question_id = question_id or next(iter(store().titles()), None)
+    question_id = question_id or next(
+        iter(store().titles(archived=False) or store().titles()), None
+    )
     version = st.query_params.get("version", "") if past else ""
     try:
         if question_id is None:

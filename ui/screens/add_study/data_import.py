@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from db.question import Question
-from ppcore.jobs import Job
+from ppcore.jobs import Job, asked_with
 from ppcore.participants.analysis import Analysis
 from ppcore.participants.entries import entries_of
 from ppcore.participants.outcome import Outcome
@@ -13,21 +13,28 @@ from ppcore.participants.recipe import Recipe
 from ppcore.participants.rows import Rows
 from ui.forms import study_form, study_preview
 from ui.forms.structure_questions import clusters_answered, with_moderators_filled
-from ui.screens.add_study.data_reading import from_upload
+from ui.screens.add_study.data_reading import UPLOAD, from_upload
 from ui.text.numbers import counted
 from ui.widgets import fits, job_progress, mcmc_view
 from ui.widgets.draft import Draft
+from ui.widgets.kept import forget_files, kept
 from ui.widgets.messages import explaining, md
 from ui.widgets.session import store, visitor_id
 
 
-def data_import(draft: Draft, question: Question) -> None:
-    """An MCMC job named in the address takes the place of the upload, which a reload would lose."""
-    job = job_progress.job_in_address(lambda request: request.get("question") == question.id)
+def unsaved_fit(question: Question) -> Job | None:
+    """Return the MCMC fit that the address names, or else the visitor's own for this question."""
+    named = job_progress.job_in_address(lambda request: request.get("question") == question.id)
+    return named or next(iter(asked_with(question=question.id, owner=visitor_id())), None)
+
+
+def data_import(draft: Draft, question: Question, job: Job | None) -> None:
+    """An MCMC job takes the place of the upload, until it is saved or given up."""
     if job:
         studies, recipe = job.studies(), Recipe.from_json(job.request()["recipe"])
         if st.button("Start again with another file", icon=":material/undo:"):
             job.delete()
+            forget_files(draft.key(UPLOAD))
             st.rerun()
     else:
         studies, _, recipe, _ = from_upload(draft, question)
@@ -91,8 +98,8 @@ def _save(
             study_preview.show_preview(question, entry, clusters)
     named = [about.describe(entries[0])] if about else entries
     allowed = study_preview.duplicates_confirmed(draft, question, named)
-    remember = recipe == question.recipe or st.checkbox(
-        "Keep this recipe for the question's next file", True
+    remember = recipe == question.recipe or kept(st.checkbox)(
+        "Keep this recipe for the question's next file", True, draft.key("remember")
     )
     if remember and recipe.left_out:
         columns = ", ".join(recipe.left_out)

@@ -19,8 +19,10 @@ from ui.screens.add_study.recipe_form import RecipeForm
 from ui.text.numbers import counted, first_few
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, with_sheet
+from ui.widgets.kept import kept, kept_files
 from ui.widgets.messages import md
 
+UPLOAD = "data"
 _ENDINGS = ["csv", "tsv", "txt", "xlsx", "xls", "ods", "sav", "zsav", "dta", "json"]
 _USE, _CHANGE, _AFRESH = "Use it", "Change it", "Start afresh"
 _HEADERS = {"The first row is data too": False, "The first row names the columns": True}
@@ -45,11 +47,11 @@ def _misfit(source: str, recipe: str, _dataset: Dataset, _recipe: Recipe) -> str
 
 
 def from_upload(draft: Draft, question: Question) -> Prepared:
-    uploads = st.file_uploader(
+    uploads = kept_files(
         "A file with a row for each participant or trial",
         _ENDINGS,
+        draft.key(UPLOAD),
         accept_multiple_files=True,
-        key=draft.key("data"),
         help="CSV, Excel, SPSS, Stata, a Qualtrics export, or a batch of jsPsych files.",
         max_upload_size=LIMITS.megabytes,
     )
@@ -58,9 +60,9 @@ def from_upload(draft: Draft, question: Question) -> Prepared:
             "Upload the study's data. Only the columns that you use are stored, without "
             "identifiers."
         )
-    ids = tuple(each.file_id for each in uploads)
+    ids = tuple(each.id for each in uploads)
     key = draft.key(f"recipe:{ids[0]}")
-    dataset = _opened(ids, [(each.name, each.getvalue()) for each in uploads], key)
+    dataset = _opened(ids, [(each.name, each.data) for each in uploads], key)
     source = f"{ids}{id(dataset)}"
     recipe = _recipe(dataset, question, source, f"{key}:{hash(tuple(dataset.columns))}")
     while True:
@@ -98,7 +100,7 @@ def _answer[T](asked: InputError, answers: Mapping[str, T], key: str) -> T:
     """Nothing goes on until the user answers, and the answer stays on show to be changed."""
     with st.container(border=True):
         st.markdown("\n\n".join(map(md, first_few(str(asked).splitlines(), 8))))
-        picked = st.radio("Which is right?", list(answers), None, md, key)
+        picked = kept(st.radio)("Which is right?", list(answers), None, md, key)
     if picked is None:
         raise IncompleteError("Answer the question above to go on.")
     return answers[picked]
@@ -121,7 +123,7 @@ def _recipe(dataset: Dataset, question: Question, source: str, key: str) -> Reci
                         "picked particular people, so it is no part of the recipe."
                     )
                 )
-            way = st.radio(
+            way = kept(st.radio)(
                 "The saved recipe",
                 [_USE, _CHANGE, _AFRESH],
                 key=f"{key}:way",

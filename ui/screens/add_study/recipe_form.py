@@ -9,6 +9,7 @@ from ppcore.participants.dataset import Dataset, folded
 from ppcore.participants.people import likely_participant
 from ppcore.participants.recipe import Factor, Filter, Recipe
 from ui.widgets.inputs import DECIMAL_MARKS, IncompleteError, number_input
+from ui.widgets.kept import kept
 from ui.widgets.messages import md
 
 _FAMILIES = {
@@ -67,7 +68,9 @@ class RecipeForm:
     ) -> str:
         saved = self._spelt(saved, options)
         index = options.index(saved) if saved in options else None
-        picked = st.selectbox(label, options, index, self._named, f"{self._key}:{label}", help)
+        picked = kept(st.selectbox)(
+            label, options, index, self._named, f"{self._key}:{label}", help
+        )
         if needed and picked is None:
             self._lacking.append(label)
         return picked or ""
@@ -84,7 +87,7 @@ class RecipeForm:
         known = [each for each in known if new or each in options]
         options = list(dict.fromkeys([*options, *known]))
         return tuple(
-            st.multiselect(
+            kept(st.multiselect)(
                 label,
                 options,
                 known,
@@ -126,7 +129,7 @@ class RecipeForm:
         )
         if not names:
             self._lacking.append("Outcome")
-        family = st.radio(
+        family = kept(st.radio)(
             "The outcome is",
             list(_FAMILIES),
             list(_FAMILIES).index(saved.family),
@@ -135,7 +138,7 @@ class RecipeForm:
         )
         parts: dict[str, object] = {"outcome": names, "family": family}
         if family == "normal":
-            parts["log"] = st.checkbox("Take its logarithm", saved.log, f"{self._key}:log")
+            parts["log"] = kept(st.checkbox)("Take its logarithm", saved.log, f"{self._key}:log")
             parts["reverse"] = (
                 self._several("Reverse-coded items", names, saved.reverse)
                 if names[1:] or saved.reverse
@@ -221,7 +224,7 @@ class RecipeForm:
         same = (
             self._dataset.several_files
             and not (alone or restart)
-            and st.checkbox(
+            and kept(st.checkbox)(
                 "One id in several files is one person", saved.same_ids, f"{self._key}:same"
             )
         )
@@ -271,7 +274,7 @@ class RecipeForm:
         usual = (
             listed.comparison if listed else "between" if saved and "between" in hows else hows[0]
         )
-        how = st.selectbox(
+        how = kept(st.selectbox)(
             md(name), hows, hows.index(usual), _KEEPING.__getitem__, f"{self._key}:how:{name}"
         )
         if how != "between":
@@ -281,12 +284,12 @@ class RecipeForm:
         limits, filters = {each.comparison[0]: each for each in saved}, []
         with st.container(horizontal=True):
             for sign, word in ((">", "At least"), ("<", "At most")):
-                kept = limits.get(sign, Filter(name, f"{sign}=", ("",)))
-                word = _STRICTLY.get(kept.comparison, word)
-                if text := st.text_input(
-                    word, kept.values[0], key=f"{self._key}:{sign}:{name}"
+                limit = limits.get(sign, Filter(name, f"{sign}=", ("",)))
+                word = _STRICTLY.get(limit.comparison, word)
+                if text := kept(st.text_input)(
+                    word, limit.values[0], key=f"{self._key}:{sign}:{name}"
                 ).strip():
-                    filters.append(kept._replace(values=(text,)))
+                    filters.append(limit._replace(values=(text,)))
         return filters
 
     def _rows(self) -> dict[str, object]:
@@ -349,8 +352,8 @@ class RecipeForm:
             )
             or "",
             "flip": self._measure.compares
-            and st.checkbox("Flip the direction of the effect", saved.flip, f"{key}:flip"),
-            "convert": st.checkbox(
+            and kept(st.checkbox)("Flip the direction of the effect", saved.flip, f"{key}:flip"),
+            "convert": kept(st.checkbox)(
                 "Convert to the question's measure",
                 saved.convert,
                 f"{key}:convert",

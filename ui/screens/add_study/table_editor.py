@@ -1,15 +1,12 @@
-"""A table on its way in: the upload, what its columns hold, and corrections to its cells.
-
-Streamlit forgets a widget that a run does not draw, so each of these keeps its own state.
-"""
+"""A table on its way in: the upload, what its columns hold, and corrections to its cells."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from db.question import Question
 from ppcore.errors import InputError
 from ppcore.measures import Measure
 from ppcore.reported.fields import FIELDS, RESULT_FIELDS
@@ -17,8 +14,10 @@ from ppcore.tables import export
 from ppcore.tables.options import CHARACTERISTIC, Options, columns_of
 from ppcore.tables.sheets import Sheet
 from ppcore.tables.studies import LIMITS, open_table
+from ui.screens.add_study.second_outcome import copied_table
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, download_button, with_sheet
+from ui.widgets.kept import kept, kept_files, kept_grid
 from ui.widgets.messages import md
 
 _FIELDS = {f"{field.label} [{name}]": name for name, field in FIELDS.items()}
@@ -26,67 +25,52 @@ _MEANINGS = {"(kept as a characteristic)": CHARACTERISTIC, "(left out)": None} |
 _WRITTEN_BY_US = ("parts", "exported_estimate", "curve", "typed")
 _ADDABLE = [name for name in dict.fromkeys([*RESULT_FIELDS, *FIELDS]) if name not in _WRITTEN_BY_US]
 _USE = "Add?"
-_UPLOAD = "uploaded table"
 
 
-def uploaded_sheet(draft: Draft, measure: Measure) -> Sheet:
+def uploaded_sheet(draft: Draft, question: Question) -> tuple[Sheet, bool]:
+    """Return the table, and whether it is a copy of studies whose results are still to type."""
+    measure = question.model.measure
     left, right = st.columns(2, gap="large")
     with left:
-        data = _upload(draft)
+        files = kept_files(
+            "A file with one row for each study or arm",
+            ["csv", "tsv", "txt", "xlsx", "xls", "ods"],
+            draft.key("file"),
+            max_upload_size=LIMITS.megabytes,
+        )
+        data = files[0].data if files else None
         download_button(
             "Download a template",
             lambda: export.as_excel(export.template(measure)),
             f"template-{measure.name}.xlsx",
             type="tertiary",
         )
-    pasted = right.text_area(
+    pasted = kept(right.text_area)(
         "Or paste cells from a spreadsheet, with their column names",
         key=draft.key("pasted"),
         disabled=data is not None,
-        persist_state="session",
     )
-    if data is None and not pasted.strip():
+    if data is None and pasted.strip():
+        data = pasted.encode()
+    if copy := copied_table(draft, question, disabled=data is not None):
+        return open_table(copy), True
+    if data is None:
         raise IncompleteError(
             "Upload or paste a table. Rows can report their results in different forms, and "
             "exports from RevMan, Covidence and CMA can come as they are."
         )
-    read = partial(open_table, pasted.encode() if data is None else data)
-    return with_sheet(read, draft.key("sheet"))
-
-
-def _upload(draft: Draft) -> bytes | None:
-    """Return the file, which stays in use after a visit to another page."""
-    forget = partial(st.session_state.pop, _UPLOAD, None)
-    upload = st.file_uploader(
-        "A file with one row for each study or arm",
-        ["csv", "tsv", "txt", "xlsx", "xls", "ods"],
-        key=draft.key("file"),
-        max_upload_size=LIMITS.megabytes,
-        on_change=forget,
-    )
-    if upload:
-        st.session_state[_UPLOAD] = draft.token, upload.name, upload.getvalue()
-    token, name, data = st.session_state.get(_UPLOAD, (None, "", None))
-    if token != draft.token:
-        forget()
-        return None
-    if not upload:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(md(f"Still reading {name}."))
-            st.button("Remove it", on_click=forget, key=draft.key("remove"))
-    return data
+    return with_sheet(partial(open_table, data), draft.key("sheet")), False
 
 
 def with_columns_told(sheet: Sheet, measure: Measure, options: Options, key: str) -> Options:
     """Show what each column is read as, and let the user change it."""
     if groups := columns_of(sheet, options, measure).groups:
-        treatment = st.selectbox(
+        treatment = kept(st.selectbox)(
             "The columns describe two groups. Which is the treatment?",
             groups,
             None,
             key=f"{key}:treatment",
             placeholder="Choose, unless the table has its own estimates",
-            persist_state="session",
         )
         options = replace(options, treatment=treatment)
     read = columns_of(sheet, options, measure).fields
@@ -104,7 +88,7 @@ def with_columns_told(sheet: Sheet, measure: Measure, options: Options, key: str
         menu = st.column_config.SelectboxColumn(
             options=list(_MEANINGS), required=True, width="large"
         )
-        chosen = _lasting_editor(
+        chosen = kept_grid(
             table,
             f"{key}:columns",
             str(options.treatment),
@@ -121,13 +105,12 @@ def edited(sheet: Sheet, measure: Measure, options: Options, key: str) -> Sheet:
     st.caption("Double-click a cell to correct it, or untick a row to leave it out.")
     place = st.container()
     read = {*columns_of(sheet, options, measure).fields.values(), *sheet.header}
-    added = st.multiselect(
+    added = kept(st.multiselect)(
         "Add a column that the table lacks",
         [name for name in _ADDABLE if name not in sheet.header],
         format_func=lambda name: f"{FIELDS[name].label} [{name}]",
         key=f"{key}:added",
         placeholder="Such as a group's size, or r",
-        persist_state="session",
         width=420,
     )
     if twice := [FIELDS[name].short_label for name in added if name in read]:
@@ -141,33 +124,18 @@ def edited(sheet: Sheet, measure: Measure, options: Options, key: str) -> Sheet:
     table.insert(0, _USE, True)
     names |= {name: name for name in added}
     with place:
-        table = _lasting_editor(
+        table = kept_grid(
             table,
             f"{key}:cells",
             " ".join(added),
             column_config={c: st.column_config.TextColumn(name) for c, name in names.items()},
             disabled=["_index"],
             height=min(36 + 35 * len(rows), 320),
-        )
-    kept = table.loc[table[_USE], list(names)]
-    if kept.empty:
+        ).fillna("")
+    used = table.loc[table[_USE], list(names)]
+    if used.empty:
         raise InputError("Every row is left out.")
-    cells = ([cell.strip() for cell in row] for row in kept.to_numpy().tolist())
+    cells = ([cell.strip() for cell in row] for row in used.to_numpy().tolist())
     return Sheet(
-        list(names.values()), list(zip(kept.index.tolist(), cells, strict=True)), sheet.notes
+        list(names.values()), list(zip(used.index.tolist(), cells, strict=True)), sheet.notes
     )
-
-
-def _lasting_editor(table: pd.DataFrame, key: str, variant: str, **options: Any) -> pd.DataFrame:
-    """An editor whose edits outlive it. Each `variant` of the table is another widget."""
-    edits, widget = st.session_state.setdefault(f"{key}:edits", {}), f"{key}:editor:{variant}"
-    if widget not in st.session_state:  # a new widget starts from the edits so far
-        st.session_state[f"{key}:start"] = dict(edits)
-    shown = table.copy()
-    for column, cells in st.session_state[f"{key}:start"].items():
-        if column in shown and cells:
-            shown.loc[list(cells), column] = list(cells.values())
-    result = st.data_editor(shown, key=widget, **options).fillna("")
-    for column in result:
-        edits[column] = result[column][result[column] != table[column]].to_dict()
-    return result

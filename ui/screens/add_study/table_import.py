@@ -20,7 +20,7 @@ from ui.widgets.session import store
 
 def table_import(draft: Draft, question: Question) -> None:
     measure = question.model.measure
-    uploaded = table_editor.uploaded_sheet(draft, measure)
+    uploaded, is_copy = table_editor.uploaded_sheet(draft, question)
     key = draft.key(f"table:{hash(repr(uploaded))}")
     (sheet, layout_notes), options = one_analysis(uploaded, measure, key)
     key += f":{options.analysis}"
@@ -28,6 +28,10 @@ def table_import(draft: Draft, question: Question) -> None:
     findings, ready = st.container(), False
     sheet = table_editor.edited(sheet, measure, options, key)
     with findings, hinting():
+        if is_copy and sheet.rows == uploaded.rows:
+            raise IncompleteError(
+                "Type each study's result into the table, and untick any that lacks this outcome."
+            )
         verdict = st.container()
         questions = TableQuestions(sheet, measure, options, key)
         reading = questions.reading

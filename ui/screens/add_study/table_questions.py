@@ -21,6 +21,7 @@ from ppcore.tables.sheets import Sheet
 from ppcore.tables.studies import ASSUMABLE, Reading, read_rows
 from ui.forms.result_questions import ask
 from ui.widgets.inputs import DECIMAL_MARKS, IncompleteError
+from ui.widgets.kept import kept
 from ui.widgets.messages import md
 
 _WEIGHTS = Prompt(
@@ -39,12 +40,11 @@ def one_analysis(sheet: Sheet, measure: Measure, key: str) -> tuple[Arranged, Op
         table = arranged(sheet, measure, options)
         columns_of(table.sheet, options, measure)
     except SeveralAnalysesError as several:
-        name = st.selectbox(
+        name = kept(st.selectbox)(
             "Which outcome does this question ask about?",
             several.names,
             None,
             key=f"{key}:analysis",
-            persist_state="session",
         )
         if name is None:
             raise IncompleteError(f"{several.why} Choose the one to read.") from None
@@ -92,7 +92,7 @@ class TableQuestions:
         return answer
 
     def _tick(self, label: str, name: str, help: str | None = None) -> bool:
-        return st.checkbox(label, key=f"{self._key}:{name}", help=help, persist_state="session")
+        return kept(st.checkbox)(label, key=f"{self._key}:{name}", help=help)
 
     def _decimal(self) -> Options:
         labels = {label: label for label in DECIMAL_MARKS}
@@ -118,11 +118,10 @@ class TableQuestions:
         return replace(options, mapping={**options.mapping, **told})
 
     def _controls(self) -> Options:
-        controls = st.multiselect(
+        controls = kept(st.multiselect)(
             "Each row is one arm. Which arms are controls?",
             self.reading.arms,
             key=f"{self._key}:controls",
-            persist_state="session",
         )
         return replace(self._options, controls=controls)
 
@@ -136,10 +135,9 @@ class TableQuestions:
     def _filled(self, name: str) -> Options:
         answer: str | None
         if name in ASSUMABLE:
-            answer = st.text_input(
+            answer = kept(st.text_input)(
                 f"{FIELDS[name].short_label}, to assume in the rows that lack it",
                 key=f"{self._key}:{name}",
-                persist_state="session",
                 width=420,
             )
         elif name == "odd_but_true":  # a confirmation covers only the values that were shown
@@ -173,17 +171,14 @@ class TableQuestions:
             if not answered:
                 usual = {"The reported estimate, if it has its own SE or interval": ""}
                 labels = usual | {list(prompt.answers)[1]: "rebuilt"}
-                picked = st.radio(
-                    prompt.text, list(labels), key=f"{self._key}:either", persist_state="session"
-                )
+                picked = kept(st.radio)(prompt.text, list(labels), key=f"{self._key}:either")
                 if chosen := labels[picked]:
                     options = replace(options, fill={**options.fill, "prefer": chosen})
-            exceptions = st.multiselect(
+            exceptions = kept(st.multiselect)(
                 "Use the other one for these studies",
                 list(both),
                 format_func=lambda row: f"{both[row][0]} (row {row})",
                 key=f"{self._key}:exceptions",
-                persist_state="session",
             )
         reported = {row: chosen == "reported" if chosen else both[row][1] for row in exceptions}
         other = {row: "rebuilt" if is_own else "reported" for row, is_own in reported.items()}

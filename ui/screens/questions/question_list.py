@@ -4,11 +4,13 @@ from itertools import count
 
 import streamlit as st
 
+from db.access import Role
 from db.changes import Settings
 from db.question import Question
 from ppcore.examples import EXAMPLES, Example
 from ppcore.models.model import Model
 from ui.charts.thumbnail import thumbnail
+from ui.screens.questions.keeping import restore_button
 from ui.text import wording
 from ui.what_if import chain_of
 from ui.widgets.messages import explaining, md
@@ -38,13 +40,32 @@ def _as_published(example: Example) -> Question:
     return next(each for each in copies if each.version == 1 + len(example.entries))
 
 
-def question_cards(ids: list[str]) -> None:
-    if len(ids) > PER_PAGE:
-        ids = list(
-            store().titles(st.text_input("Find a question", placeholder="Words in its title"))
-        )
-        if not ids:
-            st.info("No title has those words.")
+def listing() -> None:
+    """The cards, then the archive. A search, offered once there are many, looks in both."""
+    words = ""
+    if len(store().titles()) > PER_PAGE:
+        words = st.text_input("Find a question", placeholder="Words in its title")
+    ids, archived = list(store().titles(words, False)), store().titles(words, True)
+    if words and not (ids or archived):
+        st.info("No title has those words.")
+    _cards(ids)
+    if archived:
+        with st.expander(f"Archived ({len(archived):,})", expanded=bool(words)):
+            _archived(list(archived.items()))
+
+
+def _archived(titles: list[tuple[str, str]]) -> None:
+    rows = st.container()
+    for question_id, title in (titles[place] for place in page_of(len(titles), 20, "archived")):
+        with rows.container(horizontal=True, vertical_alignment="center"), explaining():
+            st.markdown(md(title), width="stretch")
+            if st.button("Open", key=f"open:{question_id}"):
+                open_page("chain", store().question(question_id))
+            if store().role(question_id) is Role.OWNER:
+                restore_button(question_id)
+
+
+def _cards(ids: list[str]) -> None:
     cards = st.container()
     shown = [ids[place] for place in page_of(len(ids), PER_PAGE, "questions")]
     for start in range(0, len(shown), 3):

@@ -15,6 +15,7 @@ from ppcore.models.study import PUBLICATIONS
 from ppcore.reported.entries import Entry
 from ui.widgets.draft import Draft, save_with_reason
 from ui.widgets.inputs import IncompleteError
+from ui.widgets.kept import kept, kept_grid
 
 _OWN = ("study", "year", "publication")
 
@@ -28,11 +29,10 @@ def grid(question: Question) -> None:
         "Say what else is known of each study, such as its dose or its lab. You can then try it as "
         "a moderator or as clusters, on **Chain**."
     )
-    typed = st.text_input(
+    typed = kept(st.text_input)(
         "Columns to add",
         key=draft.key("columns"),
         placeholder="dose, lab",
-        help="Add them before you fill in the grid, which then starts afresh.",
     )
     names = {plain(name): name for each in studies for name in each.entry.characteristics}
     names |= {plain(n): n.strip() for n in typed.split(",") if plain(n) not in {"", *names, *_OWN}}
@@ -40,7 +40,7 @@ def grid(question: Question) -> None:
         [entry.label, entry.year, entry.publication, *(_text(entry, key) for key in names)]
         for entry in (each.entry for each in studies)
     ]
-    columns = [*_OWN, *(f"about {number}" for number in range(len(names)))]
+    columns = [*_OWN, *(f"about {key}" for key in names)]
     shown = {
         "study": st.column_config.TextColumn("Study", disabled=True, pinned=True),
         "year": st.column_config.NumberColumn("Year", step=1, format="%d"),
@@ -50,12 +50,13 @@ def grid(question: Question) -> None:
         if default_rule(question.model.measure).adjusts
         else None,
     }
-    edited = st.data_editor(
-        pd.DataFrame(rows, columns=columns).astype({"year": "Int64"}),
+    edited = kept_grid(
+        pd.DataFrame(rows, [each.id for each in studies], columns).astype({"year": "Int64"}),
+        draft.key("grid"),
+        f"{list(names)}:{[each.id for each in studies]}",
         hide_index=True,
         column_config=shown
         | dict(zip(columns[3:], map(st.column_config.TextColumn, names.values()), strict=True)),
-        key=draft.key(f"grid:{list(names)}"),
     )
 
     def steps() -> list[Change]:

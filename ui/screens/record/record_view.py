@@ -12,6 +12,7 @@ from ppcore.errors import InputError
 from ui.forms.settings_form import SettingsForm
 from ui.forms.study_form import About, corrected_entry, planned_with, reported_entry
 from ui.forms.study_preview import show_conversion
+from ui.screens.questions import keeping
 from ui.text import terms, wording
 from ui.text.history import study_names
 from ui.text.numbers import shown_alone
@@ -19,6 +20,7 @@ from ui.widgets import read_again
 from ui.widgets.draft import Draft, save_with_reason
 from ui.widgets.history_table import history_table
 from ui.widgets.inputs import hinting, whole_input
+from ui.widgets.kept import kept
 from ui.widgets.link_choice import data_button
 from ui.widgets.session import add_study_button, may, open_page
 from ui.widgets.tables import text_table
@@ -46,11 +48,11 @@ def studies(question: Question) -> None:
         text_table(rows, "The studies on the record.")
     with detail:
         # The labels change with each edit, which resets the menu, so the choice is kept apart.
-        ids, kept = list(names), f"record:{question.id}"
-        wanted = st.query_params.pop("study", None) or str(st.session_state.get(kept))
+        ids, memory = list(names), f"record:{question.id}"
+        wanted = st.query_params.pop("study", None) or str(st.session_state.get(memory))
         last = next((place for place, each in enumerate(ids) if str(each) == wanted), 0)
-        picked = st.selectbox("Study", ids, last, names.__getitem__, f"{kept}:{question.version}")
-        st.session_state[kept], study = picked, question.studies[picked]
+        picked = st.selectbox("Study", ids, last, names.__getitem__, f"{memory}:{question.version}")
+        st.session_state[memory], study = picked, question.studies[picked]
         show_conversion(study.conversion, measure)
         entry = study.entry
         about = {"Source": entry.source, "Notes": entry.notes, "Tags": ", ".join(entry.tags)}
@@ -81,7 +83,7 @@ def studies(question: Question) -> None:
 def _amend(draft: Draft, question: Question, study: StoredStudy) -> None:
     measure, saved = question.model.measure, draft.begun_on(question).studies[study.id].entry
     about = About(draft, question, saved)
-    if st.toggle("Enter the result afresh, in another form", key=draft.key("afresh")):
+    if kept(st.toggle)("Enter the result afresh, in another form", key=draft.key("afresh")):
         entry = replace(
             reported_entry(draft, measure),
             weight=saved.weight,
@@ -110,8 +112,9 @@ def _exclude_or_restore(draft: Draft, question: Question, study: StoredStudy) ->
 
 
 def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
+    draft.begun_on(question)
     before = list(question.studies)
-    by_year = st.toggle("Sort all the studies by year instead", key=draft.key("by-year"))
+    by_year = kept(st.toggle)("Sort all the studies by year instead", key=draft.key("by-year"))
     included = [each.id for each in question.included]
     place = whole_input(
         "New place",
@@ -140,12 +143,13 @@ def _move(draft: Draft, question: Question, study: StoredStudy) -> None:
 def settings(question: Question) -> None:
     draft = Draft(f"settings:{question.id}", "record")
     saved = draft.begun_on(question).settings
-    form = SettingsForm(draft, saved, question.entries)
+    form = SettingsForm(draft, replace(question, settings=saved))
 
     def steps() -> list[Change]:
         return [changes.change_settings(form.settings())] if form.settings() != saved else []
 
     save_with_reason(draft, question, "Save the settings", steps)
+    keeping.fold(question)
 
 
 def history(question: Question) -> None:
