@@ -21,7 +21,7 @@ if (!window.navigationMended) {
     if (event.target.matches?.("input, textarea")) left = performance.now();
   }, true);
   addEventListener("click", (event) => {
-    const link = event.target.closest?.("a[data-testid$=NavLink]");
+    const link = event.target.closest?.("a[data-testid*=Nav]");
     const isPlain = event.isTrusted && !(event.ctrlKey || event.metaKey || event.shiftKey);
     if (link && isPlain && performance.now() - left < wait) {
       event.preventDefault();
