@@ -29,7 +29,6 @@ FEATURES = [
     *figures.FEATURES,
     *planning.FEATURES,
     *records.FEATURES,
-    *figures.FEATURES,
     *simulation.FEATURES,
 ]
 TARGETS = {

@@ -93,9 +93,10 @@ with steps:
     structure_view.pictures(chain, question.fingerprint[:12] + view)
     adjustment_view.steps(chain)
 
-st.header("Under the other passing rules", anchor=False)
 with st.columns([7, 3], gap="large")[0]:
-    chain_view.other_rules(chain)
+    if (rules := st.expander("Under the other passing rules", on_change="rerun", key="rules")).open:
+        with rules:
+            chain_view.other_rules(chain)
 
 st.header("Download this view", anchor=False)
 chain_view.downloads(question, chain, question.fingerprint[:12] + view, chain is not saved)

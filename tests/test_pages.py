@@ -239,7 +239,8 @@ def test_compounding_inflation_shows_shares_and_the_range_over_orders(transplant
     app = App("chain", q=transplant.id, rule="normal", inflation="2")
     assert "The order matters" in app.text
     assert app.test.dataframe[0].value["Share"].sum() == pytest.approx(100, abs=0.1)
-    app.set({"Show every rule": True})
+    app.test.session_state["rules"] = True
+    app.run().set({"Show every rule": True})
     assert "**Gamma** has drifted" in app.text
     assert "Exponential: An exponential's SD" in app.text
 

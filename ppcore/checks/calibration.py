@@ -47,23 +47,32 @@ def misses(chain: Chain) -> Misses:
 
 
 def _could_miss(chain: Chain) -> Indices:
-    """Spare an exact prediction where a rough one puts the estimate well within its middle 80%."""
-    model, counted = chain.model, chain.counted
-    plain = isinstance(model.prior, Normal | Flat) and not (model.rule.refits or model.rule.adjusts)
-    if chain.is_normal or chain.design or not plain:
-        return counted
+    """Spare an exact prediction where a rough one puts the estimate well within its middle.
+
+    A rule that adjusts predicts an estimate between its own answer and the figure as reported.
+    """
+    model = chain.model
+    if chain.design or model.rule.refits:
+        return chain.counted
+    if chain.as_reported and model.has_rules_own_priors:
+        return np.union1d(*(_off_centre(each, 0.15) for each in (chain, chain.as_reported)))
+    usual = isinstance(model.prior, Normal | Flat) and not (chain.is_normal or chain.as_reported)
+    return _off_centre(chain, 0.1) if usual else chain.counted
+
+
+def _off_centre(chain: Chain, tail: float) -> Indices:
     spreads = np.hypot(chain.effects.column("sd"), np.nan_to_num(chain.taus.column("median")))
-    means, kept = chain.effects.column("median"), counted[:_EARLY].tolist()
-    for place in counted[_EARLY:].tolist():
+    means, kept = chain.effects.column("median"), chain.counted[:_EARLY].tolist()
+    for place in chain.counted[_EARLY:].tolist():
         study = chain.studies[place]
-        spread = spreads[place - 1] * (study.inflation or model.inflation)
+        spread = spreads[place - 1] * (study.inflation or chain.model.inflation)
         if (
             study.locked
             or not np.isfinite(spread)
             or (
-                not 0.1
+                not tail
                 < study.likelihood.chance_below(means[place - 1] + spread * _SCORES).mean()
-                < 0.9
+                < 1 - tail
             )
         ):
             kept.append(place)

@@ -179,8 +179,8 @@ def _bias(chain: Chain) -> Finding | None:
 
 def _tau_prior(chain: Chain) -> Finding | None:
     """Judged from normal approximations, since only the verdict is shown."""
-    count = len(chain.counted)
-    if not chain.model.rule.uses_tau_prior or count > (20 if chain.design else 100):
+    count, most = len(chain.counted), 15 if chain.design or chain.model.rule.adjusts else 100
+    if not chain.model.rule.uses_tau_prior or count > most:
         return None
     if chain.model.tau_prior.size is None:  # it has no scale to vary, and its tail sets the width
         matters = count <= 3

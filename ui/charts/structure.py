@@ -44,15 +44,13 @@ def _estimates(chain: Chain, places: list[int]) -> Array:
 
 
 def _others(chain: Chain, name: str) -> str:
-    held = any(each.name != name for each in chain.model.moderators)
-    return (
-        " The studies are as reported, and the averages hold other moderators as for the next study."
-        * held
-    )
+    if all(each.name == name for each in chain.model.moderators):
+        return ""
+    return " Studies are as reported; averages hold other moderators as for the next study."
 
 
 def moderator_plot(chain: Chain, moderator: Moderator, passed: PassedPrior | None = None) -> Figure:
-    """`passed` is the next study's prior, if it was adjusted from the chain's."""
+    """`passed` is the prior for the next study, if that was adjusted."""
     model, name = chain.model, moderator.name
     planned = number_in(model.next_study[name]) or 0
     low, high = structure.seen_range(chain, moderator)

@@ -86,10 +86,8 @@ def other_rules(chain: Chain) -> None:
             + "A rule with one shared effect is too sure when they differ. Of those, Common effect "
             "passes each posterior on exactly, and Normal passes a bell curve fitted to it."
         )
-    with (section := st.expander("Which rule has forecast best?", on_change="rerun", key="record")):
-        if section.open:
-            record = adjustment.forecasting_record(calibration.track_records(chain))
-            st.markdown(md(record or "That needs at least three studies that could be forecast."))
+    if record := adjustment.forecasting_record(calibration.track_records(chain)):
+        st.markdown(md(record))
     for rule, other in others.items():
         if isinstance(other, InputError):
             st.caption(md(f"{rule.label}: {other}"))

@@ -150,7 +150,7 @@ class Appearing:
         """Return a row for each SE. A sum of rows stands for the sum of those studies' terms."""
         if self._fit is None:
             return np.equal.outer(np.log(ses), self._points).astype(float)
-        places = (np.log(ses) - self._middle) / self._half
+        places = np.clip((np.log(ses) - self._middle) / self._half, -1, 1)
         return chebyshev.chebvander(places, len(self._points) - 1) @ self._fit
 
     def log_chances(self, loadings: Array) -> Array:

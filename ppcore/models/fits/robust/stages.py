@@ -141,9 +141,9 @@ def _settled(
     return joint
 
 
-def one_state(grid: Grid, data: Studies, state: int, others: Sequence[Study] = ()) -> Stage:
+def one_state(grid: Grid, data: Studies, state: int) -> Stage:
     """Its grid does not depend on the studies' order. With few, it reaches further for moments."""
-    joint = _settled(grid, data, np.array([state]), others, search.DEPTH + 8 / (1 + state))
+    joint = _settled(grid, data, np.array([state]), (), search.DEPTH + 8 / (1 + state))
     assert isinstance(joint, Joint)
     return Stage(joint, state, state)
 
