@@ -22,8 +22,8 @@ from benchmarks.bench import opened
 from benchmarks.timing import FEATURE_HEADER, TARGET_HEADER, feature_row
 
 FEATURES = [
-    *chains.FEATURES,
     *robust.FEATURES,
+    *chains.FEATURES,
     *participants.FEATURES,
     *checks.FEATURES,
     *figures.FEATURES,

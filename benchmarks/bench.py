@@ -20,7 +20,10 @@ from ppcore import Model
 from ppcore.reported.entries import Entry
 from tests import live
 
-SMD, ODDS = Model.of("smd"), Model.of("odds-ratio")
+SMD, ODDS = Model.of("smd"), Model.of("odds-ratio")  # under the default rule
+# Under the rule that does the same job as metafor.
+RANDOM_SMD = Model.of("smd", rule="random-effects")
+RANDOM_ODDS = Model.of("odds-ratio", rule="random-effects")
 
 # Notes when a pointer was last released or a file chosen, and when the page last changed.
 _WATCH = """

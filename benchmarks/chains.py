@@ -1,10 +1,11 @@
 """Replaying chains, their what-ifs, and adding studies."""
 
 import tracemalloc
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from benchmarks.bench import ODDS, SMD, Bench
+from benchmarks.bench import ODDS, RANDOM_ODDS, RANDOM_SMD, SMD, Bench
 from benchmarks.inputs import RNG, as_table, estimates, in_r, sparse_counts
 from benchmarks.timing import Feature, Times, report, seconds, seconds_in_r
 from ppcore import Model, Study, replay
@@ -29,11 +30,18 @@ def in_full(model: Model, studies: list[Study]) -> object:
     return chain.links, chain.next_prior, chain.bayes_factors, chain.shares, chain.shrinkage
 
 
-def _replayed(bench: Bench, entries: list[Entry], model: Model, repeats: int) -> Times:
+def replayed(
+    bench: Bench,
+    entries: list[Entry],
+    model: Model,
+    repeats: int,
+    job: Callable[[Model, list[Study]], object] = in_full,
+) -> Times:
     table = bench.file(as_table(entries))
+    options = ("--measure", model.measure.name, "--rule", model.rule.name, "--json")
     return Times(
-        seconds(partial(in_full, model, studies_of(entries, model)), repeats),
-        bench.command("chain", table, "--measure", model.measure.name, "--json"),
+        seconds(partial(job, model, studies_of(entries, model)), repeats),
+        bench.command("chain", table, *options),
         bench.load("chain?", bench.question(entries, model)),
     )
 
@@ -48,7 +56,7 @@ def of_estimates(bench: Bench, size: int) -> Times:
     entries = estimates(size)
     setup = f"{in_r(entries)}; fit <- rma(estimate, sei = se)"
     peer = seconds_in_r(setup, "cumul(fit)", 3 if size < 100 else 1)
-    return _replayed(bench, entries, SMD, 7)._replace(peers={"metafor's `cumul`": peer})
+    return replayed(bench, entries, RANDOM_SMD, 7)._replace(peers={"metafor's `cumul`": peer})
 
 
 def of_counts(bench: Bench, size: int) -> Times:
@@ -60,19 +68,19 @@ def of_counts(bench: Bench, size: int) -> Times:
     peer = _after_each(entries, fit)
 
     def averages() -> object:
-        chain = replay(ODDS, studies_of(entries, ODDS))
+        chain = replay(RANDOM_ODDS, studies_of(entries, ODDS))
         return chain.effects, chain.taus
 
-    library, page = seconds(averages, 1), bench.load("chain?", bench.question(entries, ODDS))
-    return Times(library, page=page, peers={"`rma.glmm` after each study": peer})
+    page = bench.load("chain?", bench.question(entries, RANDOM_ODDS))
+    return Times(seconds(averages, 1), page=page, peers={"`rma.glmm` after each study": peer})
 
 
 def of_counts_in_full(bench: Bench, size: int) -> Times:
-    times = _replayed(bench, sparse_counts(size), ODDS, 1)
+    times = replayed(bench, sparse_counts(size), RANDOM_ODDS, 1)
     return times._replace(page=bench.click("Show the numbers"))
 
 
-def _slid(bench: Bench, entries: list[Entry], model: Model) -> Times:
+def slid(bench: Bench, entries: list[Entry], model: Model) -> Times:
     question, slowest = bench.question(entries, model), 0.0
     for label in _SLIDERS:
         bench.load("chain?", question)
@@ -88,11 +96,11 @@ def _slid(bench: Bench, entries: list[Entry], model: Model) -> Times:
 
 
 def sliders(bench: Bench, size: int) -> Times:
-    return _slid(bench, estimates(size), SMD)
+    return slid(bench, estimates(size), RANDOM_SMD)
 
 
 def count_sliders(bench: Bench, size: int) -> Times:
-    return _slid(bench, sparse_counts(size), ODDS)
+    return slid(bench, sparse_counts(size), RANDOM_ODDS)
 
 
 def add_table(bench: Bench, size: int) -> Times:
@@ -124,11 +132,11 @@ def add_draws(bench: Bench, size: int) -> Times:
 
 
 FEATURES = (
-    Feature("A chain of estimates, with every link", 60, "studies", of_estimates),
-    Feature("A chain of exact counts", 60, "studies", of_counts),
+    Feature("Random effects on estimates, with every link", 60, "studies", of_estimates),
+    Feature("Random effects on exact counts", 60, "studies", of_counts),
     Feature("The same, with every link's own effect", 60, "studies", of_counts_in_full),
-    Feature("The slowest slider, estimates", 60, "studies", sliders),
-    Feature("The slowest slider, exact counts", 60, "studies", count_sliders),
+    Feature("Its slowest slider, on estimates", 60, "studies", sliders),
+    Feature("Its slowest slider, on exact counts", 60, "studies", count_sliders),
     Feature("Adding a table of counts", 200, "rows", add_table),
     Feature("Adding posterior draws", 4000, "draws", add_draws),
 )
@@ -136,13 +144,13 @@ FEATURES = (
 
 def longest() -> None:
     for count in (1000, 10_000):
-        job = partial(in_full, SMD, studies_of(estimates(count)))
+        job = partial(in_full, RANDOM_SMD, studies_of(estimates(count)))
         tracemalloc.start()
         job()
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         report(
-            f"Library: a chain of {count:,} estimates ({peak:.0f} MB)",
+            f"Library: random effects on {count:,} estimates ({peak:.0f} MB)",
             seconds(job),
             "linear, 500 MB",
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from benchmarks.bench import SMD, Bench
+from benchmarks.bench import RANDOM_SMD, SMD, Bench
 from benchmarks.inputs import RNG, as_table, in_r
 from benchmarks.timing import Feature, Times, seconds, seconds_in_r
 from db.question import Question
@@ -18,7 +18,7 @@ from ppcore.planning.sample_size import Plan, Planner
 
 def _timed(bench: Bench, question: Question, job: Callable[[Chain], object], screen: str) -> Times:
     """The library's time includes the replay."""
-    library = seconds(lambda: job(replay(SMD, question.evidence)), 5)
+    library = seconds(lambda: job(replay(question.model, question.evidence)), 5)
     return Times(library, page=bench.load(screen, question))
 
 
@@ -44,7 +44,7 @@ def p_value(bench: Bench, size: int) -> Times:
 
 
 def classical(bench: Bench, size: int) -> Times:
-    question = bench.question(size)
+    question = bench.question(size, RANDOM_SMD)
     times = _timed(
         bench,
         question,
@@ -56,12 +56,18 @@ def classical(bench: Bench, size: int) -> Times:
     )
 
 
+def _left_out(bench: Bench, question: Question) -> Times:
+    screen = "checks?section=Other choices&choice=Leave one out"
+    return _timed(bench, question, sensitivity.left_out, screen)
+
+
+def robust_leave_one_out(bench: Bench, size: int) -> Times:
+    return _left_out(bench, bench.question(size))
+
+
 def leave_one_out(bench: Bench, size: int) -> Times:
-    question = bench.question(size)
-    times = _timed(
-        bench, question, sensitivity.left_out, "checks?section=Other choices&choice=Leave one out"
-    )
-    return times._replace(
+    question = bench.question(size, RANDOM_SMD)
+    return _left_out(bench, question)._replace(
         peers={"`leave1out`": _in_metafor(question, "leave1out(fit)")} if size < 100 else {}
     )
 
@@ -104,8 +110,9 @@ def planning(bench: Bench, size: int) -> Times:
 FEATURES = (
     Feature("All the findings", 60, "studies", all_findings),
     Feature("A p-value from 10,000 replicates", 60, "studies", p_value),
-    Feature("The classical view", 60, "studies", classical),
-    Feature("Leave one out", 60, "studies", leave_one_out),
+    Feature("The classical view, beside random effects", 60, "studies", classical),
+    Feature("Leave one out", 60, "studies", robust_leave_one_out),
+    Feature("The same, under random effects", 60, "studies", leave_one_out),
     Feature("Other priors", 60, "studies", other_priors),
     Feature("A tipping point", 60, "studies", tipping_point),
     Feature("Publication bias", 60, "studies", bias),

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bench import Bench
+from benchmarks.bench import ODDS, SMD, Bench
+from benchmarks.chains import replayed, slid, studies_of
 from benchmarks.inputs import as_table, estimates, in_r, sparse_counts
 from benchmarks.timing import Feature, Times, report, seconds
 from ppcore import Model, Study, replay
 from ppcore.chain import MAX_STUDIES_ON_GRID
 from ppcore.reported.entries import Entry
 
-SMD, ODDS = Model.of("smd", rule="robust"), Model.of("odds-ratio", rule="robust")
 EFFECTIVE_DRAWS = 1000
 
 _TIMED_LINKS, _DRAWS = 3, 1000
@@ -68,42 +68,39 @@ def _jags_seconds(entries: list[Entry]) -> float:
     return float(np.mean([float(each) for each in times])) * len(entries)
 
 
-def _studies(entries: list[Entry], model: Model) -> list[Study]:
-    return [entry.study(model.measure) for entry in entries]
-
-
 def _links(model: Model, studies: list[Study]) -> object:
     return replay(model, studies).links
-
-
-def _replayed(bench: Bench, entries: list[Entry], model: Model, repeats: int) -> Times:
-    table = bench.file(as_table(entries))
-    return Times(
-        seconds(partial(_links, model, _studies(entries, model)), repeats),
-        bench.command("chain", table, "--measure", model.measure.name, "--json"),
-        bench.load("chain?", bench.question(entries, model)),
-    )
 
 
 def robust_estimates(bench: Bench, size: int) -> Times:
     entries = estimates(size)
     peer = f"JAGS, to {EFFECTIVE_DRAWS:,} effective draws a link (scaled from {_TIMED_LINKS} links)"
-    return _replayed(bench, entries, SMD, 5)._replace(peers={peer: _jags_seconds(entries)})
+    return replayed(bench, entries, SMD, 5, _links)._replace(peers={peer: _jags_seconds(entries)})
 
 
 def robust_counts(bench: Bench, size: int) -> Times:
-    return _replayed(bench, sparse_counts(size), ODDS, 3 if size < 100 else 1)
+    return replayed(bench, sparse_counts(size), ODDS, 3 if size < 100 else 1, _links)
+
+
+def robust_sliders(bench: Bench, size: int) -> Times:
+    return slid(bench, estimates(size), SMD)
+
+
+def robust_count_sliders(bench: Bench, size: int) -> Times:
+    return slid(bench, sparse_counts(size), ODDS)
 
 
 FEATURES = (
     Feature("A robust chain of estimates, with every link", 60, "studies", robust_estimates),
     Feature("A robust chain of exact counts, with every link", 60, "studies", robust_counts),
+    Feature("Its slowest slider, on estimates", 60, "studies", robust_sliders),
+    Feature("Its slowest slider, on exact counts", 60, "studies", robust_count_sliders),
 )
 
 
 def _growth() -> None:
     for count, target in ((60, "150 ms"), (600, "1.5 s"), (MAX_STUDIES_ON_GRID, "linear, 1 GB")):
-        job = partial(_links, SMD, _studies(estimates(count), SMD))
+        job = partial(_links, SMD, studies_of(estimates(count)))
         tracemalloc.start()
         job()
         peak = tracemalloc.get_traced_memory()[1] / 1e6
