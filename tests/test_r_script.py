@@ -8,16 +8,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ppcore import replay
 from ppcore.distributions.families import PRIORS
 from ppcore.distributions.tau_priors import TAU_PRIORS
 from ppcore.errors import InputError
-from ppcore.examples import TEACHERS
+from ppcore.examples import BCG, TEACHERS
 from ppcore.likelihoods.formulas import FAMILIES
 from ppcore.measures import MEASURES
 from ppcore.tables import export
 from ppcore.tables.studies import read_studies
 from tests.papers import AWKWARD, BCG_TRIALS, NASTY, SCRIPTS, analysis_of, entry
 from tests.support import ROOT, need
+from ui.publishing import Analysis
 from ui.publishing.r_script import caveat, r_script, reproduced
 
 EVENTS = [entry(f"S{x}", {"events": x, "n": n}) for x, n in ((0, 30), (4, 40), (9, 55), (3, 21))]
@@ -80,13 +82,33 @@ def test_r_gives_the_same_posterior(case, tmp_path):
         assert_agrees(spread[1], chain.tau, MEASURES["smd"].scale)
 
 
-def test_metafor_gives_the_same_classical_fit(tmp_path):
+@pytest.fixture(scope="module")
+def metafor():
     need(shutil.which("Rscript"), "R")
     asked = ["Rscript", "-e", "stopifnot(nzchar(system.file(package = 'metafor')))"]
     need(not subprocess.run(asked, capture_output=True).returncode, "metafor")
+
+
+def test_metafor_gives_the_same_classical_fit(tmp_path, metafor):
     analysis = analysis_of([replace(e, exact=False) for e in BCG_TRIALS], "risk-ratio")
     found = in_r(analysis, tmp_path, ", with(classical, c(b, se, sqrt(tau2)))", classical=True)
     assert found[-1] == pytest.approx(analysis.chain.reml[:3], abs=1e-4)  # rma's own threshold
+
+
+@pytest.mark.parametrize("clusters", [None, "Allocation"])
+def test_metafor_gives_the_same_regression(clusters, tmp_path, metafor):
+    entries = [
+        replace(trial, exact=False, characteristics=trial.characteristics | given.characteristics)
+        for trial, given in zip(BCG.entries, BCG_TRIALS, strict=True)
+    ]
+    entries[2:4] = replace(entries[2], weight=0), replace(entries[3], weight=0.5)
+    plain = analysis_of(entries, "risk-ratio")
+    studies = plain.chain.studies
+    model = plain.chain.model.with_moderators(["latitude"], studies)
+    chain = replay(model.clustered_by(clusters) if clusters else model, studies)
+    found = in_r(Analysis(chain, plain.converted), tmp_path, ", 0, 0", classical=True)
+    expected = [*chain.reml[:2], *next(iter(chain.regression.slopes.values()))]
+    assert found.ravel()[:4] == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_script_knows_every_prior_and_likelihood():
