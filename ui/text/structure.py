@@ -127,10 +127,10 @@ def classical(chain: Chain) -> list[str]:
     if (fit := chain.regression) is None:
         return []
     reml, kind = fit.reml, "meta-regression" if fit.between is None else "three-level model"
-    at = f" at {moderators_at(chain.model)}" if chain.model.moderators else ""
+    start = f"At {moderators_at(chain.model)}, the" if chain.model.moderators else "The"
     said = [
-        f"The classical {kind}, by restricted maximum likelihood (REML), gives a "
-        f"{chain.model.measure.analysis_noun}{at} of {reml.estimate:.4g} with SE {reml.se:.4g}, "
+        f"{start} classical {kind}, by restricted maximum likelihood (REML), gives a "
+        f"{chain.model.measure.analysis_noun} of {reml.estimate:.4g} with SE {reml.se:.4g}, "
         f"and τ² = {reml.tau**2:.4g}."
     ]
     if fit.between is not None:
