@@ -1,7 +1,6 @@
 """Forms that keep what was typed, save it once, and notice a stale edit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NoReturn
 
 import streamlit as st
@@ -32,8 +31,7 @@ class Draft:
 
     def _found(self) -> Filling:
         if own := open_drafts().get(self._place):
-            # The inputs of an open page outlast the shelf's copy, and may have been edited.
-            return SHELF.get(own.owner, own.token) or replace(own.emptied(), edited=True)
+            return SHELF.get(own.owner, own.token) or own.emptied()
         left = SHELF.latest(*self._place)
         if left and not store().saved_with(left.token):
             return left.continued()
@@ -70,7 +68,7 @@ class Draft:
 
     def discard(self) -> None:
         SHELF.drop(self._filling)
-        open_drafts().pop(self._place, None)
+        self._use(Filling(*self._place))
 
     def discard_button(self, label: str) -> None:
         """Offer to start again, once there is something to lose. Call it after every input."""

@@ -62,7 +62,9 @@ def uploaded_sheet(draft: Draft, question: Question) -> tuple[Sheet, bool]:
     return with_sheet(partial(open_table, data), draft.key("sheet")), False
 
 
-def with_columns_told(sheet: Sheet, measure: Measure, options: Options, key: str) -> Options:
+def with_columns_told(
+    sheet: Sheet, measure: Measure, options: Options, key: str, folded: bool
+) -> Options:
     """Show what each column is read as, and let the user change it."""
     if groups := columns_of(sheet, options, measure).groups:
         treatment = kept(st.selectbox)(
@@ -83,7 +85,9 @@ def with_columns_told(sheet: Sheet, measure: Measure, options: Options, key: str
             "Read as": [labels[name] for name in found.values()],
         }
     )
-    with st.expander("What each column holds", expanded=len(read) < len(sheet.header)):
+    with st.expander(
+        "What each column holds", expanded=not folded and len(read) < len(sheet.header)
+    ):
         st.caption("To change what a column means, double-click its cell under “Read as”.")
         menu = st.column_config.SelectboxColumn(
             options=list(_MEANINGS), required=True, width="large"

@@ -24,7 +24,7 @@ def table_import(draft: Draft, question: Question) -> None:
     key = draft.key(f"table:{hash(repr(uploaded))}")
     (sheet, layout_notes), options = one_analysis(uploaded, measure, key)
     key += f":{options.analysis}"
-    options = table_editor.with_columns_told(sheet, measure, options, key)
+    options = table_editor.with_columns_told(sheet, measure, options, key, folded=is_copy)
     findings, ready = st.container(), False
     sheet = table_editor.edited(sheet, measure, options, key)
     with findings, hinting():
