@@ -3,9 +3,9 @@
 The model is written from its definition, and shares no code with the library. Cluster effects are
 sampled, and so are the effects of studies with counts. Each is stored as its distance from a normal
 approximation to its conditional, which only helps the mixing. Reversible jumps (Green 2003) move
-between shapes, kinds of bias and directions. Monte Carlo errors are from independent sets of chains.
+between shapes, kinds of bias and directions. Monte Carlo errors are from separate sets of chains.
 
-Run from this folder, for some ten minutes. Names as arguments rerun only those cases.
+Run from this folder, for about five minutes. Names as arguments rerun only those cases.
 """
 
 import json
@@ -23,7 +23,7 @@ BIASES = [(0.75, 0, 0, 1, 1)] + [
     for d in (1, -1)
     for row in [(0.15, d, 1, 1, 1)] + [(0.025, d, 0, *strength) for strength in STRENGTHS]
 ]
-CHAINS, SETS, SWEEPS, FREEDOM = 256, 16, 3000, 7
+CHAINS, SETS, DRAWS, FREEDOM = 256, 16, 1500, 7
 GRID = np.linspace(-30, 30, 12001)
 
 
@@ -61,6 +61,7 @@ class Target:
         else:
             self.y, self.se = np.array([[r["estimate"], r["se"]] for r in rows]).T
             self.size = self.se
+        self.near, self.noise = self.approximations() if self.exact else (self.y, self.se**2)
         self.published = np.array([r["publication"] == "published" for r in rows])
         self.clusters = sorted({r["cluster"] for r in rows})
         self.cluster = np.array([self.clusters.index(r["cluster"]) for r in rows])
@@ -76,6 +77,15 @@ class Target:
         )
         both = [(shape, *bias) for shape in (1, 0) for bias in BIASES]
         self.hypotheses = np.array(both if self.robust else [(0, *BIASES[0])])
+
+    def approximations(self):
+        """Return normal likelihoods that act as the curves do on a prior that covers the effects."""
+        centre = GRID[self.curves.sum(axis=0).argmax()]
+        masses = np.exp(self.curves + log_normal(GRID - centre, 1))
+        masses /= masses.sum(axis=1, keepdims=True)
+        mean = masses @ GRID
+        precision = 1 / (masses @ GRID**2 - mean**2)
+        return (mean * precision - centre) / (precision - 1), 1 / (precision - 1)
 
     def coded(self, study):
         row = []
@@ -103,19 +113,20 @@ class Target:
         whole = whole[:, 0] - 0.5 * (point[:, 1:4] ** 2).sum(axis=1)
         whole -= 0.5 * ((point[:, 4:] / self.slope_sds) ** 2).sum(axis=1)
         centre, tail = mu + point[:, 4:] @ self.x.T, 0.15 * typical
-        if (some := w1[:, 0] < 1).any():
-            whole[some] += self.selection(*(v[some] for v in (centre, tau, tail, d, w1, w2)))
 
         shift = shifts * d * 1.2 * half_normal(z_beta) * self.size * self.published
         between, usual, outlying = rho * tau**2, ndtr(-z_rho) * tau**2, (3.5**2 - rho) * tau**2
         guide = usual + tail * 0.3 * (outlying - usual)
-        weights = 1 / (guide + self.se**2)
+        weights = 1 / (guide + self.noise)
         variance = 1 / (1 / between + weights @ self.member)
-        mean = variance * ((weights * (self.y - centre - shift)) @ self.member)
+        mean = variance * ((weights * (self.near - centre - shift)) @ self.member)
         effects = mean + np.sqrt(variance) * cluster_scores
         clusters = log_normal(effects, between) + 0.5 * np.log(variance)
         expected = centre + effects[:, self.cluster]
-        gap, noise, studies = self.y - expected - shift, self.se**2, 0
+        if (some := w1[:, 0] < 1).any():
+            given = centre, expected, tau, between, tail, d, w1, w2
+            clusters[some] += self.selection(*(each[some] for each in given))
+        gap, noise, studies = self.near - expected - shift, self.noise, 0
         if self.exact:
             spread = guide * weights * noise
             gap, noise = guide * weights * gap + np.sqrt(spread) * study_scores, 0
@@ -135,14 +146,21 @@ class Target:
         left, right = self.curves[rows, low], self.curves[rows, low + 1]
         return left + (right - left) * (place - low)
 
-    def selection(self, centre, tau, tail, d, w1, w2):
-        centre, y, se = centre[:, self.published], self.y[self.published], self.se[self.published]
-        appears = 0
-        for chance, width in ((1 - tail, 1), (tail, 3.5)):
-            sd = np.sqrt((width * tau) ** 2 + se**2)
-            significant, favoured = ndtr((d * centre - 1.96 * se) / sd), ndtr(d * centre / sd)
-            appears += chance * (w2 + (w1 - w2) * favoured + (1 - w1) * significant)
-        return np.log(np.where(d * y > 1.96 * se, 1, np.where(d * y > 0, w1, w2)) / appears).sum(1)
+    def selection(self, centre, expected, tau, between, tail, d, w1, w2):
+        """A cluster is seen by its studies' mean chance of appearing, and then each is selected."""
+
+        def appears(mean, known):
+            total = 0
+            for chance, width in ((1 - tail, 1), (tail, 3.5)):
+                sd = np.sqrt((width * tau) ** 2 - known + self.se**2)
+                significant, favoured = ndtr((d * mean - 1.96 * self.se) / sd), ndtr(d * mean / sd)
+                total += chance * (w2 + (w1 - w2) * favoured + (1 - w1) * significant)
+            return total
+
+        member, given = self.member * self.published[:, None], appears(expected, between)
+        relative = np.where(d * self.y > 1.96 * self.se, 1, np.where(d * self.y > 0, w1, w2))
+        seen = np.where(member.any(axis=0), (given @ member) / (appears(centre, 0) @ member), 1)
+        return np.log(seen) + np.log(relative / given) @ member
 
     def quantities(self, point, made, rng):
         """Return one draw of everything that is reported, from each chain."""
@@ -297,9 +315,9 @@ def run(case):
     rng = np.random.default_rng(1)
     sampler, kept = Sampler(target := Target(case), rng), []
     sampler.tune()
-    for _ in range(SWEEPS // 2):
-        sampler.sweep()
-        sampler.sweep()
+    for _ in range(DRAWS):
+        for _ in range(6 if target.exact and target.robust else 2):
+            sampler.sweep()
         kept.append(target.quantities(sampler.point.copy(), sampler.evaluate()[3], rng))
     results, errors = {}, {}
     for name in kept[0]:
@@ -375,6 +393,6 @@ if __name__ == "__main__":
         if name in sys.argv[1:] or not sys.argv[1:]:
             with np.errstate(all="ignore"):  # a proposal that overflows is refused
                 stored[name] = run(case)
-            print(name, stored[name]["errors"], flush=True)
+            print(name, max(stored[name]["errors"].values()), flush=True)
             lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in stored.items())
             path.write_text("{\n" + ",\n".join(lines) + "\n}\n")

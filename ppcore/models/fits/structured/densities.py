@@ -7,7 +7,7 @@ import numpy as np
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.models.fits.robust.assumptions import Assumptions, relative_chances
 from ppcore.models.fits.robust.forecast import REGIONS, Forecast, binned, forecasts, slope_bins
-from ppcore.models.fits.structured.points import DIRECTIONS
+from ppcore.models.fits.structured.clusters import DIRECTIONS, appearing, chances_beyond
 from ppcore.models.fits.structured.sample import Picks
 from ppcore.models.study import Step
 from ppcore.numerics import Array, grids
@@ -80,17 +80,21 @@ def read(
 
 
 def _selection_factors(picks: Picks, step: Step, mean: float, assumed: Assumptions) -> Array:
-    """Return each point's factor for the rows of `Forecast.unshifted`."""
+    """Return each point's factor for the rows of `Forecast.unshifted`.
+
+    The chance of appearing is averaged over what is known of the cluster's effect.
+    """
     (study, _, inflation), factors = step, np.ones((2 + len(REGIONS), len(picks.means)))
     if study.is_published and (own := picks.selections >= 0).any():
         se, selections = study.likelihood.se, picks.selections[own]
-        centres, tau = mean + inflation * (picks.centres[own] - mean), inflation * picks.tau[own]
-        appearing = assumed.chances_of_appearing(centres, tau, se, DIRECTIONS)
+        means = mean + inflation * (picks.means[own] - mean)
+        variances = inflation**2 * (picks.variances + picks.own_variances())[:, own]
+        chances = appearing(chances_beyond(means, variances, se, assumed.outlier_share))
         relative = relative_chances(
             np.array([study.likelihood.estimate / se, *REGIONS]), DIRECTIONS
         )
         factors[1:, own] = (
-            relative[:, selections] / appearing[selections, picks.shapes[own], np.arange(len(tau))]
+            relative[:, selections] / chances[selections, picks.shapes[own], np.arange(len(means))]
         )
         factors[0] = factors[1] ** study.weight
     return factors

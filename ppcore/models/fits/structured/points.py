@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -21,14 +20,15 @@ from ppcore.models.design import Design
 from ppcore.models.fits.robust import assumptions
 from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH, STRENGTHS, Assumptions
 from ppcore.models.fits.robust.joint import shift_of
+from ppcore.models.fits.structured.clusters import DIRECTIONS, Cluster, Selected
 from ppcore.models.fits.study_block import table_of
 from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import Array, log_normal
 
-DIRECTIONS = np.array([1.0, -1.0])
 _STEPS = np.linspace(-1, 1, 13)[:, None]  # the nodes of a cluster's effect, evenly spaced in asinh
 _FAR = 60.0  # no logarithm among the parameters is plausibly beyond this
 _FLOOR = -300.0
+_KEPT = 200_000  # clusters times points. One under selection counts four times
 
 
 class Bias(IntEnum):
@@ -68,21 +68,6 @@ class Problem:
         return self.design.rows.shape[1]
 
 
-class Cluster(NamedTuple):
-    """A cluster's effect at `nodes`, with its masses under each shape, after so many studies."""
-
-    nodes: Array
-    masses: Array
-    size: int
-
-    def moments(self) -> tuple[Array, Array]:
-        """Return the effect's mean and variance, with a first axis for the shapes."""
-        weighted = self.masses * self.nodes
-        total = self.masses.sum(axis=1)
-        mean = weighted.sum(axis=1) / total
-        return mean, np.maximum((weighted * self.nodes).sum(axis=1) / total - mean**2, 0)
-
-
 class Points:
     """Points under one kind of bias, and their masses after the studies that were added.
 
@@ -103,7 +88,9 @@ class Points:
         self.slope = values[-1] if bias is Bias.SMALL_STUDY else none
         self.between = self.share * self.tau**2
         self._log_masses = self._log_prior() - log_proposal
-        self._clusters: LRUCache[int, Cluster] = LRUCache(40)
+        room = _KEPT // len(none) // (4 if bias is Bias.SELECTION else 1)
+        self._clusters: LRUCache[int, Cluster] = LRUCache(max(room, 1))
+        self._log_selections: dict[int, Array | float] = {}  # of clusters with studies to come
 
     def _log_prior(self) -> Array:
         """Return the density but for τ's, with the axes (selections, shapes, points)."""
@@ -132,21 +119,29 @@ class Points:
             + assumed.log_tau_prior(self.coefficients[0], self.log_tau, variances)[-1]
         )
 
-    def add(self) -> None:
-        """Add the next study."""
+    def add(self, settle: bool = True) -> None:
+        """Add the next study. Unless to `settle`, its cluster's selection waits for a later one."""
         place, cluster = self.state, int(self.problem.design.clusters[self.state])
-        if len(self.problem.members.get(cluster, ())) > 1:
-            self._clusters[cluster], log_fit = self._updated(self.cluster(cluster), place)
+        if len(members := self.problem.members.get(cluster, ())) < 2:
+            self._log_masses += self._log_fit_alone(place)
         else:
-            log_fit = np.log(self._likelihood(place, 0.0, 0.0))
-        self._log_masses += log_fit + self._log_selection(place)
+            found, log_fit = self._updated(self.cluster(cluster), place)
+            self._clusters[cluster] = found
+            self._log_masses += log_fit + self._log_relative_chances(place)
+            if settle and found.selected:
+                log_selection = found.log_selection()
+                self._log_masses += log_selection - self._log_selections.pop(cluster, 0.0)
+                if place != members[-1]:
+                    self._log_selections[cluster] = log_selection
         self.state += 1
 
     def add_up_to(self, state: int) -> None:
         """Add the first so many studies to the prior, cluster by cluster, which saves memory."""
-        for place in np.argsort(self.problem.design.clusters[:state], kind="stable").tolist():
+        clusters = self.problem.design.clusters[:state].tolist()
+        last = {cluster: place for place, cluster in enumerate(clusters)}
+        for place in sorted(range(state), key=clusters.__getitem__):
             self.state = place
-            self.add()
+            self.add(settle=place == last[clusters[place]])
         self.state = state
 
     def cluster(self, cluster: int) -> Cluster:
@@ -158,17 +153,23 @@ class Points:
         self._clusters[cluster] = found
         return found
 
-    def without(self, place: int) -> tuple[Array, Cluster | None]:
-        """Return the log of what one study multiplied the masses by, and its cluster without it."""
+    def without(self, place: int) -> tuple[Array, Array, Cluster | None]:
+        """Return the logs of what one study multiplied the masses by, in all and by its likelihood
+        alone, and its cluster without that likelihood.
+        """
         cluster = int(self.problem.design.clusters[place])
         if len(self.problem.members.get(cluster, ())) < 2:
-            return np.log(self._likelihood(place, 0.0, 0.0)) + self._log_selection(place), None
-        nodes, masses, size = self.cluster(cluster)
-        masses = masses / self._likelihood(place, nodes, self.between)
-        log_fit = -np.log(total := masses.sum(axis=1))
-        return log_fit + self._log_selection(place), Cluster(
-            nodes, masses / total[:, None], size - 1
-        )
+            return self._log_fit_alone(place), np.log(self._likelihood(place, 0.0, 0.0)), None
+        whole = self.cluster(cluster)
+        masses = whole.masses / self._likelihood(place, whole.nodes, self.between)
+        total = masses.sum(axis=1)
+        unfitted = whole._replace(masses=masses / total[:, None])
+        log_fit = whole.log_selection() - np.log(total)
+        log_likelihood = log_fit - unfitted.log_selection()
+        if not (whole.selected and (own := self._selected(place, whole.nodes))):
+            return log_likelihood, log_likelihood, unfitted
+        log_fit -= unfitted._replace(selected=whole.selected.minus(own)).log_selection()
+        return log_fit + self._log_relative_chances(place), log_likelihood, unfitted
 
     def _unseen(self, cluster: int) -> Cluster:
         """Place nodes most finely where all of a cluster's studies put its effect."""
@@ -198,7 +199,9 @@ class Points:
         masses *= before.masses
         total = masses.sum(axis=1)
         masses *= 1 / total[:, None]
-        return Cluster(before.nodes, masses, before.size + 1), np.log(total)
+        own, others = self._selected(place, before.nodes), before.selected
+        selected = own.plus(others) if own and others else own or others
+        return Cluster(before.nodes, masses, before.size + 1, selected), np.log(total)
 
     def _likelihood(self, place: int, offsets: Array | float, known: Array | float) -> Array:
         """Average over the study's own part, in each shape. `known` is the offsets' variance."""
@@ -220,13 +223,31 @@ class Points:
         found[0] = share * found[0] + (1 - share) * found[1] if share else found[1]
         return found
 
-    def _log_selection(self, place: int) -> Array | float:
-        """Studies are taken to be selected one by one, whatever their cluster's effect."""
-        study = self.problem.studies[place]
-        if self.bias is not Bias.SELECTION or not study.is_published:
+    def _is_selected(self, place: int) -> bool:
+        return self.bias is Bias.SELECTION and self.problem.studies[place].is_published
+
+    def _selected(self, place: int, nodes: Array) -> Selected | None:
+        if not self._is_selected(place):
+            return None
+        problem = self.problem
+        centres, share = (
+            problem.design.rows[place] @ self.coefficients,
+            problem.assumed.outlier_share,
+        )
+        return Selected.of(problem.studies[place], centres, nodes, self.tau, self.between, share)
+
+    def _log_relative_chances(self, place: int) -> Array | float:
+        if not self._is_selected(place):
             return 0.0
-        estimate, se = study.likelihood.estimate, study.likelihood.se
-        centres = self.problem.design.rows[place] @ self.coefficients
+        study = self.problem.studies[place]
+        z = np.array(study.likelihood.estimate / study.likelihood.se)
+        return study.weight * np.log(assumptions.relative_chances(z, DIRECTIONS))[:, None, None]
+
+    def _log_fit_alone(self, place: int) -> Array:
+        """Return the log of what a study that shares no cluster multiplies the masses by."""
+        log_fit, study = np.log(self._likelihood(place, 0.0, 0.0)), self.problem.studies[place]
+        if not self._is_selected(place):
+            return log_fit
+        centres, se = self.problem.design.rows[place] @ self.coefficients, study.likelihood.se
         appearing = self.problem.assumed.chances_of_appearing(centres, self.tau, se, DIRECTIONS)
-        relative = assumptions.relative_chances(np.array(estimate / se), DIRECTIONS)
-        return study.weight * np.log(relative[:, None, None] / appearing)
+        return log_fit + self._log_relative_chances(place) - study.weight * np.log(appearing)

@@ -9,7 +9,8 @@ import numpy as np
 from ppcore.models.design import Described
 from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH
 from ppcore.models.fits.structured import proposal
-from ppcore.models.fits.structured.points import Bias, Cluster, Points, Problem
+from ppcore.models.fits.structured.clusters import Cluster
+from ppcore.models.fits.structured.points import Bias, Points, Problem
 from ppcore.models.fits.structured.proposal import Proposal, weights_of
 from ppcore.numerics import Array, Indices, log_sum
 
@@ -102,14 +103,16 @@ class Sample:
         return self._picks(study, count, clusters, None)
 
     def without(self, place: int, count: int) -> tuple[Picks, Array]:
-        """Return picks for a study given all the others, and every point's weight without it."""
-        log_fits, clusters = zip(*(part.without(place) for part in self.parts), strict=True)
+        """Return picks that lack only a study's likelihood, and every point's weight without it."""
+        found = (part.without(place) for part in self.parts)
+        log_fits, log_likelihoods, clusters = zip(*found, strict=True)
         study = Described(self.problem.design.rows[[place]], 0.0, -1)
         logs = [
             np.log(masses) - log_fit for masses, log_fit in zip(self.masses, log_fits, strict=True)
         ]
         weights = np.concatenate([each.sum(axis=(0, 1)) for each in self._normalised(logs)])
-        return self._picks(study, count, clusters, log_fits), weights
+        picks = self._picks(study, count, clusters, log_likelihoods)
+        return picks._replace(selections=0 * picks.selections - 1), weights  # it is in them already
 
     def _picks(
         self,
@@ -125,8 +128,7 @@ class Sample:
             centres = (rows * part.coefficients[:, point].T).sum(axis=1)
             offsets, variances = 0 * centres, part.between[point]
             if cluster:
-                masses, nodes = cluster.masses[shape, :, point].T[None], cluster.nodes[:, point]
-                offsets, variances = (m[0] for m in Cluster(nodes, masses, 0).moments())
+                offsets, variances = cluster.moments(selection, shape, point)
             logs = 0 * centres
             if log_fits:
                 logs -= np.broadcast_to(log_fits[kind], self.masses[kind].shape)[

@@ -11,9 +11,9 @@ from ppcore.models.design import NEW, Described
 from ppcore.models.fits.robust import replicates
 from ppcore.models.fits.robust.forecast import Forecast, posterior_summaries
 from ppcore.models.fits.structured import NO_P_VALUES, densities, design_of
+from ppcore.models.fits.structured.clusters import DIRECTIONS
 from ppcore.models.fits.structured.densities import Blend
 from ppcore.models.fits.structured.history import PICKS, history_of
-from ppcore.models.fits.structured.points import DIRECTIONS
 from ppcore.models.fits.structured.sample import Picks, Sample
 from ppcore.models.interface import Doubts, Fit, Predictions, Readings
 from ppcore.models.moderators import Description
