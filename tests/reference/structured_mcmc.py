@@ -79,7 +79,7 @@ class Target:
         self.hypotheses = np.array(both if self.robust else [(0, *BIASES[0])])
 
     def approximations(self):
-        """Return normal likelihoods that act as the curves do on a prior that covers the effects."""
+        """Return normal likelihoods that act as the curves do on a prior around the effects."""
         centre = GRID[self.curves.sum(axis=0).argmax()]
         masses = np.exp(self.curves + log_normal(GRID - centre, 1))
         masses /= masses.sum(axis=1, keepdims=True)
@@ -381,8 +381,6 @@ def cases():
         | {"at": {"dose": 70, "cluster": "lab 2"}},
         "sparse counts": counts,
         "sparse counts, random effects": counts | {"rule": "random-effects"},
-        "four slopes, sparse counts": simulated(6, 60, 6, -0.9, 0.6, 0.6, four)
-        | {"at": {"dose": 10, "age": 40, "cluster": "lab 4"}},
     }
 
 

@@ -5,9 +5,9 @@ then selected given the cluster's effect c, so its density is divided by its cha
 
     p(c) × ΣA(c) / ΣA × Π p(y | c) w(y) / A(c)
 
-where A is the average of A(c) over p(c). That integrates to 1 over the estimates. It is the rule for
-independent studies if the cluster has one study, or if c is 0. Dividing each study by its A would
-not do: a cluster's studies are significant together, and that would pass for evidence of selection.
+where A is the average of A(c) over p(c). That integrates to 1 over the estimates. It is the rule
+for independent studies if the cluster has one study, or if c is 0. Dividing each study by its A
+would not do: a cluster's studies are significant together, which would pass for selection.
 """
 
 from typing import NamedTuple, Self

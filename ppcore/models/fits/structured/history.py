@@ -19,7 +19,7 @@ from ppcore.models.specification import Specification
 from ppcore.models.study import Study
 from ppcore.numerics import Array
 
-_FINAL, _ROUGH = 24_000, 5000  # points
+_FINAL, _ROUGH, _PILOT = 24_000, 5000, 3000  # points
 PICKS = 800  # for one link
 _WORN = 0.35  # of the effective number of points that a sample began with
 
@@ -54,7 +54,8 @@ class History:
     @cached_property
     def final(self) -> Sample:
         """It does not depend on the studies' order."""
-        return Sample.of(self.problem, len(self.problem.studies), _FINAL)
+        pilot = Sample.of(self.problem, last := len(self.problem.studies), _PILOT)
+        return Sample.of(self.problem, last, _FINAL, pilot)
 
     @cached_property
     def roughly_final(self) -> Sample:

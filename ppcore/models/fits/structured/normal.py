@@ -7,10 +7,9 @@ normals over nodes of those two.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 
 from ppcore.distributions.mixtures import Mixtures
-from ppcore.distributions.summaries import of_weighted, summarise
+from ppcore.distributions.summaries import summarise
 from ppcore.errors import InputError
 from ppcore.models import linear_normal
 from ppcore.models.design import Described
@@ -18,6 +17,7 @@ from ppcore.models.fits import heterogeneity
 from ppcore.models.fits.closed_form import ClosedForm
 from ppcore.models.fits.robust import replicates
 from ppcore.models.fits.structured import NO_P_VALUES, design_of
+from ppcore.models.fits.structured.shares import Shares
 from ppcore.models.interface import Evidence
 from ppcore.models.moderators import Description
 from ppcore.models.multilevel import Multilevel
@@ -27,6 +27,7 @@ from ppcore.models.study import Step, Study, normal_terms
 from ppcore.numerics import Array, Indices, grids, log_sum
 
 _VAGUE = 1e7  # a flat prior's stand-in variance, relative to the largest in the data
+_MOST_REFINEMENTS = 6
 _LIGHT = 20.0  # in log units: a node this far below the peak is left out of a mixture
 
 
@@ -43,14 +44,23 @@ class StructuredNormal(ClosedForm):
         self.finite_moments = moments - self._flat[1:].sum()
         self.finite_moments[: design.identified_from(self.flat)] = 0
         self.flat = bool(self._flat.any())
-        points, weights = leggauss(int(7 + np.sqrt(len(self.steps))) if design.is_clustered else 1)
-        self._shares = (points + 1) / 2 * design.is_clustered
-        self._log_share_weights = np.log(weights / 2)
-        first = heterogeneity.first_nodes(model, self.estimates, self.sampling_variances)
-        self.log_tau, _ = grids.adapt(self._condition_on, first, heterogeneity.WIDEST)
-        widths = np.log(grids.widths(self.log_tau))
-        self.log_weights += np.repeat(widths, len(self._shares))
+        self.log_tau = heterogeneity.first_nodes(model, self.estimates, self.sampling_variances)
+        shares: Shares | None = Shares()
+        for _ in range(_MOST_REFINEMENTS):
+            if shares:
+                shares = self._integrate_over(shares)
         self._describe()
+
+    def _integrate_over(self, shares: Shares) -> Shares | None:
+        """Find the nodes of τ that go with those of the share. Return better ones of those."""
+        self._share_nodes, clustered = shares, self.structure.is_clustered
+        self._shares = shares.values if clustered else np.zeros(1)
+        self._log_share_weights = shares.log_weights if clustered else np.zeros(1)
+        self.log_tau, _ = grids.adapt(self._condition_on, self.log_tau, heterogeneity.WIDEST)
+        self.log_weights += np.repeat(np.log(grids.widths(self.log_tau)), len(self._shares))
+        if not (clustered and self.finite_moments[-1] > 0):
+            return None
+        return shares.refined(self._chances.reshape(len(self.tau), -1), self.log_tau)
 
     def _start(self) -> Multilevel:
         design, between = self.structure, np.outer(self.tau**2, self._shares).ravel()
@@ -181,7 +191,7 @@ class StructuredNormal(ClosedForm):
         if not (self.structure.is_clustered and self.finite_moments[-1] > 0):
             return None
         chances = self._chances.reshape(len(self.tau), -1).sum(axis=0)
-        return of_weighted(self._shares, chances, level)[0]
+        return self._share_nodes.summary(chances, level)
 
     def shrinkage(self, level: float) -> Array:
         final, design, table = self._final, self.structure, np.empty((len(self.steps), 5))

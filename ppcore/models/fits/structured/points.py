@@ -25,7 +25,9 @@ from ppcore.models.fits.study_block import table_of
 from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import Array, log_normal
 
-_STEPS = np.linspace(-1, 1, 13)[:, None]  # the nodes of a cluster's effect, evenly spaced in asinh
+_STEP = 0.45  # between the nodes of a cluster's effect, in asinh
+_FEWEST, _MOST = 6, 14  # of those nodes on either side
+_OUTGROWN = 3  # times as many studies as a cluster's nodes were placed by
 _FAR = 60.0  # no logarithm among the parameters is plausibly beyond this
 _FLOOR = -300.0
 _KEPT = 200_000  # clusters times points. One under selection counts four times
@@ -90,6 +92,7 @@ class Points:
         self._log_masses = self._log_prior() - log_proposal
         room = _KEPT // len(none) // (4 if bias is Bias.SELECTION else 1)
         self._clusters: LRUCache[int, Cluster] = LRUCache(max(room, 1))
+        self._known, self._placed_by = 0, dict[int, int]()  # studies, and those of each cluster
         self._log_selections: dict[int, Array | float] = {}  # of clusters with studies to come
 
     def _log_prior(self) -> Array:
@@ -137,7 +140,7 @@ class Points:
 
     def add_up_to(self, state: int) -> None:
         """Add the first so many studies to the prior, cluster by cluster, which saves memory."""
-        clusters = self.problem.design.clusters[:state].tolist()
+        clusters, self._known = self.problem.design.clusters[:state].tolist(), state
         last = {cluster: place for place, cluster in enumerate(clusters)}
         for place in sorted(range(state), key=clusters.__getitem__):
             self.state = place
@@ -147,7 +150,9 @@ class Points:
     def cluster(self, cluster: int) -> Cluster:
         """Return a cluster's effect, given those of its studies that were added."""
         places = [place for place in self.problem.members[cluster] if place < self.state]
-        found = self._clusters.get(cluster) or self._unseen(cluster)
+        found = self._clusters.get(cluster)
+        if not found or len(places) > _OUTGROWN * self._placed_by[cluster]:
+            found = self._unseen(cluster)
         for place in places[found.size :]:
             found, _ = self._updated(found, place)
         self._clusters[cluster] = found
@@ -172,8 +177,10 @@ class Points:
         return log_fit + self._log_relative_chances(place), log_likelihood, unfitted
 
     def _unseen(self, cluster: int) -> Cluster:
-        """Place nodes most finely where all of a cluster's studies put its effect."""
-        problem, places = self.problem, self.problem.members[cluster]
+        """Place nodes most finely where a cluster's studies so far, or its first, put it."""
+        problem, members = self.problem, self.problem.members[cluster]
+        places = [place for place in members if place < max(self.state, self._known)] or members[:1]
+        self._placed_by[cluster] = len(places)
         estimates, variances = (each[places, None] for each in problem.terms)
         gaps = estimates - problem.design.rows[places] @ self.coefficients
         gaps -= problem.shifts[places, None] * self.slope
@@ -184,7 +191,9 @@ class Points:
             weights = weights / np.maximum((gaps - centre) ** 2 * weights / 4, 1)
         sd = np.sqrt(self.between)
         scale = 2 * sd / np.sqrt(narrowing)
-        steps = _STEPS * np.arcsinh((np.abs(centre) + 4.2 * sd) / scale)
+        reach = np.arcsinh((np.abs(centre) + 4.2 * sd) / scale)
+        side = int(np.clip(np.ceil(np.median(reach) / _STEP), _FEWEST, _MOST))
+        steps = np.linspace(-1, 1, 2 * side + 1)[:, None] * reach
         growth = np.exp(steps)
         nodes, widths = (
             centre + scale / 2 * (growth - 1 / growth),

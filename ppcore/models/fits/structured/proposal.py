@@ -1,7 +1,7 @@
 """Where to place points: a mixture of Student-t distributions, fitted to the posterior in rounds.
 
 This is adaptive importance sampling (Cappé et al. 2008) with tempered weights (Koblents and Míguez
-2015). The points are those of Richtmyer's sequence and not random, so every run gives one answer.
+2015). The points are those of Sobol's sequence and not random, so every run gives one answer.
 """
 
 from dataclasses import dataclass, replace
@@ -16,12 +16,14 @@ from ppcore.errors import TooExtremeError
 from ppcore.likelihoods import Curve, Estimate
 from ppcore.models.fits.robust.assumptions import SLOPE_SD
 from ppcore.models.fits.structured.points import Bias, Points, Problem
+from ppcore.models.fits.structured.sobol import sobol
 from ppcore.models.study import Study
 from ppcore.numerics import Array, log_sum
 
 _DF = 5.0
-_PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41])
-_PARTS = 3  # for low, middling and high τ, which the other parameters' spread follows
+# Each part leans to one normal score of τ and one of the share. The other parameters' spread
+# follows those two, and their tails are long.
+_LEANINGS = np.array([(0, 0), (0, 0), (-2.5, 0), (2.5, 0), (0, -2.1), (0, 2.1)])
 _TRIAL = 768  # points in a round
 _MOST_ROUNDS = 40
 _GOOD = 0.2  # of a round's points, as their effective number
@@ -30,7 +32,7 @@ _GOOD = 0.2  # of a round's points, as their effective number
 @lru_cache(maxsize=64)
 def _standard(dimensions: int, count: int) -> Array:
     """Return points that are spread evenly over a multivariate Student-t."""
-    uniform = np.sqrt(_PRIMES[: dimensions + 1, None]) * np.arange(1, count + 1) % 1
+    uniform = sobol(dimensions + 1, count)
     return ndtri(uniform[1:]) * np.sqrt(_DF / 2 / gammaincinv(_DF / 2, uniform[0]))
 
 
@@ -94,17 +96,17 @@ class Proposal:
             log_masses = 0.7 * log_masses
         weights = weights_of(log_masses)
         pooled = np.cov(values, aweights=weights)
-        order = np.argsort(values[points.problem.coefficients])
-        ranks = np.empty(len(order))
-        ranks[order] = np.cumsum(weights[order]) - weights[order] / 2
+        scores, first = np.zeros((len(weights), 2)), points.problem.coefficients
+        for column in range(1 + points.problem.design.is_clustered):
+            order = np.argsort(values[first + column])
+            ranks = np.cumsum(weights[order]) - weights[order] / 2
+            scores[order, column] = ndtri(np.clip(ranks, 1e-3, 1 - 1e-3))
         centres, factors = [], []
-        for middle in (np.arange(_PARTS) + 0.5) / _PARTS:
-            own = weights * np.exp(-0.5 * ((ranks - middle) * _PARTS / 0.6) ** 2)
+        for leaning in _LEANINGS:
+            own = weights * np.exp(-0.5 * (scores - leaning) ** 2 @ (leaning != 0))
             centres.append(np.average(values, axis=1, weights=own))
             try:
-                factors.append(
-                    np.linalg.cholesky(0.75 * np.cov(values, aweights=own) + 0.15 * pooled)
-                )
+                factors.append(np.linalg.cholesky(np.cov(values, aweights=own) + 0.2 * pooled))
             except np.linalg.LinAlgError:
                 raise TooExtremeError from None
         return cls(points.bias, np.array(centres), np.array(factors))
