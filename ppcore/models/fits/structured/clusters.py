@@ -10,7 +10,7 @@ for independent studies if the cluster has one study, or if c is 0. Dividing eac
 would not do: a cluster's studies are significant together, which would pass for selection.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def chances_beyond(means: Array, variances: Array, se: float, outlier_share: flo
     usual, outlying = (_halved_sign(gaps * scale) + 0.5 for scale in scales)
     beyond = np.ones((len(REGIONS), 2, *means.shape), dtype=np.float32)
     beyond[1:, 0], beyond[1:, 1] = usual + outlier_share * (outlying - usual), usual
-    return beyond
+    return cast(Array, beyond)
 
 
 def appearing(beyond: Array) -> Array:
@@ -69,7 +69,7 @@ class Selected(NamedTuple):
         logs, overall = np.log(appearing(given)), chances_beyond(centres, totals, se, share)
         if study.weight == 1:
             return cls(1, logs, given, overall)
-        return cls(1, *(np.float32(study.weight) * each for each in (logs, given, overall)))
+        return cls(1, *(float(study.weight) * each for each in (logs, given, overall)))
 
     def plus(self, other: "Selected") -> "Selected":
         return Selected(self.studies + other.studies, *map(np.add, self[1:], other[1:]))

@@ -125,7 +125,7 @@ class Points:
     def add(self, settle: bool = True) -> None:
         """Add the next study. Unless to `settle`, its cluster's selection waits for a later one."""
         place, cluster = self.state, int(self.problem.design.clusters[self.state])
-        if len(members := self.problem.members.get(cluster, ())) < 2:
+        if len(members := self.problem.members.get(cluster, [])) < 2:
             self._log_masses += self._log_fit_alone(place)
         else:
             found, log_fit = self._updated(self.cluster(cluster), place)

@@ -17,7 +17,7 @@ from ppcore.numerics.splines import Spline
 
 _SPREAD_OUT, _MOST_FOCUSED = 12, 48  # nodes
 _LOGITS = np.linspace(-32, 32, 6401)
-_SPACING = 1.25  # the widest that will do, in SDs
+_SPACING = 0.8  # the widest that will do, in SDs
 _AT_AN_END = 0.04  # the most mass that the first or the last node may have
 
 
@@ -69,7 +69,7 @@ class Shares:
         if coarseness < _SPACING and marginal[[0, -1]].max() < _AT_AN_END:
             return None
         width = 1.5 * max(np.sqrt(variance), step / 2)
-        focused = int(np.clip(4.5 * width * np.sqrt(heeded @ rates**2), 8, _MOST_FOCUSED))
+        focused = int(np.clip(6 * width * np.sqrt(heeded @ rates**2), 8, _MOST_FOCUSED))
         if focused == self.focused == _MOST_FOCUSED and 0.7 < width / self.width < 1.4:
             return None
         return Shares(focused, float(np.clip(marginal @ logits, -20, 20)), min(float(width), 4))
