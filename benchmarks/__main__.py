@@ -17,6 +17,7 @@ from benchmarks import (
     server,
     simulation,
     start_up,
+    structured,
 )
 from benchmarks.bench import opened
 from benchmarks.timing import FEATURE_HEADER, TARGET_HEADER, feature_row
@@ -24,6 +25,7 @@ from benchmarks.timing import FEATURE_HEADER, TARGET_HEADER, feature_row
 FEATURES = [
     *robust.FEATURES,
     *chains.FEATURES,
+    *structured.FEATURES,
     *participants.FEATURES,
     *checks.FEATURES,
     *figures.FEATURES,

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import qmc
 
 from ppcore import Estimate, Model, Study, replay
+from ppcore.checks.sensitivity import left_out
 from ppcore.models.fits.structured.sobol import sobol
 from tests.support import assert_within
 
@@ -47,6 +48,14 @@ def test_a_later_outlier_does_not_disturb_its_clusters_earlier_links():
     sampled, closed = sampled_and_closed([*studies, outlier])
     for place in range(3, 15):
         assert_within(sampled.link(place).prior, closed.link(place).prior, 0.3)
+    assert_within(sampled.link(15).posterior, closed.link(15).posterior, 0.1)
+
+
+def test_leaving_out_a_precise_outlier_is_a_replay_without_it():
+    studies = literature(30, 12, 0.2, 0.03, (0.01, 0.03))
+    outlier = Study("Outlier", Estimate(1.8, 0.02), characteristics={"cluster": "0"})
+    found = left_out(replay(Model.of("smd"), [outlier, *studies])).results[0]
+    assert_within(found, replay(Model.of("smd"), studies).effect, 0.05)
 
 
 def test_sobol_points_are_scipys_but_for_their_shift():

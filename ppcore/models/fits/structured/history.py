@@ -40,6 +40,7 @@ class History:
         self._studies, counted = studies, [study for study in studies if study.counts]
         assumed = Assumptions(model, outliers=model.rule.adjusts)
         self.problem = Problem(assumed, design, counted, self._kinds(model, counted))
+        self._own_picks: dict[int, Picks] = {}
         flat = np.isinf(design.prior_sds).sum()
         two_sided = np.array([all(study.likelihood.closed) for study in counted], dtype=bool)
         # Sampling cannot follow a tail so heavy that it has no variance.
@@ -76,6 +77,16 @@ class History:
     @cached_property
     def start(self) -> Sample:
         return Sample.of(self._forecasting, 0, _ROUGH)
+
+    def own_picks(self, place: int, state: int) -> Picks | None:
+        """Return picks from the state after a study, if those before it cannot give its effect."""
+        before, (estimates, variances) = self.path[1].get(place), self.problem.terms
+        if not (before and before.barely_reach(estimates[state], variances[state])):
+            return None
+        if place not in self._own_picks:
+            after = Sample.of(self.problem, state + 1, _PILOT)
+            self._own_picks[place] = after.without(state, PICKS)[0]
+        return self._own_picks[place]
 
     @cached_property
     def path(self) -> tuple[list[Stretch], dict[int, Picks]]:

@@ -15,6 +15,7 @@ from ppcore.models.fits.structured.proposal import Proposal, weights_of
 from ppcore.numerics import Array, Indices, log_sum
 
 _FEWEST = 192  # points for a kind of bias that has no mass
+_FAR = 3.0  # predictive SDs
 
 
 class Picks(NamedTuple):
@@ -37,6 +38,12 @@ class Picks(NamedTuple):
     def own_variances(self) -> Array:
         """Return those of the usual part, then of an outlier's."""
         return np.multiply.outer([1, OUTLIER_WIDTH**2], self.tau**2) - self.between
+
+    def barely_reach(self, estimate: float, variance: float) -> bool:
+        """Whether an estimate is so far out that the points which would explain it are missing."""
+        mean = self.weights @ self.means
+        spreads = (self.means - mean) ** 2 + self.variances + self.own_variances()[0]
+        return bool((estimate - mean) ** 2 > _FAR**2 * (np.median(spreads) + variance))
 
 
 class Sample:

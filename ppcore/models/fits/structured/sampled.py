@@ -125,7 +125,14 @@ class Sampled(Fit):
     def posterior(self, step: Step) -> Distribution | None:
         if not step.study.counts:
             return self.passed_to(step)
+        if picks := self._own_picks(step):
+            return densities.read([picks], [step], self._assumed, 0.5)[1][0].posterior()
         return next((found[0].posterior() for *_, found in self._links([step], 0.5)), None)
+
+    def _own_picks(self, step: Step) -> Picks | None:
+        if step.inflation != 1 or not step.study.counts:
+            return None
+        return self._history.own_picks(self._places[step.state, id(step.study)], step.state)
 
     def read(self, steps: Sequence[Step], level: float) -> Readings:
         readings = Readings.blank(len(steps))
@@ -135,6 +142,9 @@ class Sampled(Fit):
             readings.posteriors[rows] = np.where(counts, posterior_summaries(found, level), priors)
             readings.positions[rows] = [each.position for each in found]
             readings.log_scores[rows] = [each.log_score for each in found]
+        for row, step in enumerate(steps):
+            if picks := self._own_picks(step):
+                readings.posteriors[row] = self._own_effects([picks], [step.study], level)[0]
         return readings
 
     def predictions(self, steps: Sequence[Step], level: float) -> Predictions:
@@ -174,8 +184,10 @@ class Sampled(Fit):
             return None
         sample, table = self._history.roughly_final, np.full((self._last, 5), np.nan)
         values = self._next.rows.mean(axis=0) @ sample.joined("coefficients")
-        for place, _, weights in self._without_each():
-            if 1 / (weights**2).sum() > _ENOUGH:
+        estimates, variances = self._history.problem.terms
+        for place, picks, weights in self._without_each():
+            is_far = picks.barely_reach(estimates[place], variances[place])
+            if not is_far and 1 / (weights**2).sum() > _ENOUGH:
                 table[place] = of_weighted(values, weights, level)
         return (
             table
