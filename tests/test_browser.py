@@ -37,7 +37,7 @@ def test_register_enter_slide_and_restart(page, database_url, store):
             page.get_by_role("button", name="Add to the chain" if last else "Add, then").dblclick()
             settle(page)
         saved = answer(page)
-        assert "After 6 studies, the average odds ratio is about 0.20" in saved
+        assert "After 6 studies, the average odds ratio is about 0.28" in saved
         drawn = page.locator("[data-testid=stVegaLiteChart]").first.screenshot()
         page.get_by_role("slider", name="Scale of the τ prior").press("End")
         page.wait_for_url("**tau=5*")

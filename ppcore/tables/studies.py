@@ -332,7 +332,7 @@ class _Reader:
         names = (name for each in reading.entries for name in each.characteristics)
         if kept := dict.fromkeys(name for name in names if name not in self.applied):
             self.notes.add(
-                f"Kept as characteristics, and not used in any result: {', '.join(kept)}."
+                f"Kept as characteristics, and not read as part of a result: {', '.join(kept)}."
             )
         for name, places in self.cells.rescaled.items():
             self.notes.add(f"'{name}' is read as out of {10**places:,}, with its SE or limits.")

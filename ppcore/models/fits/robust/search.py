@@ -27,6 +27,7 @@ _GROWTH = 0.3  # most that the spacing grows from one node to the next
 _WIDEST = 0.55  # in log τ, at the peak
 _SLOPE_DEPTH = 9.0
 _MOST_SLOPE_NODES = 64
+_LARGEST_LOG_TAU = 150  # its fourth power must not overflow
 _MOST_NODES = 3_000_000
 
 
@@ -153,7 +154,7 @@ def judged(grid: Grid, joints: Array, depth: float = DEPTH, coarsen: bool = True
         slope_ends=np.maximum(ends[:, kept], 0),
         slope_nodes=nodes_needed if coarsen else max(nodes_needed, grid.slope_nodes),
     )
-    if better.size > _MOST_NODES:
+    if log_tau[-1] > _LARGEST_LOG_TAU or better.size > _MOST_NODES:
         raise TooExtremeError
     covers = all(each[0] for each in verdicts)
     return Verdict(covers, covers and fine and all(each[1] for each in verdicts), better)
