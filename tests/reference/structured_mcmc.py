@@ -381,6 +381,11 @@ def cases():
         | {"at": {"dose": 70, "cluster": "lab 2"}},
         "sparse counts": counts,
         "sparse counts, random effects": counts | {"rule": "random-effects"},
+        "sparse counts, four slopes": simulated(6, 50, 10, -0.4, 0.35, 0.5, four)
+        | {
+            "rule": "random-effects",
+            "at": {"dose": 20, "age": 35, "setting": "home", "cluster": "lab 1"},
+        },
     }
 
 
