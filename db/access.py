@@ -103,6 +103,11 @@ def link_of(connection: sa.Connection, visitor: Visitor) -> GuestLink:
     return GuestLink(*row)
 
 
+def own_token(scope: str, token: str) -> str:
+    """Return a write's token as it is stored: tied to the account or link that used it."""
+    return sha256(f"{scope} {token}")
+
+
 def _ownerless() -> sa.ColumnElement[bool]:
     owners = (
         sa.select(MemberRow.question_id)

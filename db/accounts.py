@@ -3,13 +3,16 @@
 import secrets
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
-from db.access import AccessError, Local, User, Visitor, user_of
+from db.access import AccessError, User, Visitor, user_of
 from db.connection import Database
 from db.events import sha256
 from db.tables import AttemptRow, InvitationRow, SessionRow, UserRow
@@ -22,6 +25,16 @@ _DAY = 86_400
 _ATTEMPT_MINUTES = 15
 _HASHER = PasswordHasher()
 _HASHING = threading.Semaphore(2)  # each hash takes 64 MB
+
+
+class Invitation(NamedTuple):
+    """A link that still works. Its `digest` names it, but cannot stand in for its token."""
+
+    digest: str
+    label: str
+    is_admin: bool
+    is_reset: bool
+    expires: float
 
 
 class Accounts:
@@ -47,20 +60,51 @@ class Accounts:
             connection.execute(sa.delete(InvitationRow))
             return _invitation(connection, is_admin=True)
 
-    def invite(self, visitor: Visitor, is_admin: bool = False) -> str:
+    def invite(self, visitor: Visitor, is_admin: bool = False, label: str = "") -> str:
+        """`label` says whom it is for, in the list of invitations. They choose their own name."""
+        check_text(label, "name", 60)
         with self._database.writing() as connection:
             admin = _administrator(connection, visitor)
-            return _invitation(connection, is_admin, invited_by=admin and admin.id)
+            return _invitation(connection, is_admin, admin and admin.id, label=label.strip())
 
-    def reset(self, visitor: Local, name: str) -> str:
-        """End a person's password and sessions, and return a token that sets a new password."""
+    def invitations(self, visitor: Visitor) -> list[Invitation]:
+        """Return the invitations and reset links that still work, the newest first."""
+        query = (
+            sa.select(
+                InvitationRow.digest,
+                sa.func.coalesce(UserRow.name, InvitationRow.label, ""),
+                InvitationRow.is_admin,
+                InvitationRow.resets.is_not(None),
+                InvitationRow.expires,
+            )
+            .outerjoin(UserRow, UserRow.id == InvitationRow.resets)
+            .where(InvitationRow.expires > time.time())
+            .order_by(InvitationRow.expires.desc())
+        )
+        with self._database.reading() as connection:
+            _administrator(connection, visitor)
+            return [Invitation(*row) for row in connection.execute(query)]
+
+    def withdraw(self, visitor: Visitor, digest: str) -> None:
         with self._database.writing() as connection:
             _administrator(connection, visitor)
+            gone = connection.execute(
+                sa.delete(InvitationRow).where(InvitationRow.digest == digest)
+            )
+            if not gone.rowcount:
+                raise InputError("That link had already been used or withdrawn.")
+
+    def reset(self, visitor: Visitor, name: str) -> str:
+        """End a person's password and sessions, and return a token that sets a new password."""
+        with self._database.writing() as connection:
+            admin = _administrator(connection, visitor)
             found = sa.select(UserRow.id).where(UserRow.login == _login(name), ~UserRow.removed)
             if (user_id := connection.scalar(found)) is None:
                 raise InputError(f"There is nobody called '{name[:60]}'.")
+            if admin and admin.id == user_id:
+                raise InputError("Change your own password instead of resetting it.")
             _shut_out(connection, user_id)
-            return _invitation(connection, False, resets=user_id)
+            return _invitation(connection, False, admin and admin.id, resets=user_id)
 
     def remove(self, visitor: Visitor, user_id: str) -> None:
         """The name stays taken, since events carry it."""
@@ -82,16 +126,11 @@ class Accounts:
         check_text(name, "name", 60)
         if not name or not name.isprintable():
             raise InputError("Give the name that your changes should carry.")
-        if not SHORTEST_PASSWORD <= len(password) <= 1000:
-            raise InputError(f"The password needs from {SHORTEST_PASSWORD} to 1,000 characters.")
-        with _HASHING:
-            hashed = _HASHER.hash(password)
+        hashed = _hashed(password)
         with self._database.writing() as connection:
             invitation = _open_invitation(connection, token)
             if user_id := invitation.resets:
-                connection.execute(
-                    sa.update(UserRow).where(UserRow.id == user_id).values(password=hashed)
-                )
+                _set_password(connection, user_id, hashed)
             elif connection.scalar(sa.select(UserRow.id).where(UserRow.login == _login(name))):
                 raise InputError("That name is taken.")
             else:
@@ -106,7 +145,37 @@ class Accounts:
             return _session(connection, user_id)
 
     def sign_in(self, name: str, password: str, address: str) -> str:
-        """Return a session token. An attempt is counted before it is checked, so none can race."""
+        """Return a session token."""
+        with self._proven(name, password, address) as (connection, user_id):
+            return _session(connection, user_id)
+
+    def change_password(self, visitor: Visitor, current: str, new: str, address: str) -> str:
+        """End all of a person's sessions, and return the token of a new one."""
+        if (user := self.user(visitor)) is None:
+            raise AccessError("Without sign-in there is no password to change.")
+        hashed = _hashed(new)
+        wrong = "That is not your current password."
+        with self._proven(user.name, current, address, wrong) as (connection, user_id):
+            user_of(connection, visitor)
+            _set_password(connection, user_id, hashed)
+            return _session(connection, user_id)
+
+    def sign_out(self, token: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute(sa.delete(SessionRow).where(SessionRow.digest == sha256(token)))
+
+    @contextmanager
+    def _proven(
+        self,
+        name: str,
+        password: str,
+        address: str,
+        refusal: str = "That name and password do not match.",
+    ) -> Iterator[tuple[sa.Connection, str]]:
+        """Yield a transaction in which the password holds, and its owner's id.
+
+        An attempt is counted before it is checked, so none can race.
+        """
         login = _login(name)
         limits = {
             sha256(key): most
@@ -135,7 +204,7 @@ class Accounts:
             user = connection.execute(
                 sa.select(UserRow.id, UserRow.password).where(UserRow.login == login)
             ).first()
-        wrong = AccessError("That name and password do not match.")
+        wrong = AccessError(refusal)
         try:
             with _HASHING:  # an unknown name costs the same time as a known one
                 _HASHER.verify((user and user.password) or _decoy(), password[:1000])
@@ -149,11 +218,14 @@ class Accounts:
             ):
                 raise wrong
             connection.execute(sa.delete(AttemptRow).where(AttemptRow.id == attempt))
-            return _session(connection, user.id)
+            yield connection, user.id
 
-    def sign_out(self, token: str) -> None:
-        with self._database.writing() as connection:
-            connection.execute(sa.delete(SessionRow).where(SessionRow.digest == sha256(token)))
+
+def _hashed(password: str) -> str:
+    if not SHORTEST_PASSWORD <= len(password) <= 1000:
+        raise InputError(f"The password needs from {SHORTEST_PASSWORD} to 1,000 characters.")
+    with _HASHING:
+        return _HASHER.hash(password)
 
 
 @cache
@@ -177,10 +249,11 @@ def _invitation(
     is_admin: bool,
     invited_by: str | None = None,
     resets: str | None = None,
+    label: str = "",
 ) -> str:
     token, expires = secrets.token_urlsafe(32), time.time() + INVITATION_DAYS * _DAY
     values = {"is_admin": is_admin, "invited_by": invited_by, "resets": resets, "expires": expires}
-    connection.execute(sa.insert(InvitationRow).values(digest=sha256(token), **values))
+    connection.execute(sa.insert(InvitationRow).values(digest=sha256(token), label=label, **values))
     return token
 
 
@@ -190,7 +263,7 @@ def _open_invitation(connection: sa.Connection, token: str) -> "sa.Row[bool, str
         sa.select(InvitationRow.is_admin, InvitationRow.resets).where(live)
     ).first()
     if row is None:
-        raise AccessError("This link has been used or has expired. Ask for a new one.")
+        raise AccessError("This link was used or withdrawn, or has expired. Ask for a new one.")
     return row
 
 
@@ -205,10 +278,14 @@ def _session(connection: sa.Connection, user_id: str) -> str:
     return token
 
 
-def _shut_out(connection: sa.Connection, user_id: str, removed: bool = False) -> None:
-    connection.execute(
-        sa.update(UserRow).where(UserRow.id == user_id).values(password="", removed=removed)
-    )
+def _set_password(connection: sa.Connection, user_id: str, hashed: str) -> None:
+    """Whoever signed in with the old one is signed out."""
+    connection.execute(sa.update(UserRow).where(UserRow.id == user_id).values(password=hashed))
     connection.execute(sa.delete(SessionRow).where(SessionRow.user_id == user_id))
+
+
+def _shut_out(connection: sa.Connection, user_id: str, removed: bool = False) -> None:
+    _set_password(connection, user_id, "")
+    connection.execute(sa.update(UserRow).where(UserRow.id == user_id).values(removed=removed))
     theirs = (InvitationRow.resets == user_id) | (InvitationRow.invited_by == user_id)
     connection.execute(sa.delete(InvitationRow).where(theirs))

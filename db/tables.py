@@ -94,6 +94,7 @@ class InvitationRow(Base):
     invited_by: Mapped[str | None] = mapped_column(String(32))
     resets: Mapped[str | None] = mapped_column(String(32))
     expires: Mapped[float] = mapped_column(Double)
+    label: Mapped[str | None] = mapped_column(Text)  # whom it is for, to tell it from the others
 
 
 class AttemptRow(Base):

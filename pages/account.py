@@ -10,6 +10,11 @@ me = accounts().user(visitor())
 st.title("Account", anchor=False)
 if me:
     st.markdown(f"You are signed in as **{md(me.name)}**.")
-    st.html('<a class="action" href="/account/sign-out">Sign out</a>')
+    if st.query_params.pop("password", None):
+        st.toast("Your password is changed.", icon=":material/check_circle:")
+    st.html(
+        '<a class="action" href="/account/sign-out">Sign out</a> &emsp; '
+        '<a href="/account/password">Change your password</a>'
+    )
     if me.is_admin:
         people.administer(me)

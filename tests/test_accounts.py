@@ -44,6 +44,59 @@ def test_only_an_administrator_invites_and_removes(lab):
                 lab.accounts.remove(visitor, lab.ids["viewer"])
 
 
+def test_only_an_administrator_resets_lists_and_withdraws(lab):
+    lab.accounts.invite(admin := lab.visitors["admin"])
+    (invitation,) = lab.accounts.invitations(admin)
+    for visitor in (each for each in lab.visitors.values() if each != admin):
+        for method, arguments in (
+            (lab.accounts.reset, ["viewer"]),
+            (lab.accounts.invitations, []),
+            (lab.accounts.withdraw, [invitation.digest]),
+        ):
+            with pytest.raises(AccessError):
+                method(visitor, *arguments)
+    with pytest.raises(InputError, match="your own"):
+        lab.accounts.reset(admin, "admin")
+
+
+def test_a_link_is_listed_until_it_is_used_withdrawn_or_expired(lab, monkeypatch):
+    accounts, admin = lab.accounts, lab.visitors["admin"]
+    withdrawn, reset = accounts.invite(admin, True, "Dana"), accounts.reset(admin, "viewer")
+    accounts.invite(admin)
+    listed = accounts.invitations(admin)
+    assert [each[1:4] for each in listed] == [
+        ("", False, False),
+        ("viewer", False, True),
+        ("Dana", True, False),
+    ]
+    accounts.withdraw(admin, listed[2].digest)
+    for token in (withdrawn, listed[0].digest):
+        with pytest.raises(AccessError, match="withdrawn"):
+            accounts.accept(token, "Dana", PASSWORD)
+    accounts.accept(reset, "", PASSWORD)
+    with pytest.raises(InputError, match="already been used"):
+        accounts.withdraw(admin, listed[1].digest)
+    assert accounts.invitations(admin) == listed[:1]
+    later(monkeypatch, INVITATION_DAYS * 86_400 + 1)
+    assert accounts.invitations(admin) == []
+
+
+def test_changing_a_password_needs_the_old_one_and_ends_other_sessions(lab):
+    accounts, owner, new = lab.accounts, lab.visitors["owner"], "another long password"
+    with pytest.raises(InputError, match="10 to"):
+        accounts.change_password(owner, PASSWORD, "short", "here")
+    for cause in ["not your current"] * 5 + ["Too many"]:
+        with pytest.raises(AccessError, match=cause):
+            accounts.change_password(owner, "a guess", new, "there")
+    assert accounts.user(SignedIn(accounts.change_password(owner, PASSWORD, new, "here")))
+    for visitor in (owner, lab.visitors["reviewer"]):
+        with pytest.raises(AccessError, match="Sign in"):
+            accounts.change_password(visitor, new, PASSWORD, "here")
+    with pytest.raises(AccessError, match="do not match"):
+        accounts.sign_in("owner", PASSWORD, "here")
+    assert accounts.sign_in("owner", new, "here")
+
+
 def test_a_sign_in_ends_on_sign_out_removal_and_expiry(lab, monkeypatch):
     token = lab.accounts.sign_in(" Owner", PASSWORD, "here")
     assert lab.accounts.user(SignedIn(token)).name == "owner"

@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from urllib.parse import urlencode
 
 import streamlit as st
 from cachetools import TTLCache
@@ -37,8 +39,19 @@ def admit(page: str) -> None:
             st.write(
                 "Sign in to see your lab's questions. The lessons under **Teach** are open to all."
             )
-            st.html('<a class="action" href="/account/sign-in">Sign in</a>')
+            asked = f"/{page}?{urlencode(st.query_params.to_dict())}".removesuffix("?")
+            link = f"/account/sign-in?{urlencode({'next': asked})}"
+            st.html(f'<a class="action" href="{link}">Sign in</a>')
             st.stop()
+
+
+def admission() -> Callable[[], object]:
+    """Return a check that the visitor may still see this page, to call once its run is over."""
+    if isinstance(who := visitor(), Guest):
+        return shares().own_link
+    if question_id := st.query_params.get("q"):
+        return partial(store().role, question_id)
+    return partial(accounts().user, who)
 
 
 def offers() -> Callable[[str], bool]:
