@@ -14,7 +14,7 @@ if me:
         st.toast("Your password is changed.", icon=":material/check_circle:")
     st.html(
         '<a class="action" href="/account/sign-out">Sign out</a> &emsp; '
-        '<a href="/account/password">Change your password</a>'
+        '<a href="/account/password" style="color: inherit">Change your password</a>'
     )
     if me.is_admin:
         people.administer(me)

@@ -27,7 +27,16 @@ _owed: TTLCache[str, tuple[float, float]] = TTLCache(10_000, 3600)
 _ledger = threading.Lock()
 
 
+@st.fragment(run_every="1d")
+def _redraw_on_reconnecting() -> None:
+    """A browser reruns a page on reconnecting only if it has a timer, however slow.
+
+    Otherwise the first click would go to a new session that has drawn nothing, and be lost.
+    """
+
+
 def admit(page: str) -> None:
+    _redraw_on_reconnecting()
     if isinstance(who := visitor(), Guest):
         if page != ("classroom" if shares().own_link().kind == CLASS else "review"):
             raise AccessError("A link opens only its own page.")
