@@ -5,14 +5,24 @@ import secrets
 import sqlalchemy as sa
 
 from db import record
-from db.access import CLASS, LINK_COLUMNS, REVIEW, GuestLink, Role, Visitor, link_of, require
+from db.access import (
+    CLASS,
+    LINK_COLUMNS,
+    REVIEW,
+    GuestLink,
+    Role,
+    Visitor,
+    link_of,
+    own_token,
+    require,
+)
 from db.connection import Database
-from db.tables import LinkRow, MemberRow, UserRow
+from db.tables import EventRow, LinkRow, MemberRow, UserRow
 from ppcore.errors import InputError
 
 
 class Sharing:
-    """All of this is for a question's owners, except that a guest can read their own link."""
+    """All of this is for a question's owners, except that a guest can read what is their own."""
 
     def __init__(self, database: Database, visitor: Visitor) -> None:
         self._database, self._visitor = database, visitor
@@ -70,6 +80,12 @@ class Sharing:
     def own_link(self) -> GuestLink:
         with self._database.reading() as connection:
             return link_of(connection, self._visitor)
+
+    def own_study(self, token: str) -> int | None:
+        """Return the id of the study that was added through this link with `token`, if one was."""
+        with self._database.reading() as connection:
+            own = own_token(link_of(connection, self._visitor).key, token)
+            return connection.scalar(sa.select(EventRow.sequence).where(EventRow.token == own))
 
     def _create(
         self, question_id: str, kind: str, version: int | None, blind: bool, truth: float

@@ -47,6 +47,7 @@ OPERATIONS = [
     (Sharing.review_link, OWNER, lambda lab, q: [q.id, 1, False]),
     (Sharing.class_link, OWNER, lambda lab, q: [q.id, 0.0]),
     (Sharing.own_link, GUESTS, None),
+    (Sharing.own_study, GUESTS, lambda lab, q: ["token"]),
     (Sharing.close, OWNER, lambda lab, q: [lab.review._replace(question_id=q.id)]),
 ]  # fmt: skip
 
@@ -78,7 +79,7 @@ def test_each_operation_is_open_to_its_roles_alone(either_url):
     lab = Lab(either_url)
     others = [name for name in EVERYONE if name != "owner"]
     for method, expected, arguments in OPERATIONS:
-        if arguments and expected != ACCOUNTS:
+        if arguments and expected not in (ACCOUNTS, GUESTS):
             assert not allowed(lab, method, arguments, lab.secret.id, others), method
         assert allowed(lab, method, arguments, lab.question.id, EVERYONE) == expected, method
 
@@ -189,11 +190,38 @@ def test_a_closed_class_takes_no_more(lab, visit):
     assert (question.entries[-1].label, question.events[-1].author) == ("Blue", "a student")
 
 
-def test_a_fresh_copy_is_empty_and_closes_the_old_class(lab, visit):
-    visit("owner", "classroom", q=lab.question.id).click("Start a fresh copy")
+def test_a_fresh_copy_is_empty_and_hides_a_truth_of_its_own(lab, visit):
+    app = visit("owner", "classroom", q=lab.question.id).set({"Reveal the true effect": True})
+    app.click("Start a fresh copy").run().test.text_input[0].set_value("0.9")
+    assert not app.click("Open the class").test.header
     (copy,) = lab.store("owner").titles("(again)")
     assert not lab.store("owner").question(copy).studies
-    assert [len(lab.sharing("owner").links(q, "class")) for q in (lab.question.id, copy)] == [0, 1]
+    assert not lab.sharing("owner").links(lab.question.id, "class")
+    assert [link.truth for link in lab.sharing("owner").links(copy, "class")] == [0.9]
+
+
+def test_a_student_is_told_what_became_of_their_own_study(lab, visit):
+    first, second = (
+        visit("student", "classroom").set({"Your name or team": "Twins"}).click("Add my study")
+        for _ in range(2)
+    )
+    assert "as number 4" in second.text
+    question = lab.store("owner").question(lab.question.id)
+    lab.store("owner").change(question, [changes.exclude(question.included[2].id)], "A slip")
+    reloaded = App("classroom", **first.test.query_params)
+    for app in (first.run(), reloaded):
+        assert ("was excluded" in app.text, "in the chain" in app.text) == (True, False)
+    assert "By itself" in reloaded.text
+    assert "as number 3" in second.run().text
+
+
+def test_an_administrator_resets_a_password_and_withdraws_a_link(lab, visit):
+    app = visit("admin", "account").set({"Who is it for?": "*Dana*"}).click("Make the link")
+    assert "Invitation for *Dana*, until" in app.text
+    assert "Invitation for" not in app.click("Withdraw").text
+    token = app.click("Make a reset link").test.code[0].value.split("token=")[1]
+    assert lab.accounts.invited_name(token) == "editor"
+    assert "Password reset for editor" in app.text
 
 
 def test_a_heavy_user_waits_and_others_do_not(lab, visit):
@@ -223,9 +251,11 @@ def test_a_viewer_is_offered_only_what_they_can_do(lab, visit):
 
 def test_a_closed_class_stays_on_the_projector(lab, visit):
     app = visit("owner", "classroom", q=lab.question.id).click("Close the class")
+    assert not app.test.text_input  # which would hold the truth
+    assert not app.test.header
     assert "After 2 studies" in app.set({"Reveal the true effect": True}).text
     assert app.test.header[0].value == "The true standardised difference is 0.4"
-    app.click("Open the class")
+    assert not app.click("Open it again").test.header
     assert lab.sharing("owner").links(lab.question.id, "class")[0].truth == 0.4
 
 

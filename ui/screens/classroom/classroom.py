@@ -8,7 +8,7 @@ import segno
 import streamlit as st
 
 from db import changes
-from db.access import CLASS, GuestLink
+from db.access import CLASS, AccessError, GuestLink
 from db.question import Question
 from ppcore.errors import InputError
 from ppcore.reported.entries import Entry, typed_result
@@ -26,16 +26,19 @@ from ui.widgets.messages import explaining, md
 from ui.widgets.pictures import draw
 from ui.widgets.session import address_of, shares, store
 
+_PHONE_SECONDS = 10  # between a phone's checks, of which a full room makes hundreds
+_CHART_HEIGHT = 400  # with the title and answer, this fits a projector of 1280 by 720
+_MOST_NAMED = 8  # rows that fit in that height; longer chains run left to right
+
 
 def student(question: Question, link: GuestLink) -> None:
     measure, draft = question.model.measure, Draft("class", "classroom")
-    if "added" in st.query_params:
-        st.success("Your study is in the chain. Watch the screen.", icon=":material/check_circle:")
-        if own := st.session_state.get("own result"):
-            show_conversion(own.convert(measure), measure)
+    if own := shares().own_study(st.query_params.get("entry", "")):
+        _standing(question.id, own)
+        show_conversion(question.studies[own].conversion, measure)
         st.markdown(md(wording.answer(chain_of(question), question.settings)))
         if st.button("Add another"):
-            del st.query_params["added"]
+            st.query_params.from_dict({"key": link.key})
             st.rerun()
         return
     label = st.text_input(
@@ -52,10 +55,29 @@ def student(question: Question, link: GuestLink) -> None:
             people = st.slider("People in your simulated study", 10, 200, 40, 10)
             result = simulated_result(question.model, link.truth, people, np.random.default_rng())
         if st.button("Add my study", type="primary", key=draft.key("add")):
-            st.session_state["own result"] = Entry("Yours", (result,))
+            st.query_params["entry"] = draft.token
             draft.finish(
                 store().add_for_class(question.id, label.strip(), result, draft.token), "Added."
             )
+
+
+@st.fragment(run_every=_PHONE_SECONDS)
+def _standing(question_id: str, study: int) -> None:
+    """Tell a student what has become of their study, for as long as the page is open."""
+    with explaining():
+        try:
+            question = store().question(question_id)
+        except AccessError:
+            st.info("The class is closed.")
+            return
+        if study in (each.id for each in question.counted):
+            place = [each.id for each in question.included].index(study) + 1
+            st.success(
+                f"Your study is in the chain, as number {place}. Watch the screen.",
+                icon=":material/check_circle:",
+            )
+        else:
+            st.warning("Your study was excluded, so it does not count towards the answer.")
 
 
 def _check_plausible(draft: Draft, question: Question, entry: Entry) -> None:
@@ -79,13 +101,20 @@ def teacher(question: Question) -> None:
         return
     picture, joining = st.columns([7, 3], gap="large")
     with joining:
+        top = st.container()
         if links:
             _invitation(links)
         else:
             st.write("The class is closed, so no more studies can be added.")
-            _open_class(question, held[-1].truth)
-        truth = held[-1].truth if st.toggle("Reveal the true effect") else None
-        _fresh_copy(question, held)
+            if st.button("Open it again", help="With a new code, and the same true effect."):
+                shares().class_link(question.id, held[-1].truth)
+                st.rerun()
+        truth = None
+        if st.toggle("Reveal the true effect", key=f"reveal:{held[-1].key}"):  # off for a new class
+            measure = question.model.measure
+            truth = float(measure.scale.to_display(held[-1].truth))
+            top.header(f"The true {measure.noun} is {truth:.3g}", anchor=False)
+        _fresh_copy(question, links)
     with picture:
         _projector(question.id, truth)
 
@@ -105,18 +134,16 @@ def _invitation(links: list[GuestLink]) -> None:
         st.rerun()
 
 
-def _open_class(question: Question, earlier: float | None = None) -> None:
+def _open_class(question: Question) -> None:
     measure = question.model.measure
     st.write(
         "Students scan a code and add a study to this question, with no account. They see its "
-        "title and its answer."
+        "title and its answer. Choose the true effect before you show this screen."
     )
     with hinting():
         usual = f"{float(measure.scale.to_display(0.3)):.1f}"
-        if earlier is not None:
-            usual = f"{float(measure.scale.to_display(earlier)):.6g}"
         truth = number_input(
-            f"True {measure.noun} behind their simulated studies (hidden from them)",
+            f"True {measure.noun} behind their simulated studies (hidden once the class opens)",
             f"truth:{question.id}",
             usual,
         )
@@ -132,14 +159,14 @@ def _fresh_copy(question: Question, links: list[GuestLink]) -> None:
     if st.button(
         "Start a fresh copy",
         key=draft.key("copy"),
-        help="The same question with no studies, and a new code. This class is closed.",
+        help="The same question with no studies, for which you choose a true effect. It closes "
+        "this class.",
     ):
         title = f"{question.settings.title.removesuffix(' (again)')[:290]} (again)"
         copy = store().register(replace(question.settings, title=title), token=draft.token)
-        shares().class_link(copy.id, links[-1].truth)
         for link in links:
             shares().close(link)
-        draft.finish(copy, "A fresh class is open.")
+        draft.finish(copy, "This is the fresh copy.")
 
 
 @st.fragment(run_every=2)
@@ -148,18 +175,13 @@ def _projector(question_id: str, truth: float | None) -> None:
         question = store().question(question_id)
         chain = chain_of(question)
         st.container(key="lesson").markdown(md(wording.answer(chain)))
-        measure = chain.model.measure
-        if truth is not None:
-            truth = float(measure.scale.to_display(truth))
-            st.header(f"The true {measure.noun} is {truth:.3g}", anchor=False)
         if not len(chain):
             return
-        figure = chain_plot(chain, truth=truth)
-        draw(figure.for_a_hall(max(figure.height, 480)))
+        draw(chain_plot(chain, truth=truth, most_named=_MOST_NAMED).for_a_hall(_CHART_HEIGHT))
         names = study_names(question.included)
         with st.container(horizontal=True, vertical_alignment="bottom"):
             study = st.selectbox(
-                "Exclude an entry", list(names), None, names.__getitem__, "excluding"
+                "Exclude an entry", list(names), None, names.__getitem__, f"exclude:{question_id}"
             )
             if st.button("Exclude", disabled=study is None) and study:
                 store().change(
