@@ -3,8 +3,17 @@
 import re
 import time
 
+import pytest
+
+from ppcore import InputError
 from ppcore.jobs import Job
+from ppcore.simulation import grid
+from ppcore.simulation.lists import numbers_from
+from ppcore.simulation.literature import Literature
+from ppcore.simulation.setup import Setup
 from tests.driver import App
+from ui.screens.learn import morals
+from ui.text.numbers import Shown
 
 
 def test_the_urn_fills_in_table_one_and_hands_it_on():
@@ -17,6 +26,12 @@ def test_the_urn_fills_in_table_one_and_hands_it_on():
     assert "Person 2" in shared.text
 
 
+def test_the_urn_never_prints_certainty():
+    table = App("learn", pebbles="b" * 12).test.table[0].value
+    assert list(table.loc["Likelihood"]) == ["0.032", "6.0×10⁻⁸"]
+    assert list(table.loc["Posterior"]) == ["over 0.999", "2.8×10⁻⁶"]
+
+
 def test_passing_is_pooling():
     said = App("learn", section="2. Passing is pooling", people="9").text
     passed, pooled = said.split("Passed along: ")[1].splitlines()[0].split(" All at once: ")
@@ -27,6 +42,36 @@ def test_the_truth_is_hidden_until_it_is_revealed():
     app = App("learn", section="4. A literature unfolds", step="30")
     assert ("After 30:" in app.text, "The truth is" in app.text) == (True, False)
     assert "The truth is" in app.set({"Reveal the truth": True}).text
+    app.click("Another literature")
+    assert ("After 1:" in app.text, "The truth is" in app.text) == (True, False)
+    assert "reveal" not in app.test.query_params
+
+
+HOLDS, WIDE, HIGH, LOW = (
+    Shown(value, value - reach, value + reach)
+    for value, reach in ((0.05, 0.1), (0.4, 0.5), (0.3, 0.1), (-0.2, 0.1))
+)
+
+
+@pytest.mark.parametrize(
+    ("broken", "plain", "robust", "said", "unsaid"),
+    [
+        ("varies", HIGH, WIDE, "have made plain passing too sure. The other two", "lucky"),
+        ("varies", HOLDS, WIDE, "it was lucky", "have made"),
+        ("varies inflated", WIDE, HOLDS, "inflation has widened", "wider intervals"),
+        ("biased", HIGH, HOLDS, "comes closer, and holds", "lucky"),
+        ("biased", HIGH, LOW, "overshoots", "closer"),
+        ("biased", HOLDS, LOW, "no closer", "face value"),
+        ("flawed", HIGH, HIGH, "Every rule misses", "lucky"),
+        ("flawed", HIGH, WIDE, "wide or lucky", "Every rule misses"),
+        ("", HIGH, HOLDS, "one time in 20", "**"),
+    ],
+)
+def test_a_moral_follows_the_run_on_screen(broken, plain, robust, said, unsaid):
+    answers = {morals.PLAIN: plain, morals.RANDOM: robust, morals.ROBUST: robust}
+    switches = (name in broken for name in ("varies", "biased", "flawed", "inflated"))
+    (moral,) = morals.morals(answers, *switches)
+    assert (said in moral, unsaid in moral) == (True, False)
 
 
 def test_the_robust_rule_repairs_selection_and_not_a_shared_flaw():
@@ -48,11 +93,49 @@ def test_a_simulated_literature_becomes_a_question(store):
 
 def test_the_grid_runs_in_a_worker():
     app = App("simulation", section="The whole grid", studies="3")
-    app.set({"True effects": "0, 1", "Participants' SDs": "0,5", "Repeats": 2}).click(
+    app.set({"True effects": "0, 1", "Participants' SDs": "0,5;", "Repeats": 2}).click(
         "Simulate 12 data sets"
     )
     job, deadline = Job(dict(app.test.query_params)["job"]), time.monotonic() + 120
     while job.status().state in ("waiting", "running") and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert "Results for τ = 0" in app.run().text
+    title = "**This simulation:** 3 studies of 80 people and 25 trials, τ = 0, publication bias 0%"
+    assert title in app.run().text
     assert len(app.test.get("vega_lite_chart")) == 2
+    address = app.test.query_params | {"effects": "0 1", "sds": "0.5", "repeats": "2"}
+    assert "earlier settings" not in App("simulation", **address).text
+    app.set({"Studies": 5, "Analysis": "anova", "Metric": "coverage"})
+    assert all(part in app.text for part in (title, "earlier settings", "ANOVA: intervals that"))
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("0 0.5  1 1", (0, 0.5, 1)),
+        ("0, 1,", (0, 1)),
+        ("0,0.5,1", (0, 0.5, 1)),
+        ("0 0,5 1", (0, 0.5, 1)),
+        ("−0,5;1,250", (-0.5, 1.25)),
+    ],
+)
+def test_a_list_is_read_however_it_is_punctuated(text, numbers):
+    assert numbers_from(text) == numbers
+
+
+@pytest.mark.parametrize("text", ["0,1", "0,1,2", "0,1, 2"])
+def test_a_comma_that_could_mean_two_things_is_refused(text):
+    with pytest.raises(InputError, match=r"Write 0\.1, or 0 1"):
+        numbers_from(text)
+
+
+def test_studies_that_are_left_out_are_counted(store):
+    sizes = {"studies": 8, "participants": 8, "trials": 2}
+    setup = Setup((2,), (1,), 1, **sizes)
+    lost = Literature(setup, 2, 1).reductions.count(None)
+    assert 0 < lost < 8
+    app = App("simulation", effect="2.0", sd="1.0", **{k: str(v) for k, v in sizes.items()})
+    assert f"too extreme to fit quickly: {lost} of 8 studies" in app.text
+    assert app.test.table[0].value["From"].iloc[3] == f"{8 - lost} of the 8 studies"
+    assert {cell["method"]: cell["left_out"] for cell in grid.simulate(setup, 1)}["pp"] == lost
+    app.click("Save this literature as a question")
+    assert f"{lost} of 8 studies" in repr(store.question(next(iter(store.titles()))).settings)

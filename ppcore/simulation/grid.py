@@ -37,11 +37,11 @@ def methods_of(setup: Setup) -> list[str]:
 
 
 def _metrics(task: tuple[Setup, float, float, int]) -> Array:
-    """Return a literature's `METRICS`, and how many results they average, for each method."""
+    """Return a literature's `METRICS`, the results averaged and the studies left out, by method."""
     literature, rows = Literature(*task), []
     for method in methods_of(literature.setup):
         results, true = literature.results(method), truth(method, literature.effect)
-        estimate, lower, upper = results[np.isfinite(results).all(axis=1)].T
+        estimate, lower, upper = results.T
         each = (
             estimate,
             (lower > 0) | (upper < 0),
@@ -49,7 +49,8 @@ def _metrics(task: tuple[Setup, float, float, int]) -> Array:
             estimate - true,
             (lower < true) & (true < upper),
         )
-        rows.append([*(np.mean(each, axis=1) if len(lower) else [np.nan] * len(each)), len(lower)])
+        means = np.mean(each, axis=1) if len(lower) else np.full(len(each), np.nan)
+        rows.append([*means, len(lower), literature.left_out(method)])
     return np.array(rows)
 
 
@@ -68,7 +69,7 @@ def simulate(
                 progress(len(done) / len(tasks))
     finally:
         pool.shutdown(kill_workers=True)
-    table = np.reshape(done, (len(cells), setup.repeats, -1, len(METRICS) + 1))
+    table = np.reshape(done, (len(cells), setup.repeats, -1, len(METRICS) + 2))
     return [
         _cell(method, effect, sd, table[place, :, column])
         for column, method in enumerate(methods_of(setup))
@@ -77,15 +78,17 @@ def simulate(
 
 
 def _cell(method: str, effect: float, sd: float, repeats: Array) -> Cell:
-    kept = repeats[repeats[:, -1] > 0]
-    means = kept[:, :-1].mean(axis=0).tolist() if len(kept) else [None] * len(METRICS)
+    results, left_out = repeats[:, -2:].T
+    kept = repeats[results > 0, :-2]
+    means = kept.mean(axis=0).tolist() if len(kept) else [None] * len(METRICS)
     return {
         "method": method,
         "true_effect": float(effect),
         "participant_sd": float(sd),
         **dict(zip(METRICS, means, strict=True)),
         "estimate_sd": float(kept[:, 0].std(ddof=1)) if len(kept) > 1 else None,
-        "results": int(kept[:, -1].sum()),
+        "results": int(results.sum()),
+        "left_out": int(left_out.sum()),
     }
 
 

@@ -18,7 +18,7 @@ from ppcore.participants import linear
 from ppcore.participants.design import COEFFICIENT_SD, Design, trial_design
 from ppcore.participants.mixed import NeedsSamplingError, Reduction, reduce_design, with_joint_prior
 from ppcore.participants.rows import Predictor, Rows
-from ppcore.simulation.setup import PASSING_RULES, Setup
+from ppcore.simulation.setup import EACH_STUDY, PASSING_RULES, Setup
 
 _PRIOR = f"normal(0, {COEFFICIENT_SD})"
 
@@ -101,17 +101,44 @@ class Literature:
         numbered = enumerate(self.reductions, 1)
         return [Study(f"Study {number}", fit.likelihood) for number, fit in numbered if fit]
 
+    @property
+    def fitted(self) -> list[int]:
+        """The numbers of the studies that were not left out."""
+        return [number for number, fit in enumerate(self.reductions, 1) if fit]
+
+    def left_out(self, method: str) -> int:
+        """Count the published studies that a method's `results` do without."""
+        if method in EACH_STUDY:
+            return self.setup.studies - len(self.results(method))
+        used = self.setup.studies if method == "meta_bglmm" else len(self.studies)
+        return self.setup.studies - used * len(self.results(method))
+
     def chain(self, rule: str = "normal", inflation: float | None = None) -> Chain:
         return replay(model_of(rule, inflation or self.setup.inflation), self.studies)
 
     def results(self, method: str) -> Array:
-        """Return a row for each study; for a method that accumulates, only the last."""
+        """Return a row for each study with a result; for a method that accumulates, the last."""
+        if method not in self._results:
+            rows = self._analysed(method)
+            self._results[method] = rows[np.isfinite(rows).all(axis=1)]
+        return self._results[method]
+
+    @cached_property
+    def _results(self) -> dict[str, Array]:
+        return {}
+
+    @cached_property
+    def alone(self) -> Array:
+        """The GLMM's row for each of the `fitted` studies."""
+        fits = (fit.maximum_likelihood().interval(0.95) for fit in self.reductions if fit)
+        return np.reshape(list(fits), (-1, 3))
+
+    def _analysed(self, method: str) -> Array:
         match method:
             case "anova":
                 return np.array([anova for _, anova in self._published])
             case "glmm":
-                fits = (fit.maximum_likelihood().interval(0.95) for fit in self.reductions if fit)
-                return np.reshape(list(fits), (-1, 3))
+                return self.alone
             case "bglmm":
                 return self.chain("common-effect", 1).alone.table[:, [0, 3, 4]]
             case _ if method in PASSING_RULES:
@@ -127,8 +154,9 @@ class Literature:
     def _passed_jointly(self) -> Array:
         """Pass all four coefficients as one normal. Each study keeps its own SD."""
         mean, covariance = np.zeros(4), np.eye(4) * COEFFICIENT_SD**2
-        fitted = [design for design, fit in zip(self._designs, self.reductions, strict=True) if fit]
-        for number, design in enumerate(fitted):
+        if not self.fitted:
+            return _row(None)
+        for number, design in enumerate(self._designs[each - 1] for each in self.fitted):
             passed = covariance * (self.setup.inflation**2 if number else 1)
             mean, covariance = with_joint_prior(design, mean, passed)
         return mean[0] + np.array([[0, -1, 1]]) * Z_95 * np.sqrt(covariance[0, 0])

@@ -21,6 +21,7 @@ EXTRA_METHODS = {
     "pp_joint": "Passing all coefficients",
     "pp_robust": "Passing with the robust rule",
 }
+EACH_STUDY = ("anova", "glmm", "bglmm")  # the other methods give one result for a literature
 PASSING_RULES = {"pp": "normal", "pp_random": "random-effects", "pp_robust": "robust"}
 
 

@@ -11,7 +11,7 @@ from ppcore.chain import Chain
 from ppcore.distributions.scales import LOG
 from ppcore.draws.fitting import fit_families, impossible_mass
 from ppcore.measures import MEASURES
-from ppcore.numerics import Array
+from ppcore.simulation.literature import Literature
 from ppcore.simulation.urn import Turn
 from ui.charts import BLUE, GREEN, GREY, ORANGE, PURPLE, Figure, encoding
 from ui.charts.encoding import table
@@ -20,6 +20,18 @@ from ui.text import terms
 from ui.text.numbers import inflation_text
 
 HYPOTHESES = ("Mostly blue urn", "Mostly yellow urn")
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+WIDENINGS = tuple(tenths / 10 for tenths in range(10, 41))
+
+
+def chance_text(chance: float) -> str:
+    """Three decimals, as in Table 1, except where those would round to certainty."""
+    if chance > 0.9995:
+        return "over 0.999"
+    if chance >= 1e-4:
+        return f"{chance:.3f}" if chance >= 0.01 else f"{chance:#.2g}"
+    digits, power = f"{chance:.1e}".split("e")
+    return f"{digits}×10{str(int(power)).translate(_RAISED)}"
 
 
 def urn_plot(turn: Turn) -> Figure:
@@ -28,6 +40,7 @@ def urn_plot(turn: Turn) -> Figure:
             "urn": HYPOTHESES * 2,
             "when": ["Prior"] * 2 + ["Posterior"] * 2,
             "belief": np.r_[turn.prior, turn.posterior],
+            "text": [chance_text(each) for each in (*turn.prior, *turn.posterior)],
         }
     )
     bars = table("beliefs").encode(
@@ -44,9 +57,9 @@ def urn_plot(turn: Turn) -> Figure:
             scale=alt.Scale(domain=HYPOTHESES, range=[BLUE, ORANGE]),
             legend=alt.Legend(title=None, orient="top", direction="vertical"),
         ),
-        tooltip=["urn:N", alt.Tooltip("belief:Q", format=".3f")],
+        tooltip=["urn:N", alt.Tooltip("text:N", title="belief")],
     )
-    labels = bars.mark_text(dy=-12, fontSize=20).encode(alt.Text("belief:Q", format=".3f"))
+    labels = bars.mark_text(dy=-12, fontSize=17).encode(text="text:N")
     return Figure(
         encoding.layout(bars.mark_bar(), labels), {"beliefs": beliefs}, "Belief in each urn.", 400
     )
@@ -69,31 +82,39 @@ def pooling_plot(passed: Chain, pooled: Chain, share: float) -> Figure:
 
 
 @cache
-def figure_one() -> Figure:
-    """Every inflation's curves are in the chart, so its own slider redraws during the drag."""
+def figure_one(start: float) -> Figure:
+    """Every inflation's curves are in the chart, so its own slider redraws during the drag.
+
+    The slider begins at `start`, and reports its place as the selection `widening`.
+    """
     draws = np.random.default_rng(1).gamma(6, 1 / 6, 50_000)
     fits = {
         fit.family.name: fit.family for fit in fit_families(draws, MEASURES["generic"], len(draws))
     }
     x, curves, notes = np.linspace(-2, 4, 121), [], []
-    for tenths in range(10, 41):
-        wider = {name: fits[name].inflated(tenths / 10) for name in ("normal", "gamma")}
+    for factor in WIDENINGS:
+        wider = {name: fits[name].inflated(factor) for name in ("normal", "gamma")}
         curves += [
             pd.DataFrame(
-                {"x": x, "y": np.minimum(each.pdf(x), 1.2), "curve": name, "tenths": tenths}
+                {"x": x, "y": np.minimum(each.pdf(x), 1.2), "curve": name, "factor": factor}
             )
             for name, each in wider.items()
         ]
         spill = impossible_mass(wider["normal"], LOG)
         notes.append(
             {
-                "tenths": tenths,
-                "text": f"{inflation_text(tenths / 10)}|Normal: {spill:.0%} below 0",
+                "factor": factor,
+                "text": f"{inflation_text(factor)}|Normal: {spill:.0%} below 0",
             }
         )
     heights, edges = np.histogram(draws, 60, (0, 4), density=True)
-    factor = alt.param("factor", 1, alt.binding_range(min=1, max=4, step=0.1, name="Inflation "))
-    chosen = "abs(datum.tenths - 10 * factor) < 0.5"
+    slider = alt.selection_point(
+        "widening",
+        [{"factor": start}],
+        alt.binding_range(min=WIDENINGS[0], max=WIDENINGS[-1], step=0.1, name="Inflation "),
+        fields=["factor"],
+    )
+    chosen = "abs(datum.factor - widening_factor) < 0.05"
     across, up = (
         alt.X("x:Q", title="Effect"),
         alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[0, 1.2])),
@@ -116,7 +137,7 @@ def figure_one() -> Figure:
         .transform_filter(chosen)
         .mark_text(align="right", x="width", y=14, fontSize=17, color=GREY, lineBreak="|")
         .encode(text="text:N")
-        .add_params(factor),
+        .add_params(slider),
     )
     tables = {
         "bars": pd.DataFrame({"x": edges[:-1], "next": edges[1:], "y": heights}),
@@ -133,21 +154,26 @@ def figure_one() -> Figure:
 
 
 def literature_plot(
-    alone: Array, chains: Mapping[str, Chain], shown: int, truth: float | None
+    literature: Literature,
+    chains: Mapping[str, Chain],
+    truth: float | None,
+    shown: int | None = None,
+    span: tuple[float, float] = (0, 0),
 ) -> Figure:
-    """Draw the first `shown` studies, on axes that hold them all."""
-    numbers = np.arange(1, shown + 1)
+    """Draw the first `shown` studies, or all. The axis of effects holds them and `span`."""
+    numbers, alone = literature.fitted[:shown], literature.alone[:shown]
+    ends = [1, literature.setup.studies]
     plot = XYPlot(
         Axis("Study number", format="d", whole=True),
         Axis("Effect (log odds)", mark=0),
         "Studies, and what passing makes of them.",
         420,
     )
-    plot.segments(terms.ALONE, numbers, alone[:shown, 1], alone[:shown, 2], GREY)
-    plot.points(terms.ALONE, numbers, alone[:shown, 0], [f"Study {n}" for n in numbers])
+    plot.segments(terms.ALONE, numbers, alone[:, 1], alone[:, 2], GREY)
+    plot.points(terms.ALONE, numbers, alone[:, 0], [f"Study {n}" for n in numbers])
     for (name, chain), colour in zip(chains.items(), (BLUE, GREEN, PURPLE), strict=False):
         _, _, median, lower, upper = chain.effects.table[:shown].T
         plot.band(name, numbers, lower, upper, colour).line(name, numbers, median)
     if truth is not None:
-        plot.line("The truth", [1, len(alone)], [truth] * 2, ORANGE)
-    return plot.spanning([1, len(alone)], [alone[:, 1].min(), alone[:, 2].max()]).figure()
+        plot.line("The truth", ends, [truth] * 2, ORANGE)
+    return plot.spanning(ends, span).figure()

@@ -1,14 +1,13 @@
 """Five short lessons. Every control is kept in the address."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from itertools import starmap
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from ppcore.chain import Chain, replay
-from ppcore.checks.sensitivity import conclusion
 from ppcore.likelihoods import counts
 from ppcore.models.model import Model
 from ppcore.models.study import Study
@@ -16,6 +15,7 @@ from ppcore.simulation import urn
 from ppcore.simulation.literature import Literature
 from ppcore.simulation.setup import Setup
 from ui.charts import lessons as pictures
+from ui.screens.learn import morals
 from ui.text.numbers import Shown, shown
 from ui.widgets.address import addressed
 from ui.widgets.messages import md
@@ -24,6 +24,8 @@ from ui.widgets.sliders import passing_inflation
 
 _MOST_PEBBLES = 200
 _LENGTH = Setup().studies
+_SECRETS = (0, 0.25, 0.5, 1)  # the true effects that a room may be asked to bet on
+_SPAN = (-1.5, 2.5)  # one axis for them all, since an axis fitted to the studies would tell
 
 
 def _whole(name: str, usual: int, low: int, high: int) -> int:
@@ -31,14 +33,14 @@ def _whole(name: str, usual: int, low: int, high: int) -> int:
     return min(max(int(text), low), high) if text.isdecimal() and len(text) < 9 else usual
 
 
-def _another(label: str) -> int:
+def _another(label: str, also: Callable[[], None] = lambda: None) -> int:
     seed = _whole("seed", 1, 0, 10**7)
-    st.button(
-        label,
-        icon=":material/casino:",
-        on_click=st.query_params.update,
-        args=[{"seed": str(seed + 1)}],
-    )
+
+    def advance() -> None:
+        st.query_params["seed"] = str(seed + 1)
+        also()
+
+    st.button(label, icon=":material/casino:", on_click=advance)
     return seed
 
 
@@ -81,7 +83,9 @@ def the_urn() -> None:
             "Product": turn.product,
             "Posterior": turn.posterior,
         }
-        cells = {name: [f"{each:.3f}" for each in values] for name, values in columns.items()}
+        cells = {name: list(map(pictures.chance_text, values)) for name, values in columns.items()}
+        if not people[-1]:
+            cells["Likelihood"] = ["1.000"] * 2  # exactly, with nothing drawn
         st.table(pd.DataFrame(cells, pictures.HYPOTHESES).T, alt="Bayes' rule for each urn.")
         st.write(
             "The posterior is each product over their sum. The next person needs only that, not "
@@ -124,7 +128,21 @@ def draws_into_a_prior() -> None:
         "slider to widen it: the normal spills into impossible values, while the gamma stays above "
         "0."
     )
-    draw(pictures.figure_one().for_a_hall())
+    named = st.query_params.get("widen")
+    factor = next((each for each in pictures.WIDENINGS if f"{each:g}" == named), 1.0)
+    # A chart that changed would drop a slider that is being held, so it keeps its start for as long
+    # as the address only follows it.
+    start, reported = st.session_state.get("widening", (factor, None))
+    if reported != factor or f"widening:{start}" not in st.session_state:
+        start = factor
+    st.session_state["widening"], key = (start, factor), f"widening:{start}"
+
+    def follow() -> None:
+        for point in st.session_state[key].selection.get("widening", ()):
+            st.session_state["widening"] = start, (chosen := round(float(point["factor"]), 1))
+            st.query_params["widen"] = f"{chosen:g}"
+
+    draw(pictures.figure_one(start).for_a_hall(), widget={"key": key, "on_select": follow})
 
 
 @lru_cache(maxsize=16)
@@ -133,7 +151,11 @@ def _literature(effect: float, seed: int, tau: float, bias: float) -> Literature
 
 
 _chain = lru_cache(maxsize=32)(Literature.chain)
-_results = lru_cache(maxsize=16)(Literature.results)
+
+
+def _new_round() -> None:
+    st.session_state["reveal"] = st.session_state["play"] = False
+    st.query_params.pop("step", None)
 
 
 def unfolding() -> None:
@@ -142,10 +164,10 @@ def unfolding() -> None:
         "true effect?"
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        playing = st.toggle("Play")
+        playing = st.toggle("Play", key="play")
         reveal = st.toggle("Reveal the truth", key="reveal", bind="query-params")
-        seed = _another("Another literature")
-    effect = float(np.random.default_rng(seed).choice([0, 0.25, 0.5, 1]))
+        seed = _another("Another literature", _new_round)
+    effect = float(np.random.default_rng(seed).choice(_SECRETS))
     literature = _literature(effect, seed, 0, 0)
 
     @st.fragment(run_every=0.7 if playing else None)
@@ -157,10 +179,7 @@ def unfolding() -> None:
         chain = _chain(literature)
         draw(
             pictures.literature_plot(
-                _results(literature, "glmm"),
-                {"Posterior passing": chain},
-                step,
-                effect if reveal else None,
+                literature, {"Posterior passing": chain}, effect if reveal else None, step, _SPAN
             ).for_a_hall()
         )
         st.markdown(
@@ -171,25 +190,6 @@ def unfolding() -> None:
         )
 
     so_far()
-
-
-_FLAW = 0.5  # in log odds
-_MORALS = (
-    "**Effects that vary** make plain passing too sure. Inflation widens its interval by "
-    "forgetting old studies; the other two rules widen it as far as the studies differ.",
-    "**Missing studies** mislead a rule that takes the rest at face value, and inflation does not "
-    "mend that. The robust rule can see results crowding just past significance, and usually "
-    "repairs much of the damage. It needs many studies and has to guess how the journals chose, "
-    "so it can overshoot.",
-    f"**A shared flaw**, here one that adds {_FLAW} to every result, leaves no trace in them. "
-    "No rule can repair it. Only a better study can.",
-)
-
-
-def _verdict(name: str, chain: Chain) -> str:
-    holds = "misses" if conclusion(chain.effect, chain.model) else "holds"
-    figure = Shown(*chain.effect[2:]) if chain.effect else None
-    return f"{name}: {figure}, which {holds} the truth." if figure else f"{name}: no answer."
 
 
 def misleading() -> None:
@@ -207,19 +207,17 @@ def misleading() -> None:
         factor = passing_inflation()
     picture = st.container()
     literature = _literature(
-        _FLAW * flawed, _another("Another literature"), 0.6 * varies, 0.98 * biased
+        morals.FLAW * flawed, _another("Another literature"), 0.6 * varies, 0.98 * biased
     )
     chains = {
-        "Posterior passing": _chain(literature, "normal", factor),
-        "With random effects": _chain(literature, "random-effects"),
-        "With the robust rule": _chain(literature, "robust"),
+        morals.PLAIN: _chain(literature, "normal", factor),
+        morals.RANDOM: _chain(literature, "random-effects"),
+        morals.ROBUST: _chain(literature, "robust"),
     }
     with picture:
-        draw(
-            pictures.literature_plot(_results(literature, "glmm"), chains, _LENGTH, 0).for_a_hall()
-        )
-        st.markdown(md(" ".join(starmap(_verdict, chains.items()))))
-        for is_on, moral in zip((varies, biased, flawed), _MORALS, strict=True):
-            if is_on:
-                st.markdown(moral)
+        draw(pictures.literature_plot(literature, chains, 0).for_a_hall())
+        answers = {name: Shown(*chain.effects.table[-1, 2:]) for name, chain in chains.items()}
+        st.markdown(md(morals.verdicts(answers)))
+        for moral in morals.morals(answers, varies, biased, flawed, inflated=factor > 1):
+            st.markdown(moral)
         st.caption("One literature can be lucky, so try a few.")

@@ -2,21 +2,30 @@
 
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
+from itertools import starmap
 
 import streamlit as st
 
 from db.changes import Settings
+from ppcore.errors import InputError
 from ppcore.jobs import Job
 from ppcore.reported.entries import Entry
 from ppcore.reported.estimates import curve_cells
-from ppcore.reported.numbers import number_from
 from ppcore.simulation import grid
+from ppcore.simulation.lists import numbers_from
 from ppcore.simulation.literature import Literature, model_of
-from ppcore.simulation.setup import EXTRA_METHODS, MAX_DATASETS, METHODS, PASSING_RULES, Setup
+from ppcore.simulation.setup import (
+    EACH_STUDY,
+    EXTRA_METHODS,
+    MAX_DATASETS,
+    METHODS,
+    PASSING_RULES,
+    Setup,
+)
 from ppcore.tables.export import as_csv
 from ui.charts.heat_map import cells_plot
 from ui.charts.lessons import literature_plot
-from ui.text import terms
+from ui.text import simulation_text, terms
 from ui.text.numbers import Shown, counted
 from ui.widgets import job_progress
 from ui.widgets.draft import Draft
@@ -27,9 +36,6 @@ from ui.widgets.sliders import passing_inflation
 from ui.widgets.tables import text_table
 
 _NAMES = METHODS | EXTRA_METHODS
-_FROM = dict.fromkeys(("glmm", "bglmm"), "a typical study") | {
-    "anova": "a typical study. It is a difference in probability, not in log odds"
-}
 _EXTRAS = "With random effects, with the robust rule, and with all four coefficients passed."
 _MOST_AT_ONCE = 100_000  # participants in a literature that the page fits while you wait
 
@@ -82,8 +88,11 @@ def chosen_setup() -> Setup:
 
 
 _literature = lru_cache(maxsize=8)(Literature)
-_results = lru_cache(maxsize=64)(Literature.results)
 _chain = lru_cache(maxsize=16)(Literature.chain)
+
+
+def _extras() -> bool:
+    return st.toggle("Add other ways of passing", help=_EXTRAS, key="extras", bind="query-params")
 
 
 def one_literature(setup: Setup) -> None:
@@ -99,7 +108,8 @@ def one_literature(setup: Setup) -> None:
         key="sd",
         bind="query-params",
     )
-    extras = third.toggle("Add other ways of passing", help=_EXTRAS)
+    with third:
+        extras = _extras()
     if setup.studies * setup.participants > _MOST_AT_ONCE:
         raise IncompleteError(
             f"Over {_MOST_AT_ONCE:,} participants in all is a job for the whole grid."
@@ -116,23 +126,28 @@ def one_literature(setup: Setup) -> None:
             if extras
         }
     )
-    draw(literature_plot(_results(literature, "glmm"), chains, len(literature.studies), effect))
-    rows = []
-    for method in grid.methods_of(replace(setup, extras=extras)):
-        results = _results(literature, method)
-        value, lower, upper = results.mean(axis=0).tolist()
-        rows.append(
-            {
-                "Analysis": _NAMES[method],
-                "Result": str(Shown(value, lower, upper)),
-                "From": _FROM.get(method, "all the studies"),
-            }
-        )
+    if lost := literature.left_out("pp"):
+        st.warning(f"{simulation_text.left_out(lost, setup.studies)} That can bias the rest.")
+    st.markdown(f"**True effect {effect:g}:** {simulation_text.design(setup)}")
+    draw(literature_plot(literature, chains, effect))
+    rows = [_row(literature, method) for method in grid.methods_of(replace(setup, extras=extras))]
     text_table(rows, "The result of each analysis.")
     st.caption("A GLMM is a logistic mixed model, which gives each participant their own baseline.")
     draft = Draft("simulated")
     if st.button("Save this literature as a question", key=draft.key("save")):
         draft.finish(store().register(*_as_question(literature), draft.token), "Saved.")
+
+
+def _row(literature: Literature, method: str) -> dict[str, str]:
+    results, total = literature.results(method), literature.setup.studies
+    used = total - literature.left_out(method)
+    source = "all the studies" if used == total else f"{used:,} of the {counted(total)}"
+    if method in EACH_STUDY and used:
+        source = "a typical study" + ("" if used == total else f", from {source}")
+    if method == "anova":
+        source += ". It is a difference in probability, not in log odds"
+    result = str(Shown(*results.mean(axis=0).tolist())) if len(results) else "–"
+    return {"Analysis": _NAMES[method], "Result": result, "From": source}
 
 
 def _as_question(literature: Literature) -> tuple[Settings, list[Entry]]:
@@ -142,6 +157,8 @@ def _as_question(literature: Literature) -> tuple[Settings, list[Entry]]:
         f"{literature.participant_sd:g}, τ = {setup.tau:g}, publication bias "
         f"{setup.bias:g} and seed {setup.seed}."
     )
+    if lost := literature.left_out("pp"):
+        how += f" {simulation_text.left_out(lost, setup.studies)}"
     entries = [
         Entry(
             f"Study {number}",
@@ -157,20 +174,27 @@ def _as_question(literature: Literature) -> tuple[Settings, list[Entry]]:
     ), entries
 
 
+def _listed(label: str, text: str) -> tuple[float, ...]:
+    try:
+        return numbers_from(text)
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
+
+
 def whole_grid(setup: Setup) -> None:
     job = job_progress.job_in_address(lambda request: "simulation" in request)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        effects = st.text_input("True effects", "0 0.5 1 1.5 2")
-        sds = st.text_input("Participants' SDs", "0 0.25 0.5 0.75 1")
-        repeats = st.number_input("Repeats", value=20)
-        extras = st.toggle("Add other ways of passing", help=_EXTRAS)
-    effect_values, sd_values = (
-        tuple(dict.fromkeys(number_from(each.rstrip(",;")) for each in text.split()))
-        for text in (effects, sds)
-    )
-    setup = replace(
-        setup, effects=effect_values, participant_sds=sd_values, repeats=repeats, extras=extras
-    )
+        typed = {
+            label: st.text_input(label, usual, key=key, bind="query-params")
+            for label, usual, key in (
+                ("True effects", "0 0.5 1 1.5 2", "effects"),
+                ("Participants' SDs", "0 0.25 0.5 0.75 1", "sds"),
+            )
+        }
+        repeats = st.number_input("Repeats", value=20, key="repeats", bind="query-params")
+        extras = _extras()
+    effects, sds = starmap(_listed, typed.items())
+    setup = replace(setup, effects=effects, participant_sds=sds, repeats=repeats, extras=extras)
     running = job is not None and job.status().is_busy
     if st.button(f"Simulate {setup.datasets:,} data sets", type="primary", disabled=running):
         st.query_params["job"] = Job.start({}, {"simulation": asdict(setup)}, visitor_id()).id
@@ -181,47 +205,42 @@ def whole_grid(setup: Setup) -> None:
     cells = job.cells() if job and job_progress.is_done(job) else []
     if job and cells:
         ran = Setup.from_json(job.request()["simulation"])
-        st.markdown(
-            f"Results for τ = {ran.tau:g}, publication bias {ran.bias:.0%}, "
-            f"inflation {ran.inflation:g} and {counted(ran.repeats, 'repeat', 'repeats')}."
-        )
-        download_button(
-            "Download as CSV",
-            partial(as_csv, cells),
-            f"simulation-{job.id[:12]}.csv",
-        )
-    _heat_maps(cells)
+        if ran != setup:
+            st.info("These results are for earlier settings. Simulate again to use those above.")
+        download_button("Download as CSV", partial(as_csv, cells), f"simulation-{job.id[:12]}.csv")
+        setup = ran
+    _heat_maps(cells, setup)
 
 
-def _heat_maps(cells: list[grid.Cell]) -> None:
+def _heat_maps(cells: list[grid.Cell], setup: Setup) -> None:
+    """`setup` is the one that gave the cells, or that would."""
     with st.container(horizontal=True):
         metric = st.selectbox("Metric", list(grid.METRICS), format_func=grid.METRICS.__getitem__)
         methods = list(dict.fromkeys(cell["method"] for cell in cells)) or list(METHODS)
         method = st.selectbox("Analysis", methods, methods.index("pp"), _NAMES.__getitem__)
-    sources = {
-        "This simulation": cells,
-        "Brand et al. (2019), with τ = 0 and no bias or inflation": grid.published(),
-    }
-    chosen = {
-        name: [c for c in each if c["method"] == method and c.get(metric) is not None]
-        for name, each in sources.items()
-    }
-    values = [cell[metric] for each in chosen.values() for cell in each] or [0]
-    for (name, each), column in zip(chosen.items(), st.columns(2, gap="large"), strict=True):
+    what = f"{_NAMES[method]}: {grid.METRICS[metric][0].lower()}{grid.METRICS[metric][1:]}"
+    st.subheader(what, anchor=False)
+    if lost := sum(cell.get("left_out", 0) for cell in cells if cell["method"] == method):
+        st.warning(f"{simulation_text.left_out(lost, setup.datasets)} That can bias the rest.")
+    no_results = "This analysis gave no result." if cells else "Run the simulation to fill this in."
+    sources = [
+        ("This simulation", setup, cells, no_results),
+        ("Brand et al. (2019)", Setup(), grid.published(), "The paper did not report this."),
+    ]
+    chosen = [
+        [cell for cell in each if cell["method"] == method and cell.get(metric) is not None]
+        for _, _, each, _ in sources
+    ]
+    values = [cell[metric] for each in chosen for cell in each] or [0]
+    columns = st.columns(2, gap="large")
+    for (name, ran, _, empty), each, column in zip(sources, chosen, columns, strict=True):
         with column:
-            st.markdown(f"**{name}**")
+            repeats = counted(ran.repeats, "repeat", "repeats")
+            st.markdown(f"**{name}:** {simulation_text.design(ran)}, {repeats}")
             if each:
-                draw(
-                    cells_plot(
-                        each, metric, (min(values), max(values)), f"{grid.METRICS[metric]}: {name}."
-                    )
-                )
+                draw(cells_plot(each, metric, (min(values), max(values)), f"{what}. {name}."))
             else:
-                st.caption(
-                    "Run the simulation to fill this in."
-                    if name == "This simulation"
-                    else "The paper did not report this."
-                )
+                st.caption(empty)
     st.caption(
         "ANOVA is on the probability scale, and the others in log odds. Passing and pooling are "
         "scored after the last study."
