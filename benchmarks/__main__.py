@@ -22,14 +22,13 @@ from benchmarks.bench import opened
 from benchmarks.timing import FEATURE_HEADER, TARGET_HEADER, feature_row
 
 FEATURES = [
-    *chains.FEATURES,
     *robust.FEATURES,
+    *chains.FEATURES,
     *participants.FEATURES,
     *checks.FEATURES,
     *figures.FEATURES,
     *planning.FEATURES,
     *records.FEATURES,
-    *figures.FEATURES,
     *simulation.FEATURES,
 ]
 TARGETS = {
