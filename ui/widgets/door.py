@@ -27,7 +27,7 @@ _owed: TTLCache[str, tuple[float, float]] = TTLCache(10_000, 3600)
 _ledger = threading.Lock()
 
 
-@st.fragment(run_every="1d")
+@st.fragment(run_every=86_400)
 def _redraw_on_reconnecting() -> None:
     """A browser reruns a page on reconnecting only if it has a timer, however slow.
 
