@@ -19,6 +19,7 @@ from db.access import (
     Visitor,
     link_of,
     no_such_question,
+    own_token,
     require,
     role_of,
     user_of,
@@ -28,7 +29,7 @@ from db.bundle import Bundle
 from db.changes import Settings
 from db.connection import Database
 from db.errors import BrokenRecordError
-from db.events import Change, Kind, sha256
+from db.events import Change, Kind
 from db.question import Question, advanced
 from db.scrubbing import scrub
 from db.tables import EventRow, MemberRow, ParticipantRows, QuestionRow
@@ -281,7 +282,7 @@ class Store:
             name, scope = user.name, user.id
         else:
             name, scope = self._visitor[0], ""
-        return name, token and sha256(f"{scope} {token}")
+        return name, token and own_token(scope, token)
 
     def _already_done(self, connection: sa.Connection, token: str | None) -> Question | None:
         if (own := self._signature(connection, token)[1]) is None:

@@ -177,7 +177,7 @@ def test_a_lecturer_sets_up_a_server_and_teaches_a_class(new_page, database_url,
         page.get_by_text("After 1 study").wait_for()
         page.goto(f"{url}/learn?section=5. When passing misleads")
         page.get_by_text("null results go unpublished").click()
-        assert "no rule can bring back missing studies" in text(page)
+        page.get_by_text("Missing studies").wait_for()
         page.goto(f"{url}/account")
         page.get_by_role("link", name="Sign out").click()
         click(page, "Sign out")

@@ -22,11 +22,15 @@ _COLOURS = {ALONE: GREY, AVERAGE: BLUE, NEXT_PRIOR: ORANGE, SAVED: GREEN}
 
 
 def chain_plot(
-    chain: Chain, saved: Chain | None = None, picked: int | None = None, truth: float | None = None
+    chain: Chain,
+    saved: Chain | None = None,
+    picked: int | None = None,
+    truth: float | None = None,
+    most_named: int = MOST_NAMED,
 ) -> Figure:
     """Draw `chain`, against `saved` for a what-if. Mark the link `picked`, and any `truth`."""
     count, measure = len(chain), chain.model.measure
-    named = count <= MOST_NAMED
+    named = count <= most_named
     drawn = np.union1d(evenly(count, MOST_DRAWN), [] if picked is None else [picked]).astype(int)
     intervals = [chain.studies[index].likelihood.interval(chain.level) for index in drawn]
     alone = measure.scale.to_display(np.reshape(intervals, (-1, 3)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, Literal
 
 import streamlit as st
@@ -10,13 +9,13 @@ import streamlit as st
 from ppcore.errors import InputError
 from ppcore.reported.numbers import DecimalMark, number_from
 from ppcore.tables.sheets import SeveralSheetsError
+from ui.widgets.door import admission
 from ui.widgets.messages import explaining, md
 
 DECIMAL_MARKS: dict[str, DecimalMark] = {
     "A comma: 1,250 is one and a quarter": ",",
     "A point: 1.250 is one and a quarter": ".",
 }
-download_button = partial(st.download_button, on_click="ignore", icon=":material/download:")
 
 
 class IncompleteError(InputError):
@@ -31,6 +30,21 @@ def hinting() -> Iterator[None]:
             yield
         except IncompleteError as lacking:
             st.info(md(str(lacking)), icon=":material/arrow_forward:")
+
+
+def download_button(
+    label: str, data: Callable[[], bytes | str] | bytes | str, name: str, **options: Any
+) -> None:
+    """Offer a file, which is handed over only if the visitor still has access when they click."""
+    check = admission()
+
+    def contents() -> bytes | str:
+        check()
+        return data() if callable(data) else data
+
+    st.download_button(
+        label, contents, name, on_click="ignore", icon=":material/download:", **options
+    )
 
 
 def number_input(

@@ -1,18 +1,23 @@
 """Put a chart on the page, with its numbers within reach."""
 
+from typing import Any
+
 import streamlit as st
 from streamlit.elements.lib.mutable_expander_container import ExpanderContainer
 
 from ui.charts import Figure
 
 
-def draw(figure: Figure, key: str = "") -> None:
-    """`key` tells apart charts of one page that have the same description."""
+def draw(figure: Figure, key: str = "", widget: dict[str, Any] | None = None) -> None:
+    """`key` tells apart charts of one page that have the same description.
+
+    `widget` has the `key` and `on_select` of a chart that reports what is chosen in it.
+    """
     if figure.numbers is None:
-        _chart(figure)
+        _chart(figure, widget or {})
         return
     with st.container(gap=None):
-        _chart(figure)
+        _chart(figure, widget or {})
         if (fold := numbers_fold(f"{figure.description}:{key}")).open:
             fold.dataframe(
                 figure.numbers(), hide_index=True, placeholder="", alt=figure.description
@@ -24,5 +29,5 @@ def numbers_fold(key: str) -> ExpanderContainer:
     return st.expander("Show the numbers", key=f"numbers:{key}", type="compact", on_change="rerun")
 
 
-def _chart(figure: Figure) -> None:
-    st.vega_lite_chart(spec=figure.spec(), width="stretch", alt=figure.description)
+def _chart(figure: Figure, widget: dict[str, Any]) -> None:
+    st.vega_lite_chart(spec=figure.spec(), width="stretch", alt=figure.description, **widget)
