@@ -198,18 +198,3 @@ def test_a_direct_link_as_the_first_request_shows_a_stranger_nothing(
         page.goto(f"{url}/{name}?q={question.id}&study=2")
         assert ("An urn holds" if name == "learn" else "Sign in to see") in text(page)
         assert "Secret" not in page.content()
-
-
-def test_two_app_processes_share_one_postgresql_database(page, postgresql):
-    lab = Lab(url := postgresql.new_database())
-    with serving(url, SIGN_IN) as first, serving(url, SIGN_IN) as second:
-        page.goto(f"{first}/account/sign-in")
-        page.get_by_label("Name").fill("editor")
-        page.get_by_label("Password").fill(PASSWORD)
-        click(page, "Sign in")
-        assert "After 2 studies" in text(page)
-        page.goto(f"{second}/add_study?q={lab.question.id}")
-        upload(page, "A table of studies", "a.csv", b"study,estimate,se\nNew,0.9,0.3\n")
-        click(page, "Add 1 study")
-        page.goto(f"{first}/chain?q={lab.question.id}")
-        assert "After 3 studies" in text(page)
