@@ -6,8 +6,10 @@ from streamlit.navigation.page import StreamlitPage
 
 from ui.serving import ROOT, needs_sign_in, server
 from ui.serving.account_pages import ROUTES
+from ui.serving.browser_mark import BrowserMark
 from ui.serving.guard import Guard
 from ui.widgets import door
+from ui.widgets.address import mend_navigation
 from ui.widgets.messages import explain_crash, explaining, show_notice
 from ui.widgets.session import page_file
 
@@ -51,6 +53,7 @@ def main() -> None:
         {"": pages(own), "Teach": pages(_TEACHING)}, position="hidden" if is_guest else "top"
     )
     st.html(ROOT / "ui" / "style.css")
+    mend_navigation()
     show_notice()
     with explaining():
         door.admit(page.url_path)
@@ -63,6 +66,6 @@ app = st.App(
     main,
     lifespan=server.lifespan,
     routes=ROUTES,
-    middleware=[Middleware(Guard)],
+    middleware=[Middleware(Guard), Middleware(BrowserMark)],
     on_script_error=explain_crash,
 )

@@ -41,6 +41,7 @@ OPERATIONS = [
     (Store.lock_prior, EDITORS, lambda lab, q: [q, 1.0, 0.0, "Locked"]),
     (Store.change, EDITORS, lambda lab, q: [q, [changes.amend(2, entry(f"V{q.version}"))], "why"]),
     (Store.change, OWNER, lambda lab, q: [q, [changes.erase_rows(3)], "why"]),
+    (Store.archive, OWNER, lambda lab, q: [q.id, False]),
     (Sharing.members, OWNER, lambda lab, q: [q.id]),
     (Sharing.links, OWNER, lambda lab, q: [q.id, REVIEW]),
     (Sharing.set_role, OWNER, lambda lab, q: [q.id, lab.ids["viewer"], Role.VIEWER]),
@@ -72,7 +73,7 @@ def test_no_operation_is_left_out():
         for name, method in inspect.getmembers(kind, inspect.isfunction)
         if not name.startswith("_")
     }
-    assert public == {method for method, _, _ in OPERATIONS} | {Store.saved_with}
+    assert public == {method for method, _, _ in OPERATIONS} | {Store.saved_with, Store.delete}
 
 
 def test_each_operation_is_open_to_its_roles_alone(either_url):

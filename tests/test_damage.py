@@ -153,7 +153,7 @@ def test_erased_rows_leave_postgresqls_files(postgresql, people):
 def test_erased_rows_leave_the_backup_that_a_migration_made(database_url, tmp_path):
     question, rows = with_rows(Store(Database(database_url, "0001"), "owner"), 400)
     store = Store(Database(database_url), "owner")
-    (backup,) = tmp_path.glob("*.before-0002")
+    (backup,) = tmp_path.glob("*.before-*")
     assert rows.packed[100:140] in backup.read_bytes()
     store.change(question, [changes.erase_rows(2)], "consent withdrawn")
     assert not any(rows.packed[100:140] in f.read_bytes() for f in tmp_path.glob("record.db*"))

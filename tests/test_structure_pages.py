@@ -108,7 +108,7 @@ def test_a_study_that_lacks_the_moderator_is_asked_about(store, by_latitude):
 def test_characteristics_are_added_in_one_grid(store, bcg):
     app = App("record", q=bcg.id, section="Characteristics").set({"Columns to add": "lab"})
     app.set({"Reason": "From the papers"})
-    app.edit(0, {0: {"about 2": "Phipps"}, 1: {"about 2": "phipps", "year": 1950}})
+    app.edit(0, {0: {"about lab": "Phipps"}, 1: {"about lab": "phipps", "year": 1950}})
     app.click("Save the characteristics")
     saved = store.question(bcg.id)
     assert saved.version == bcg.version + 2

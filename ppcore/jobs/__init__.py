@@ -80,7 +80,7 @@ class Job:
             job.delete()
         if job.status().state != "gone":
             return job
-        others = [cls(folder.name) for folder in jobs_folder().glob("?" * 32)]
+        others = all_jobs()
         for other in others:
             if time.time() - other._changed("request.json") > KEPT_DAYS * 86400:
                 other.delete()
@@ -172,6 +172,18 @@ class Job:
     def _reap(self, worker: "subprocess.Popen[bytes]") -> None:
         if worker.wait() and self.folder.exists():
             self.write("progress.json", 0)  # it has begun and is not alive, so it reads as failed
+
+
+def all_jobs() -> list[Job]:
+    return [Job(folder.name) for folder in jobs_folder().glob("?" * 32)]
+
+
+def asked_with(**parts: str) -> list[Job]:
+    """Return the jobs whose requests hold these parts, the latest first."""
+    found = (
+        job for job in all_jobs() if parts.items() <= (job._read("request.json") or {}).items()
+    )
+    return sorted(found, key=lambda job: -job._changed("request.json"))
 
 
 def forget(packed_rows: bytes) -> None:

@@ -88,7 +88,7 @@ def chain_rows(converted: Sequence[tuple[Entry, Conversion]], chain: Chain) -> R
     """
     used = {name for entry, _ in converted if len(entry.results) == 1 for name in entry.results[0]}
     names = dict.fromkeys(name for entry, _ in converted for name in entry.characteristics)
-    headings = _characteristic_headings([*names])
+    headings = characteristic_headings([*names])
     rows = []
     for (entry, result), link, share in zip(
         converted, chain.links, chain.shares.tolist(), strict=True
@@ -132,7 +132,7 @@ def _written(curve: Formula | None) -> str | None:
     return " ".join([*["mirrored"] * curve.mirrored, curve.family, *numbers])
 
 
-def _characteristic_headings(names: list[str]) -> dict[str, str]:
+def characteristic_headings(names: list[str]) -> dict[str, str]:
     """Keep each name, unless it would be read back as something else."""
     fields = match_columns([EXPORT_MARK, "study", *names]).fields
     return {

@@ -146,7 +146,7 @@ def restore(options: argparse.Namespace) -> None:
 
     added, present = restore(options.file, _database(options))
     restored = counted(added, "question", "questions")
-    print(f"Restored {restored}. Already there, and left unchanged: {present:,}.")
+    print(f"Restored {restored}. Already there or since deleted, and left so: {present:,}.")
 
 
 def reset_password(options: argparse.Namespace) -> None:

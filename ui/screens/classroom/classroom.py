@@ -22,6 +22,7 @@ from ui.text.history import study_names
 from ui.what_if import chain_of, chain_with
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import IncompleteError, hinting, number_input
+from ui.widgets.kept import kept
 from ui.widgets.messages import explaining, md
 from ui.widgets.pictures import draw
 from ui.widgets.session import address_of, shares, store
@@ -41,18 +42,18 @@ def student(question: Question, link: GuestLink) -> None:
             st.query_params.from_dict({"key": link.key})
             st.rerun()
         return
-    label = st.text_input(
-        "Your name or team", max_chars=60, key=draft.key("label"), persist_state="page"
-    )
+    label = kept(st.text_input)("Your name or team", max_chars=60, key=draft.key("label"))
     with hinting():
-        if st.toggle("I have a result of my own to type"):
+        if kept(st.toggle)("I have a result of my own to type", key=draft.key("own")):
             form = ResultForm(measure, draft.key("result"), "What do you have?")
             if form.blank:
                 raise IncompleteError(f"Fill in: {', '.join(form.blank)}.")
             result = typed_result(form.typed)
             _check_plausible(draft, question, Entry("Yours", (result,)))
         else:
-            people = st.slider("People in your simulated study", 10, 200, 40, 10)
+            people = kept(st.slider)(
+                "People in your simulated study", 10, 200, 40, 10, key=draft.key("people")
+            )
             result = simulated_result(question.model, link.truth, people, np.random.default_rng())
         if st.button("Add my study", type="primary", key=draft.key("add")):
             st.query_params["entry"] = draft.token

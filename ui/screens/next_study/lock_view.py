@@ -8,6 +8,7 @@ from ui.screens.next_study.prior_view import Chosen
 from ui.text import preregistration
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import hinting
+from ui.widgets.kept import kept
 from ui.widgets.messages import md
 from ui.widgets.session import store
 
@@ -52,7 +53,7 @@ def _edited(draft: Draft, drafted: str) -> str:
     """Another prior needs another paragraph, so edits to the last one are shown beside it."""
     key, last = draft.key(f"text:{hash(drafted)}"), draft.key("edited")
     label = "Paragraph for the preregistration"
-    text = st.text_area(label, drafted, 260, key=key, persist_state="session")
+    text = kept(st.text_area)(label, drafted, 260, key=key)
     if text != drafted:
         st.session_state[last] = drafted, text
     elif last in st.session_state and st.session_state[last][0] != drafted:

@@ -87,7 +87,7 @@ def _description(question: Question) -> Description:
     for each in model.moderators:
         key = f"at:{question.id}:{each}"
         if each.ends:
-            number = number_input(md(each.name), key, f"{each.middle:.10g}", kept="session")
+            number = number_input(md(each.name), key, f"{each.middle:.10g}", persist="session")
             at[each.name] = "" if number is None else f"{number:.10g}"
         else:
             levels = {
