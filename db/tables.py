@@ -3,8 +3,6 @@
 from sqlalchemy import Double, ForeignKey, LargeBinary, String, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-REVISION = "0002"
-
 
 class Base(DeclarativeBase):
     pass

@@ -95,7 +95,6 @@ class Draft:
         self.discard()
         st.session_state["saves"] = self.token  # widgets whose keys hold this start afresh
         if isinstance(visitor(), Guest):
-            st.query_params["added"] = "1"
             st.rerun()
         open_page(then or self._then, question, **address)
 
