@@ -145,7 +145,7 @@ def test_lock_add_amend_and_review(page, database_url, store, tmp_path):
     page.goto("about:blank")
     page.set_content(download.value.path().read_text(encoding="utf-8"))  # the server has stopped
     assert page.get_by_text("Treatment events from 14 to 40").count() == 3  # lock, flags, history
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
 
 
 def test_figure_one_redraws_while_its_slider_is_held(page, database_url):
