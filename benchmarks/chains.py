@@ -92,7 +92,7 @@ def slid(bench: Bench, entries: list[Entry], model: Model) -> Times:
         )
         return chain.effects, chain.next_prior, chain.link(-1)
 
-    return Times(seconds(what_if), page=slowest)
+    return Times(seconds(what_if, warm=True), page=slowest)
 
 
 def sliders(bench: Bench, size: int) -> Times:

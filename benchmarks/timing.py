@@ -6,6 +6,10 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from ppcore import chain
+from ppcore.models.fits.robust import posterior
+from ppcore.models.fits.structured import history
+
 FEATURE_HEADER = (
     "| Feature | Size | Library | Command | Page | The library's speed-up "
     "|\n|---|---|--:|--:|--:|---|"
@@ -13,10 +17,12 @@ FEATURE_HEADER = (
 TARGET_HEADER = "| Job | Time | Target |\n|---|--:|---|"
 
 
-def seconds(job: Callable[[], object], repeats: int = 3) -> float:
-    """Return the median time of a job."""
+def seconds(job: Callable[[], object], repeats: int = 3, warm: bool = False) -> float:
+    """Return the median time of a job. Unless `warm`, no repeat finds a chain already fitted."""
     times = []
     for _ in range(repeats):
+        for fits in () if warm else (chain, posterior, history):
+            fits._remembered.cache_clear()
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
