@@ -2,7 +2,6 @@
 
 import streamlit as st
 from starlette.middleware import Middleware
-from streamlit.navigation.page import StreamlitPage
 
 from ui.serving import ROOT, needs_sign_in, server
 from ui.serving.account_pages import ROUTES
@@ -34,7 +33,7 @@ def main() -> None:
 
     offered = door.offers()
 
-    def pages(titles: dict[str, str]) -> list[StreamlitPage]:
+    def pages(titles: dict[str, str]) -> list[st.Page]:
         return [
             st.Page(
                 page_file(name),

@@ -1,9 +1,18 @@
 """Put a chart on the page, with its numbers within reach."""
 
+from contextlib import AbstractContextManager
+from typing import Protocol
+
 import streamlit as st
-from streamlit.elements.lib.mutable_expander_container import ExpanderContainer
 
 from ui.charts import Figure
+
+
+class Fold(AbstractContextManager[object], Protocol):
+    """What `st.expander` returns, for which Streamlit has no public name."""
+
+    @property
+    def open(self) -> bool | None: ...
 
 
 def draw(figure: Figure, key: str = "") -> None:
@@ -14,12 +23,13 @@ def draw(figure: Figure, key: str = "") -> None:
     with st.container(gap=None):
         _chart(figure)
         if (fold := numbers_fold(f"{figure.description}:{key}")).open:
-            fold.dataframe(
-                figure.numbers(), hide_index=True, placeholder="", alt=figure.description
-            )
+            with fold:
+                st.dataframe(
+                    figure.numbers(), hide_index=True, placeholder="", alt=figure.description
+                )
 
 
-def numbers_fold(key: str) -> ExpanderContainer:
+def numbers_fold(key: str) -> Fold:
     """Return the place under a chart for its numbers, to be filled only while it is open."""
     return st.expander("Show the numbers", key=f"numbers:{key}", type="compact", on_change="rerun")
 
