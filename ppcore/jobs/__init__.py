@@ -13,7 +13,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +32,7 @@ MAX_WAITING = 8
 MAX_EACH = 2
 KEPT_DAYS = 3
 _STARTING_SECONDS = 60
+_RETRIES, _RETRY_SECONDS = 100, 0.02
 
 
 class Status(NamedTuple):
@@ -49,6 +52,26 @@ def jobs_folder() -> Path:
     )
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
+
+
+def sampler_missing() -> str:
+    """Say why MCMC cannot run on this computer, or return "" if it can."""
+    if find_spec("pymc"):
+        return ""
+    return (
+        "MCMC cannot run here, because PyMC is not installed. The app installs it on Windows, "
+        "Linux and Apple silicon, but not on Intel Macs."
+    )
+
+
+def _retried[T](action: Callable[[], T]) -> T:
+    """Windows refuses to replace or delete a file that is open, or to open one being replaced."""
+    for _ in range(_RETRIES):
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(_RETRY_SECONDS)
+    return action()
 
 
 class Job:
@@ -75,6 +98,8 @@ class Job:
         With a `request["prior"]`, a log density as [nodes, values], fit every study under that;
         an empty one stands for a wide prior. With a `request["simulation"]`, run that instead.
         """
+        if not request.get("simulation") and (refusal := sampler_missing()):
+            raise InputError(refusal)
         job = cls.named_for(studies, request)
         if job.status().state == "failed":
             job.delete()
@@ -146,7 +171,7 @@ class Job:
 
     def delete(self) -> None:
         """Cancel the fit, and remove its copy of the data."""
-        (self.folder / "request.json").unlink(missing_ok=True)
+        _retried(lambda: (self.folder / "request.json").unlink(missing_ok=True))
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def lock(self) -> FileLock:
@@ -155,11 +180,16 @@ class Job:
 
     def write(self, name: str, content: object) -> None:
         (draft := self.folder / f"{name}.part").write_text(json.dumps(content))
-        draft.replace(self.folder / name)
+        _retried(lambda: draft.replace(self.folder / name))
+
+    def report(self, fraction: float) -> None:
+        """Record progress. A report that cannot be written is dropped, and the work goes on."""
+        with suppress(PermissionError):
+            self.write("progress.json", fraction)
 
     def _read(self, name: str) -> Any:
         try:
-            return json.loads((self.folder / name).read_text())
+            return json.loads(_retried((self.folder / name).read_text))
         except FileNotFoundError:
             return None
 
@@ -171,7 +201,7 @@ class Job:
 
     def _reap(self, worker: "subprocess.Popen[bytes]") -> None:
         if worker.wait() and self.folder.exists():
-            self.write("progress.json", 0)  # it has begun and is not alive, so it reads as failed
+            self.report(0)  # it has begun and is not alive, so it reads as failed
 
 
 def forget(packed_rows: bytes) -> None:

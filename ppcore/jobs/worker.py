@@ -18,7 +18,7 @@ def run(job: Job) -> None:
         nonlocal reported
         if time.monotonic() > reported + 0.3:
             reported = time.monotonic()
-            job.write("progress.json", fraction)
+            job.report(fraction)
 
     progress(0)
     if setup := job.request().get("simulation"):

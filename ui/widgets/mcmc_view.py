@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ppcore.jobs import Job
+from ppcore.jobs import Job, sampler_missing
 from ppcore.participants.outcome import Outcome
 from ppcore.participants.refit import Refit
 from ppcore.participants.rows import Rows
@@ -41,6 +41,9 @@ def stored_diagnostics(stated: str) -> None:
 
 def mcmc_check(label: str, rows: Rows, refit: Refit) -> Outcome | None:
     """Offer to refit a link under its passed prior, and overlay the two answers."""
+    if refusal := sampler_missing():
+        st.info(refusal)
+        return None
     studies, request = {label: rows}, refit.request()
     job = Job.named_for(studies, request)
     if job.status().state == "gone":
@@ -68,7 +71,7 @@ def mcmc_check(label: str, rows: Rows, refit: Refit) -> Outcome | None:
             f"The bars are the MCMC draws. {verdict}: the median and the interval's ends are "
             f"within {gap:.2f} SD of each other."
         )
-    if rows.family == "normal":
+    if rows.family == "normal" and rows.item is None:
         st.caption(
             "The link, like a published summary, takes the study's SD as known. MCMC does not, so "
             "it is a little wider for a small study."
