@@ -13,6 +13,7 @@ from ppcore.errors import InputError
 from ppcore.likelihoods import Estimate
 from ppcore.measures import MEASURES, Measure
 from ppcore.participants import linear
+from ppcore.participants.crossed import CrossedReduction, reduce_crossed
 from ppcore.participants.design import (
     COEFFICIENT_SD,
     INTERCEPT_SCALE,
@@ -43,7 +44,7 @@ class Analysis:
     notes: tuple[str, ...]
     numbers: dict[str, str] | None = None
     slow: str = ""
-    reduction: Reduction | None = None
+    reduction: Reduction | CrossedReduction | None = None
     flip: bool = False
 
     def result(self, measure: Measure, sampled: dict[str, str] | None = None) -> dict[str, str]:
@@ -153,9 +154,7 @@ def _measured(rows: Rows, measure: Measure) -> Analysis:
         design = replace(design, unit=design.unit * factor, shift=design.shift * factor)
     if crossed:
         notes += [f"Standardised by the between-person SD, {sd:.4g}."] if standardised else []
-        return Analysis(
-            design, measure, (*notes, _priors(design)), slow="participants and items are crossed"
-        )
+        return _mixed(design, measure, [*notes, _priors(design)])
     if rows.repeated:
         notes.append(f"The analysis uses {design.observed}, so repeated rows count as one person.")
     fit = linear.least_squares(design)
@@ -233,8 +232,13 @@ def _counted(rows: Rows, measure: Measure) -> Analysis:
     notes = [_priors(design)]
     if rows.family == "poisson" and measure.name.endswith("ratio"):
         notes.append(f"The rate ratio is taken as the {measure.noun}.")
+    return _mixed(design, measure, notes)
+
+
+def _mixed(design: Design, measure: Measure, notes: list[str]) -> Analysis:
+    has_items = any(each.name == "item" for each in design.varying)
     try:
-        reduction = reduce_design(design)
+        reduction = reduce_crossed(design) if has_items else reduce_design(design)
     except NeedsSamplingError as reason:
         return Analysis(design, measure, tuple(notes), slow=str(reason))
     numbers = curve_cells(reduction.normal, reduction.effects, reduction.log_values)

@@ -24,6 +24,11 @@ class Varying(NamedTuple):
     columns: Array
 
     @property
+    def size(self) -> int:
+        """How many effects there are, over all units."""
+        return int(self.units.max() + 1) * self.columns.shape[1]
+
+    @property
     def scales(self) -> Array:
         """The scales of the half-normal priors on their SDs. The first column is the intercept."""
         return np.r_[INTERCEPT_SCALE, np.full(self.columns.shape[1] - 1, SLOPE_SCALE)]

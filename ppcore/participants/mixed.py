@@ -23,6 +23,7 @@ _CLOSE_KNOTS = 2 * np.sinh(np.arange(-16, 17) / 7)
 _LARGE = 20_000  # rows that stay distinct, beyond which a pilot narrows the lattice
 _CROWD = 300  # distinct participants with slopes, beyond which it does too
 _POINTS = 3 * np.sinh(np.arange(-16, 17) / 8)
+TOO_EXTREME = "the data are too extreme for the quick method"
 
 
 class NeedsSamplingError(Exception):
@@ -35,6 +36,11 @@ class Axis(NamedTuple):
     places: Array
     sampling_sd: float
     scale: float
+
+    @classmethod
+    def spanning(cls, lowest: float, highest: float, sampling_sd: float, scale: float) -> "Axis":
+        ends = np.arcsinh(np.array([lowest, highest]) / sampling_sd)
+        return cls(ends, sampling_sd, scale).divided(13)
 
     @property
     def sds(self) -> Array:
@@ -98,13 +104,12 @@ class Reduction(NamedTuple):
 
 
 def reduce_design(design: Design) -> Reduction:
-    """Raise `NeedsSamplingError` for a model that this method cannot do accurately."""
-    if any(each.name == "item" for each in design.varying):
-        raise NeedsSamplingError("participants and items are crossed")
+    """For a design without items. Raise `NeedsSamplingError` if this would not be accurate."""
     if design.varying and design.varying[0].columns.shape[1] > 2:
         raise NeedsSamplingError("both factors vary within participants")
     data = patterns_of(design)
-    _check_separation(design)
+    if extreme_cells(design) > 1:  # with the effect held fixed, one such cell does no harm
+        raise NeedsSamplingError("several cells have all hits or none")
     try:
         axes, large = _axes(data, design), _is_large(data)
         if axes and large:
@@ -119,7 +124,7 @@ def reduce_design(design: Design) -> Reduction:
             fits = _centres(data, axes, points)
         return _profile(data, design, axes, fits, points)
     except (ArithmeticError, np.linalg.LinAlgError):
-        raise NeedsSamplingError("the data are too extreme for the quick method") from None
+        raise NeedsSamplingError(TOO_EXTREME) from None
 
 
 def with_joint_prior(design: Design, mean: Array, covariance: Array) -> tuple[Array, Array]:
@@ -143,12 +148,10 @@ def _is_large(data: Patterns) -> bool:
     return len(data.person) > _LARGE or (len(data.slopes) == 2 and len(data.copies) >= _CROWD)
 
 
-def _check_separation(design: Design) -> None:
-    """With the effect held fixed, one cell that is all hits or all misses does no harm. Two do."""
+def extreme_cells(design: Design) -> int:
+    """Count the cells that are all hits or all misses."""
     hits, sizes = (np.bincount(design.cells, each) for each in (design.outcome, design.size))
-    extreme = (hits == 0) | ((hits == sizes) & (design.family == "binomial"))
-    if extreme.sum() > 1:
-        raise NeedsSamplingError("several cells have all hits or none")
+    return int(((hits == 0) | ((hits == sizes) & (design.family == "binomial"))).sum())
 
 
 def _axes(data: Patterns, design: Design) -> list[Axis]:
@@ -293,8 +296,13 @@ def _profile(
     people = float(data.copies.sum())
     fine = [axis.finer(people) for axis in axes]
     curve = log_sum(_refined(curves.T, axes, fine) + _log_priors(fine))
-    effects, curve = _trimmed(design.shift + design.unit * effects, curve - curve.max())
-    return Reduction(_normal_approximation(effects, curve), effects, curve, axes, fits, people)
+    return Reduction(*tabulated(design, effects, curve), axes, fits, people)
+
+
+def tabulated(design: Design, coefficients: Array, curve: Array) -> tuple[Estimate, Array, Array]:
+    """Carry the first coefficient's log likelihood to the effect's scale, as a study stores it."""
+    effects, curve = _trimmed(design.shift + design.unit * coefficients, curve - curve.max())
+    return _normal_approximation(effects, curve), effects, curve
 
 
 def _trimmed(effects: Array, curve: Array) -> tuple[Array, Array]:

@@ -99,10 +99,14 @@ def replicate(
 
 def _fast_draws(analysis: Analysis, rng: np.random.Generator) -> Parameters:
     design = analysis.design
+    if analysis.reduction:
+        return analysis.reduction.draws(REPLICATES, rng)
+    if analysis.slow:
+        raise InputError(f"This check needs MCMC, because {analysis.slow}.")
     if design.family == "normal":
         return _regression_draws(design, rng)
     try:
-        return (analysis.reduction or reduce_design(design)).draws(REPLICATES, rng)
+        return reduce_design(design).draws(REPLICATES, rng)
     except NeedsSamplingError:
         raise InputError(
             "Every outcome in each group is the same, so there is nothing to check."
