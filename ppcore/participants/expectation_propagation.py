@@ -178,9 +178,9 @@ class CrossedModel:
     def correction(self, sds: Array, sites: Sites) -> float:
         """Return what the log mass lacks at settled `sites`, which matters if a unit is all hits.
 
-        That is Σ κᵢ κⱼ ρᵢⱼˡ / l! over pairs of rows, for the cumulants κ of order l = 3 and 4 and the
-        predictors' correlation ρ (Opper, Paquet and Winther 2013). Only pairs that share a person
-        or an item are correlated enough to count.
+        That is Σ κᵢ κⱼ ρᵢⱼˡ / l! over pairs of rows, for the cumulants κ of order l = 3 and 4 and
+        the predictors' correlation ρ (Opper, Paquet and Winther 2013). Only pairs that share a
+        person or an item are correlated enough to count.
         """
         normal = self._solved(sds, sites)
         sd = np.sqrt(self._predictor_covariances(normal)[0])
@@ -201,7 +201,7 @@ class CrossedModel:
 
     @cached_property
     def _pairs(self) -> tuple[Indices, Indices, Array]:
-        """Return a fixed sample of pairs of rows that share a unit, and how many each stands for."""
+        """Return fixed random pairs of rows that share a unit, and how many each stands for."""
         rng, count, parts = np.random.default_rng(0), len(self.design.outcome), []
         for each in self.design.varying:
             order, sizes = np.argsort(each.units, kind="stable"), np.bincount(each.units)

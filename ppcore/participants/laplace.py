@@ -6,7 +6,8 @@ Arrays have one row for each such *node*.
 """
 
 import itertools
-from functools import cache
+import operator
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,15 @@ from ppcore.participants.design import COEFFICIENT_SD, Design
 
 _LONGEST_STEP = 2.5  # in the linear predictor
 _MOST_STEPS = 200
-_WORKING_SIZE = 1_500_000
+_WORKING_SIZE = 200_000  # numbers in one array, so that it stays in the processor's cache
 
 
 class Patterns(NamedTuple):
-    """A design's rows, merged within participants, and alike participants counted together."""
+    """A design's rows, merged within participants, and alike participants counted together.
+
+    If everyone has `depth` rows, all first rows come first, then all second rows, which is quickest
+    to add up. Otherwise `depth` is 0, and each participant's rows run on from their `starts`.
+    """
 
     binomial: bool
     outcome: Array
@@ -29,6 +34,7 @@ class Patterns(NamedTuple):
     slopes: Array
     person: Indices
     starts: Indices
+    depth: int
     copies: Array
     offset: float
     prior_mean: Array
@@ -36,13 +42,19 @@ class Patterns(NamedTuple):
 
     def summed(self, values: Array) -> Array:
         """Add up each participant's rows, which lie along the last axis."""
-        if len(self.starts) == len(self.person):
+        if self.depth == 1:
             return values
+        if self.depth:
+            return values.reshape(*values.shape[:-1], self.depth, len(self.starts)).sum(axis=-2)
         return np.add.reduceat(values, self.starts, axis=-1)
 
     def spread(self, values: Array) -> Array:
         """Give each row its participant's value."""
-        return values if len(self.starts) == len(self.person) else values.take(self.person, -1)
+        if self.depth == 1:
+            return values
+        if self.depth:
+            return np.concatenate([values] * self.depth, axis=-1)
+        return values.take(self.person, -1)
 
 
 class Fits(NamedTuple):
@@ -77,15 +89,15 @@ def patterns_of(design: Design, most_people: int | None = None) -> Patterns:
     table = table[order[starts]]
     table[:, -2:] = totals
     lengths = np.unique(table[:, 0], return_counts=True)[1]
-    copies = np.ones(len(lengths))
+    copies, depth = np.ones(len(lengths)), 0
     if design.varying and (lengths == lengths[0]).all() and lengths[0] <= 8:
-        people = table[:, 1:].reshape(len(lengths), -1)
-        order, starts = _runs(people)
-        copies = np.diff(starts, append=len(people)).astype(float)
-        table = table.reshape(len(lengths), lengths[0], -1)[order[starts]].reshape(
-            -1, table.shape[1]
-        )
+        depth = int(lengths[0])
+        order, starts = _runs(table[:, 1:].reshape(len(lengths), -1))
+        copies = np.diff(starts, append=len(lengths)).astype(float)
+        distinct = table.reshape(len(lengths), depth, -1)[order[starts]]
+        table = distinct.swapaxes(0, 1).reshape(-1, table.shape[1])
         lengths = lengths[: len(starts)]
+    people = np.arange(len(lengths))
     by_column = np.ascontiguousarray(table.T)
     return Patterns(
         design.family == "binomial",
@@ -93,8 +105,9 @@ def patterns_of(design: Design, most_people: int | None = None) -> Patterns:
         by_column[-1],
         by_column[1 : 1 + width],
         by_column[1 + width : -2],
-        np.repeat(np.arange(len(lengths)), lengths),
+        np.tile(people, depth) if depth else np.repeat(people, lengths),
         np.cumsum(lengths) - lengths,
+        depth,
         copies,
         design.offset,
         np.zeros(width),
@@ -226,7 +239,8 @@ class _Local:
 
     def _of_people(self, effects: list[Array]) -> Array | float:
         pairs = zip(self.loadings, effects, strict=True)
-        return sum(loading * self.data.spread(effect) for loading, effect in pairs)
+        terms = [loading * self.data.spread(effect) for loading, effect in pairs]
+        return reduce(operator.iadd, terms) if terms else 0.0
 
     def _unwhitened(self, values: list[Array]) -> list[Array]:
         if len(values) < 2:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.likelihoods import Curve, Estimate
-from ppcore.numerics import Array, log_sum
+from ppcore.numerics import Array, Indices, log_sum
 from ppcore.numerics.splines import Spline
 from ppcore.participants.design import COEFFICIENT_SD, Design, Parameters
 from ppcore.participants.laplace import Fits, Patterns, fit_nodes, patterns_of
@@ -115,13 +115,16 @@ def reduce_design(design: Design) -> Reduction:
         if axes and large:
             people = max(int(data.copies.sum() * _LARGE / 4 / len(data.person)), 25)
             coarse = [axis._replace(places=axis.places[::2]) for axis in axes]
-            axes, _ = _narrowed(coarse, _centres(patterns_of(design, people), coarse, 1), 8, 3)
+            pilot = data if people >= data.copies.sum() else patterns_of(design, people)
+            axes, _ = _narrowed(coarse, _centres(pilot, coarse, 1), 8, 3)
             axes = [axis.divided(5) for axis in axes]
         points = _quadrature_size(data, math.prod(len(axis.places) for axis in axes))
         axes, fits = _narrowed(axes, _centres(data, axes, points), 45)
         if axes and (large or any(len(axis.places) < 7 for axis in axes)):
-            axes = _zoomed(axes, fits, float(data.copies.sum()), 5 if large else 9)
-            fits = _centres(data, axes, points)
+            wide, axes = axes, _zoomed(axes, fits, float(data.copies.sum()), 5 if large else 9)
+            nearest = _nearest(wide, axes)
+            start, modes = fits.coefficients[nearest], fits.modes[nearest]
+            fits = fit_nodes(data, _lattice(axes), start, modes, points)
         return _profile(data, design, axes, fits, points)
     except (ArithmeticError, np.linalg.LinAlgError):
         raise NeedsSamplingError(TOO_EXTREME) from None
@@ -250,6 +253,16 @@ def _zoomed(axes: list[Axis], fits: Fits, people: float, count: int) -> list[Axi
         axis._replace(places=np.linspace(low, high, count))
         for axis, (low, high) in zip(axes, ends, strict=True)
     ]
+
+
+def _nearest(axes: list[Axis], others: list[Axis]) -> Indices:
+    """Return for each node of `others` the nearest node of `axes`."""
+    places = [
+        np.abs(other.places[:, None] - axis.places).argmin(axis=1)
+        for axis, other in zip(axes, others, strict=True)
+    ]
+    nodes = np.arange(len(_lattice(axes))).reshape([len(axis.places) for axis in axes])
+    return nodes[np.ix_(*places)].ravel()
 
 
 def _refined(values: Array, axes: list[Axis], fine: list[Axis]) -> Array:
