@@ -92,25 +92,23 @@ def sites(bench: Bench, size: int) -> Times:
 
 
 def crossed(bench: Bench, size: int) -> Times:
-    """The page starts the same worker."""
     person, item = np.divmod(np.arange(size), 20)
     log_odds = RNG.normal(0, 0.8, size // 20)[person] + RNG.normal(0, 0.8, 20)[item]
     table = pd.DataFrame(
         {"id": person, "item": item, "a": person % 2, "y": (RNG.logistic(log_odds) > 0).astype(int)}
     )
-    options = "--measure odds-ratio --outcome y --family binomial --effect a --group id item"
-    return Times(
-        command=bench.command(
-            "chain", bench.file(table.to_csv(index=False).encode()), *options.split()
-        )
-    )
+    recipe = Recipe(("y",), "binomial", (Factor("a", "0"),), participant="id", item="item")
+    glmer = "glmer(y ~ a + (1 | id) + (1 + I(a - 0.5) || item), family = binomial)"
+    peers = {"`glmer` alone": seconds_in_r(f"{_in_r(table)}; library(lme4)", glmer)}
+    options = "--family binomial --effect a --group id item"
+    return _times(bench, table, recipe, options, ODDS)._replace(peers=peers)
 
 
 FEATURES = (
     Feature("One study of the paper's design", 80, "people", papers_design),
     Feature("Trials with varying slopes", 25_000, "rows", trials),
     Feature("Sites of 120 people", 38, "sites", sites),
-    Feature("People crossed with items, by MCMC", 400, "rows", crossed),
+    Feature("People crossed with items", 400, "rows", crossed),
 )
 
 

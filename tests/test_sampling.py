@@ -1,22 +1,29 @@
 """The MCMC worker: real PyMC runs, in their own processes."""
 
 import time
+from dataclasses import replace
 
 import arviz
 import numpy as np
 import pytest
 
 from ppcore import InputError, Model, replay
+from ppcore.distributions.families import Normal
+from ppcore.draws.diagnostics import Diagnostics
+from ppcore.draws.study import study_from_draws
 from ppcore.jobs import Job, jobs_folder
 from ppcore.measures import MEASURES
+from ppcore.participants.design import COEFFICIENT_SD
 from ppcore.participants.entries import analyse_all, entries_of
 from ppcore.participants.outcome import Outcome
 from ppcore.participants.refit import Refit
 from ppcore.participants.replication import replicate
+from tests.crossed import both_within
 from tests.data import reference_recipe, rows_of
 from tests.support import ROOT, assert_within, reference
 
 CROSSED = reference("participants.json")[-1]
+CHECK = {"measure": "generic", "prior": []}
 
 
 def wait_for(job, *states):
@@ -31,9 +38,16 @@ def test_crossed_items_are_sampled_and_agree_with_jags():
         {"A": rows_of(CROSSED["data"], **reference_recipe(CROSSED))},
         MEASURES["generic"],
     )
-    wait_for(Job.start(studies, {"measure": "generic"}), "done")
-    job = Job.named_for(studies, {"measure": "generic"})  # as a reloaded page would find it
-    outcomes, analyses = job.outcomes(), analyse_all(job.studies(), measure)
+    wait_for(Job.start(studies, CHECK), "done")
+    job = Job.named_for(studies, CHECK)  # as a reloaded page would find it
+    outcome = job.outcomes()["A"]
+    diagnostics = Diagnostics(outcome.r_hat, outcome.effective_draws)
+    draws, wide = np.reshape(outcome.effects, (4, -1)), Normal(0, COEFFICIENT_SD)
+    outcomes = {
+        "A": outcome._replace(cells=study_from_draws(draws, diagnostics, wide, measure, False))
+    }
+    analysis = analyse_all(job.studies(), measure)["A"]
+    analyses = {"A": replace(analysis, slow="it is the check", numbers=None, reduction=None)}
     (entry,) = entries_of(job.studies(), analyses, measure, outcomes)
     assert entry.rows_digest == studies["A"].digest
     for fit in CROSSED["fits"]:
@@ -77,10 +91,8 @@ def test_a_refit_under_the_passed_prior_agrees_with_the_link(kind):
 
 
 def test_a_fit_that_fails_its_diagnostics_cannot_enter():
-    studies, measure = (
-        {"A": rows_of(CROSSED["data"], **reference_recipe(CROSSED))},
-        MEASURES["generic"],
-    )
+    studies = {"A": rows_of(both_within(), "y", "binomial", "ab", size="n")}
+    measure = MEASURES["generic"]
     failed = Outcome(1.2, 30, 80, "The sampler did not settle.", None, [], [])
     with pytest.raises(InputError, match="did not settle"):
         entries_of(studies, analyse_all(studies, measure), measure, {"A": failed})
@@ -88,8 +100,8 @@ def test_a_fit_that_fails_its_diagnostics_cannot_enter():
 
 def test_fits_take_turns_and_cancelling_one_frees_the_next():
     rows = rows_of(CROSSED["data"], **reference_recipe(CROSSED))
-    wait_for(first := Job.start({"A": rows}, {"measure": "generic"}), "running")
-    second = Job.start({"B": rows}, {"measure": "generic"})
+    wait_for(first := Job.start({"A": rows}, CHECK), "running")
+    second = Job.start({"B": rows}, CHECK)
     assert second.status().state == "waiting"
     first.delete()
     wait_for(second, "running")
@@ -105,7 +117,7 @@ def test_a_worker_that_dies_is_reported():
 
 
 def test_one_person_cannot_fill_the_queue():
-    rows, request = rows_of(CROSSED["data"], **reference_recipe(CROSSED)), {"measure": "generic"}
+    rows, request = rows_of(CROSSED["data"], **reference_recipe(CROSSED)), CHECK
     jobs = [Job.start({label: rows}, request, "busy") for label in "AB"]
     try:
         with pytest.raises(InputError, match="You have 2 jobs"):

@@ -36,9 +36,7 @@ def test_the_papers_design(case):
     assert_within(posterior(chosen, case["prior"]["sd"]), case["effect"], 0.05)
 
 
-@pytest.mark.parametrize(
-    "case", [c for c in reference("participants.json") if not c["item"]], ids=lambda c: c["name"]
-)
+@pytest.mark.parametrize("case", reference("participants.json"), ids=lambda c: c["name"])
 def test_hard_designs_agree_with_jags(case):
     """See reference/participants.R."""
     curve = likelihood("generic", case["data"], **reference_recipe(case))
@@ -97,8 +95,6 @@ def test_the_unit_of_exposure_changes_nothing():
 
 
 def test_what_the_fast_path_cannot_do_is_left_to_mcmc():
-    case = reference("participants.json")[-1]
-    assert "crossed" in analyse(rows_of(case["data"], **reference_recipe(case)), GENERIC).slow
     data = {
         "id": np.repeat(range(6), 4),
         "a": [0, 1] * 12,
