@@ -140,7 +140,7 @@ class _Proposal(NamedTuple):
     axis: Axis
     masses: Array
 
-    def at(self, points: Array | float) -> tuple[Array, Array]:
+    def at(self, points: Array) -> tuple[Array, Array]:
         """Return the SDs at these quantiles, and their log prior less their log proposal."""
         cumulative = np.r_[0, np.cumsum(self.masses)]
         drawn = self.axis._replace(places=np.interp(points, cumulative, self.axis.places))
@@ -161,7 +161,7 @@ def _proposals(model: CrossedModel) -> tuple[list[_Proposal], Sites]:
         before, proposals = sds.copy(), []
         for place, axis in enumerate(axes):
             proposals.append(_slice(model, fit.sites, sds, place, axis))
-            sds[place] = proposals[-1].at(0.5)[0]
+            sds[place] = proposals[-1].at(np.array([0.5]))[0].item()
         fit = model.fit(sds, fit.sites)
         lower, upper = np.array([each.at(np.array([0.35, 0.65]))[0] for each in proposals]).T
         if ((lower < before) & (before < upper)).all():
