@@ -57,7 +57,7 @@ def _long_fit() -> Job:
     hit = RNG.logistic(log_odds) > 0
     data = {"id": person, "item": item, "a": (person + item) % 2, "y": hit.astype(int)}
     rows = rows_of(data, "y", "binomial", "a", participant="id", item="item")
-    job = Job.start({"Crossed": rows}, {"measure": "odds-ratio"})
+    job = Job.start({"Crossed": rows}, {"measure": "odds-ratio", "prior": []})
     while job.status().state == "waiting":
         time.sleep(0.1)
     return job

@@ -7,9 +7,9 @@ from ppcore.jobs import jobs_folder
 from ppcore.reported.entries import Entry
 from ppcore.tables.studies import read_studies
 from tests import live
+from tests.crossed import both_within
 from tests.data import csv_of
 from tests.live import choose, click, fill, serving, settle
-from tests.support import reference
 
 
 def answer(page):
@@ -78,7 +78,7 @@ def test_an_mcmc_fit_can_be_cancelled_and_survives_a_reload(page, database_url, 
     file = {
         "name": "a.csv",
         "mimeType": "text/csv",
-        "buffer": csv_of(reference("participants.json")[-1]["data"]),
+        "buffer": csv_of(both_within()),
     }
     with serving(database_url) as url:
         page.goto(f"{url}/add_study?q={question.id}")
@@ -87,17 +87,18 @@ def test_an_mcmc_fit_can_be_cancelled_and_survives_a_reload(page, database_url, 
         page.locator("input[type=file]").set_input_files(file)
         choose(page, "Outcome", "y")
         page.keyboard.press("Escape")
+        page.get_by_text("Yes or no, or hits out of trials").click()
+        choose(page, "Number of trials", "n")
         choose(page, "What is compared?", "a")
-        choose(page, "Control level", "0")
-        page.get_by_text("Filters, covariates, items and more").click()
-        settle(page)
-        choose(page, "Item or stimulus", "item")
+        choose(page, "Control level of “a”", "0")
+        choose(page, "In interaction with", "b")
+        choose(page, "Control level of “b”", "0")
         click(page, "Fit by MCMC")
         page.wait_for_url("**job=*")
         page.reload()
         page.get_by_text("You can leave or reload this page").wait_for()
         page.get_by_text("Divergences").wait_for(timeout=300_000)
-        fill(page, {"Label": "Crossed"})
+        fill(page, {"Label": "Sampled"})
         click(page, "Add 1 study to the chain")
         assert "After 1 study" in answer(page)
         click(page, "See its data")

@@ -9,9 +9,10 @@ from cli import main
 from db.changes import Settings, save_recipe
 from ppcore import Model, replay
 from ppcore.participants.recipe import Filter
+from tests.crossed import both_within
 from tests.data import csv_of, prepared
 from tests.driver import App
-from tests.support import reference, shared_data
+from tests.support import shared_data
 
 
 def opened(question):
@@ -198,18 +199,11 @@ def test_the_scales_of_draws_and_of_their_prior_are_both_settled(store):
     assert "divided by its SD" in with_draws(in_sds, 10 * ratios).text
 
 
-def test_a_crossed_studys_diagnostics_are_printed_and_kept(store, tmp_path, capsys):
-    case, question = (
-        reference("participants.json")[-1],
-        store.register(Settings("T", Model.of(prior="flat"))),
-    )
-    (file := tmp_path / "a.csv").write_bytes(csv_of(case["data"]))
-    options = (
-        f"--outcome y --family {case['family']} --trials n --effect {':'.join(case['effect'])}"
-    )
-    assert (
-        main(["add", question.id, str(file), *options.split(), "--group", "id", case["item"]]) == 0
-    )
+def test_a_sampled_studys_diagnostics_are_printed_and_kept(store, tmp_path, capsys):
+    question = store.register(Settings("T", Model.of(prior="flat")))
+    (file := tmp_path / "a.csv").write_bytes(csv_of(both_within()))
+    options = "--outcome y --family binomial --trials n --effect a:b"
+    assert main(["add", question.id, str(file), *options.split()]) == 0
     (stated,) = re.findall(
         r"R-hat 1\.0\d+, effective sample size .* divergences \d+", capsys.readouterr().err
     )

@@ -108,7 +108,7 @@ def read(options: argparse.Namespace, measure: Measure) -> Read:
     as_measured = all(each.source is measure for each in analyses.values())
     if options.convert and as_measured and recipe.family != "poisson":
         note(f"--convert changes nothing: the model already gives the {measure.noun}.")
-    if options.likelihood == "normal" and recipe.family == "normal" and not slow:
+    if options.likelihood == "normal" and recipe.family == "normal" and not recipe.item:
         note("--likelihood normal changes nothing: this result is already a normal likelihood.")
     return Read(
         [replace(e, exact=options.likelihood == "exact") for e in entries],
@@ -141,7 +141,7 @@ def _note_the_reading(
 def _sampled(studies: dict[str, Rows], measure: Measure, why: str) -> "dict[str, Outcome]":
     from ppcore.jobs import Job
 
-    note(f"Fitting by MCMC, because {why}.")
+    note(f"This needs MCMC, because {why}.")
     job = Job.start(studies, {"measure": measure.name})
     try:
         while (status := job.status()).is_busy:

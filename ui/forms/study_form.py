@@ -1,10 +1,10 @@
 """The form for one study."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Literal
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from db.question import Question, StoredStudy
 from ppcore.checks.structure import LABELS
@@ -214,18 +214,19 @@ def _exact(
     draft: Draft,
     measure: Measure,
     value: bool,
-    place: DeltaGenerator,
+    place: AbstractContextManager[object],
     kept: Literal["session"] | None = None,
 ) -> bool:
     if measure.name not in _COUNTED:
         return value
-    return not place.checkbox(
-        "Use the classical normal approximation for counts",
-        not value,
-        draft.key("classical"),
-        "By default counts use their exact likelihood, which needs no correction for zeros.",
-        persist_state=kept,
-    )
+    with place:
+        return not st.checkbox(
+            "Use the classical normal approximation for counts",
+            not value,
+            draft.key("classical"),
+            "By default counts use their exact likelihood, which needs no correction for zeros.",
+            persist_state=kept,
+        )
 
 
 def _cleaned(typed: dict[str, str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from db.question import Question
-from ppcore.jobs import Job
+from ppcore.jobs import Job, sampler_missing
 from ppcore.participants.analysis import Analysis
 from ppcore.participants.entries import entries_of
 from ppcore.participants.outcome import Outcome
@@ -47,6 +47,9 @@ def data_import(draft: Draft, question: Question) -> None:
         if label in outcomes:
             mcmc_view.diagnostics(job, label, outcomes[label])
     elif why := next((each.slow for each in analyses.values() if each.slow), ""):
+        if refusal := sampler_missing():
+            st.warning(f"This needs MCMC, because {why}. {refusal}")
+            return
         st.info(f"This needs MCMC, because {why}. That usually takes a minute or so.")
         if st.button("Fit by MCMC", type="primary"):
             request = {

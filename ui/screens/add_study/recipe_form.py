@@ -336,7 +336,7 @@ class RecipeForm:
                 "Item or stimulus",
                 self._names,
                 saved.item,
-                help="If many people respond to the same sample of items. This needs MCMC.",
+                help="If many people respond to the same sample of items.",
             ),
             "baseline": (
                 single

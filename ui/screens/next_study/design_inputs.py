@@ -4,7 +4,6 @@ import json
 import re
 
 import streamlit as st
-from streamlit.elements.lib.mutable_expander_container import ExpanderContainer
 
 from db.question import Question
 from ppcore.planning.criterion import USUAL, Criterion
@@ -12,6 +11,7 @@ from ppcore.planning.sample_size import NEEDS, Plan
 from ppcore.reported.numbers import unambiguous
 from ui.widgets.address import addressed
 from ui.widgets.inputs import IncompleteError, number_input
+from ui.widgets.pictures import Fold
 
 _COOKIE = "ppass_plans"  # holds `question:number`, joined by `|`, the latest first
 _REMEMBER = """<script>{
@@ -70,7 +70,7 @@ def criterion(question: Question) -> Criterion:
     )
 
 
-def fold(label: str, name: str) -> ExpanderContainer:
+def fold(label: str, name: str) -> Fold:
     """Return a fold that is kept in the address, to be filled only while it is open."""
     is_open = st.query_params.get(name) == "open"
     return st.expander(label, is_open, **addressed(name, is_open, False, lambda _: "open"))
