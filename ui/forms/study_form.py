@@ -1,9 +1,9 @@
 """The form for one study."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from db.question import Question, StoredStudy
 from ppcore.checks.structure import LABELS
@@ -200,15 +200,18 @@ def corrected_entry(draft: Draft, saved: Entry, measure: Measure) -> Entry:
     return replace(saved, results=tuple(results), exact=exact, sample_correlation=correlation)
 
 
-def _exact(draft: Draft, measure: Measure, value: bool, place: DeltaGenerator) -> bool:
+def _exact(
+    draft: Draft, measure: Measure, value: bool, place: AbstractContextManager[object]
+) -> bool:
     if measure.name not in _COUNTED:
         return value
-    return not kept(place.checkbox)(
-        "Use the classical normal approximation for counts",
-        not value,
-        draft.key("classical"),
-        "By default counts use their exact likelihood, which needs no correction for zeros.",
-    )
+    with place:
+        return not kept(st.checkbox)(
+            "Use the classical normal approximation for counts",
+            not value,
+            draft.key("classical"),
+            "By default counts use their exact likelihood, which needs no correction for zeros.",
+        )
 
 
 def _cleaned(typed: dict[str, str]) -> dict[str, str]:
