@@ -40,7 +40,7 @@ def test_register_enter_slide_and_restart(page, database_url, store):
         assert "After 6 studies, the average odds ratio is about 0.28" in saved
         drawn = page.locator("[data-testid=stVegaLiteChart]").first.screenshot()
         page.get_by_role("slider", name="Scale of the τ prior").press("End")
-        page.wait_for_url("**tau=5*")
+        page.wait_for_url("**tau=10*")
         settle(page)
         what_if, address = answer(page), page.url
         assert what_if != saved
