@@ -82,9 +82,6 @@ with picture:
         link_choice.data_button(question, question.included[index])
 with beside_answer:  # computed while the browser draws the pictures
     adjustment_view.beside_the_answer(chain, offer=is_latest and chain is saved)
-if is_latest:
-    with beside_headline:
-        findings_beside_headline(question, chain_of(question, None if chain is saved else what_if))
 
 view = (
     "" if chain is saved and chain.level == 0.95 else f"-{sha256(repr((what_if, chain.level)))[:8]}"
@@ -108,3 +105,6 @@ st.caption(
         f"{question.fingerprint[:12]}"
     )
 )
+if is_latest:  # last, since they take long to compute and seldom change
+    with beside_headline:
+        findings_beside_headline(question, chain_of(question, None if chain is saved else what_if))
