@@ -25,6 +25,8 @@ SHARE = 0.25
 
 _owed: TTLCache[str, tuple[float, float]] = TTLCache(10_000, 3600)
 _ledger = threading.Lock()
+# Many fits at once spend their time handing over the interpreter, so pages queue for a while.
+_running, _LONGEST_WAIT = threading.Semaphore(2), 20.0
 
 
 @st.fragment(run_every=86_400)
@@ -99,7 +101,10 @@ def taking_turns() -> Iterator[None]:
             f"You have had a large share of this server's time. Wait {excess / SHARE + 1:.0f} "
             "seconds."
         )
+    has_turn = _running.acquire(timeout=_LONGEST_WAIT)
     try:
         yield
     finally:
+        if has_turn:
+            _running.release()
         _debt(name, time.thread_time() - start)
