@@ -9,17 +9,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppcore.distributions import Distribution
-from ppcore.distributions.families import Family
+from ppcore.distributions.families import Family, Normal
 from ppcore.distributions.scales import IDENTITY, LARGEST_LOG, LOGIT, Scale
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.errors import InputError, TooExtremeError
+from ppcore.likelihoods import Curve
 from ppcore.models.belief import Belief, Density, belief_in
+from ppcore.models.fits.normal_passing import passed_at_once
 from ppcore.models.fits.numerical import Numerical
 from ppcore.models.interface import Evidence
 from ppcore.models.replication import Replicator
 from ppcore.models.specification import Specification
 from ppcore.models.study import Step, Study
 from ppcore.numerics import Array
+
+_SHORTEST_RUN, _LONGEST_RUN = 8, 128  # of links
 
 
 class LinkByLink(Numerical):
@@ -31,20 +35,39 @@ class LinkByLink(Numerical):
         self._family = family
         self.states = [_start(model)]
         self._terms = np.zeros((len(self.steps), 2))
-        for step in self.steps:
-            prior, study = self.belief(step.state, step.inflation), step.study
-            posterior = prior.updated(study, fine=model.rule.scale is not IDENTITY)
-            if posterior is None and all(prior.closed_after(study)):
-                raise TooExtremeError
-            if posterior is None:
-                waiting = _Product(prior, study)
-                self.states.append(
-                    prior._replace(density=waiting, closed=prior.closed_after(study))
-                )
-                continue
-            at_null = study.weight * study.likelihood.log(np.zeros(1))[0]
-            self._terms[step.state] = posterior.log_mass[0], at_null
-            self.states.append(self._passed(posterior, prior))
+        while (done := len(self.states) - 1) < len(self.steps):
+            # The runs double, so that no prior within one differs much from its first.
+            run = self.steps[done : done + min(max(done, _SHORTEST_RUN), _LONGEST_RUN)]
+            if not (done and self._pass_at_once(run)):
+                for step in run:
+                    self._pass(step)
+
+    def _pass(self, step: Step) -> None:
+        prior, study = self.belief(step.state, step.inflation), step.study
+        posterior = prior.updated(study, fine=self.model.rule.scale is not IDENTITY)
+        if posterior is None and all(prior.closed_after(study)):
+            raise TooExtremeError
+        if posterior is None:
+            waiting = _Product(prior, study)
+            self.states.append(prior._replace(density=waiting, closed=prior.closed_after(study)))
+            return
+        at_null = study.weight * study.likelihood.log(np.zeros(1))[0]
+        self._terms[step.state] = posterior.log_mass[0], at_null
+        self.states.append(self._passed(posterior, prior))
+
+    def _pass_at_once(self, run: Sequence[Step]) -> bool:
+        """Say whether that could be done, which takes normal priors and nearly normal curves."""
+        start = self.states[-1].density
+        if self._family is not Normal or not isinstance(start, Normal):
+            return False
+        if not all(isinstance(step.study.likelihood, Curve) for step in run):
+            return False
+        if (passed := passed_at_once(start, run)) is None:
+            return False
+        self._terms[run[0].state : run[-1].state + 1] = np.c_[passed.log_masses, passed.at_null]
+        posteriors = map(Normal, passed.means.tolist(), passed.sds.tolist())
+        self.states += [belief_in(each, self.model) for each in posteriors]
+        return True
 
     def _passed(self, posterior: Tabulated, prior: Belief) -> Belief:
         family = self._family

@@ -5,12 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppcore.distributions import Distribution
+from ppcore.distributions.families import Normal
+from ppcore.distributions.scales import IDENTITY
+from ppcore.distributions.tabulated import Tabulated
+from ppcore.errors import TooExtremeError
+from ppcore.likelihoods import Curve
 from ppcore.models.belief import Belief
 from ppcore.models.fits.numerical import OnGrid
 from ppcore.models.fits.study_block import StudyBlock
 from ppcore.models.interface import Evidence
 from ppcore.models.specification import Specification
-from ppcore.models.study import Step
+from ppcore.models.study import Step, Study, normal_terms
 from ppcore.numerics import Array, blocks, grids, running_total
 
 
@@ -41,6 +46,16 @@ class SharedOnGrid(OnGrid):
     def _posterior(self, prior: Belief, step: Step) -> Distribution | None:
         return self.effect(step.state + 1) if step.study.counts else prior.shown()
 
+    def alone(self, studies: Sequence[Study], level: float) -> Array:
+        prior, alone = self.start.density, super().alone
+        if not isinstance(prior, Normal) or self.start.to_report is not IDENTITY:
+            return alone(studies, level)
+        tables = [np.empty((0, 5))]
+        for block in (studies[each] for each in blocks(len(studies), 64)):
+            table = _side_by_side(prior, block, level)
+            tables.append(alone(block, level) if table is None else table)
+        return np.concatenate(tables)
+
     def log_evidence(self) -> Evidence:
         return Evidence(
             float(self._tabulated(-1).log_mass[0]), float(self._terms(np.zeros(1)).sum())
@@ -57,3 +72,21 @@ class SharedOnGrid(OnGrid):
         effect = self.start.to_effect.to_display(self.nodes)
         rest = (self.log_effect[-1] - block.at(effect) for block in self._blocks)
         return np.concatenate([self._summaries_if_resolved(each, level) for each in rest])
+
+
+def _side_by_side(prior: Normal, studies: Sequence[Study], level: float) -> Array | None:
+    """Summarise curves' posteriors on shared nodes, each in units of its normal approximation."""
+    if not all(isinstance(study.likelihood, Curve) and study.counts for study in studies):
+        return None
+    block, (estimates, variances) = StudyBlock(studies), normal_terms(studies)
+    spreads = (prior.sd**-2 + 1 / variances[:, None]) ** -0.5
+    centres = (prior.mean / prior.sd**2 + estimates / variances)[:, None] * spreads**2
+
+    def log_posteriors(nodes: Array) -> Array:
+        return prior.log_density(effects := centres + spreads * nodes) + block.at(effects)
+
+    try:
+        posteriors = Tabulated(*grids.adapt(log_posteriors, grids.around(np.zeros(1), np.ones(1))))
+    except TooExtremeError:
+        return None
+    return centres * [1, 0, 1, 1, 1] + spreads * posteriors.summaries(level)
