@@ -136,6 +136,9 @@ def test_studies_that_are_left_out_are_counted(store):
     app = App("simulation", effect="2.0", sd="1.0", **{k: str(v) for k, v in sizes.items()})
     assert f"too extreme to fit quickly: {lost} of 8 studies" in app.text
     assert app.test.table[0].value["From"].iloc[3] == f"{8 - lost} of the 8 studies"
+    separated = Literature(setup, 2, 1).left_out("glmm")
+    assert lost < separated < 8
+    assert f"from {8 - separated} of the 8" in app.test.table[0].value["From"].iloc[1]
     assert {cell["method"]: cell["left_out"] for cell in grid.simulate(setup, 1)}["pp"] == lost
     app.click("Save this literature as a question")
     assert f"{lost} of 8 studies" in repr(store.question(next(iter(store.titles()))).settings)

@@ -22,7 +22,8 @@ from ppcore.participants.design import (
     trial_design,
 )
 from ppcore.participants.laplace import fit_nodes, patterns_of
-from ppcore.participants.mixed import NeedsSamplingError, Reduction, reduce_design
+from ppcore.participants.mixed import NeedsSamplingError, reduce_design
+from ppcore.participants.reduction import Reduction
 from ppcore.participants.rows import Rows
 from ppcore.reported.between_measures import convertible
 from ppcore.reported.estimates import curve_cells
@@ -159,7 +160,7 @@ def _measured(rows: Rows, measure: Measure) -> Analysis:
         notes.append(f"The analysis uses {design.observed}, so repeated rows count as one person.")
     fit = linear.least_squares(design)
     if measure.name == "correlation":
-        t = fit.coefficients[0] / math.sqrt(fit.variance * fit.spread[0, 0])
+        t = fit.coefficients[0] / fit.se
         numbers = _cells(r=t / math.sqrt(t * t + fit.df), n=fit.df + 2)
         return Analysis(
             replace(design, link="correlation", unit=1.0), measure, tuple(notes), numbers
@@ -241,7 +242,7 @@ def _mixed(design: Design, measure: Measure, notes: list[str]) -> Analysis:
         reduction = reduce_crossed(design) if has_items else reduce_design(design)
     except NeedsSamplingError as reason:
         return Analysis(design, measure, tuple(notes), slow=str(reason))
-    numbers = curve_cells(reduction.normal, reduction.effects, reduction.log_values)
+    numbers = curve_cells(*reduction.table)
     return Analysis(design, measure, tuple(notes), numbers, reduction=reduction)
 
 

@@ -9,18 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, gammaln, polygamma, softmax
 
-from ppcore.likelihoods import Estimate
 from ppcore.numerics import Array, log_sum
 from ppcore.numerics.splines import Spline
+from ppcore.participants.curves import Tabulation, tabulated
 from ppcore.participants.design import COEFFICIENT_SD, INTERCEPT_SCALE, Design, Parameters
 from ppcore.participants.expectation_propagation import Conditional, CrossedModel, Sites
-from ppcore.participants.mixed import (
-    TOO_EXTREME,
-    Axis,
-    NeedsSamplingError,
-    extreme_cells,
-    tabulated,
-)
+from ppcore.participants.lattice import Axis
+from ppcore.participants.mixed import TOO_EXTREME, NeedsSamplingError, extreme_cells
 
 _NODES = 256
 _MOST_NODES = 4096
@@ -32,11 +27,9 @@ _MOST_PRODUCTS = 2e7  # numbers held in memory
 
 
 class CrossedReduction(NamedTuple):
-    """The effect's log likelihood at `effects`, and the weighted fits at each row of `sds`."""
+    """The effect's log likelihood, and the weighted fits at each row of `sds`."""
 
-    normal: Estimate
-    effects: Array
-    log_values: Array
+    table: Tabulation
     design: Design
     sds: Array
     weights: Array
@@ -93,9 +86,8 @@ def _reduced(model: CrossedModel) -> CrossedReduction:
     effects = weights @ centres + se * 2 * np.sinh(np.arange(-30, 31) / 10)
     log_densities = _log_gamma((effects[:, None] - centres) / ses, skewness) - np.log(ses)
     curve = log_sum(log_densities + log_weights) + (effects / COEFFICIENT_SD) ** 2 / 2
-    return CrossedReduction(
-        *tabulated(model.design, effects, curve), model.design, sds, weights, means, covariances
-    )
+    table = tabulated(model.design, effects[None], curve[None])[0]
+    return CrossedReduction(table, model.design, sds, weights, means, covariances)
 
 
 def _weighted_fits(model: CrossedModel) -> tuple[Array, list[Conditional], Array]:

@@ -6,6 +6,7 @@ Arrays have one row for each such *node*.
 """
 
 import itertools
+import math
 import operator
 from functools import cache, reduce
 from typing import NamedTuple
@@ -13,10 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.numerics import Array, Indices, blocks
-from ppcore.participants.design import COEFFICIENT_SD, Design
+from ppcore.participants.design import Design
+from ppcore.participants.newton import NormalPrior, Quadratic, maximised, shortening
 
-_LONGEST_STEP = 2.5  # in the linear predictor
-_MOST_STEPS = 200
 _WORKING_SIZE = 200_000  # numbers in one array, so that it stays in the processor's cache
 
 
@@ -37,8 +37,7 @@ class Patterns(NamedTuple):
     depth: int
     copies: Array
     offset: float
-    prior_mean: Array
-    prior_precision: Array
+    prior: NormalPrior
 
     def summed(self, values: Array) -> Array:
         """Add up each participant's rows, which lie along the last axis."""
@@ -66,12 +65,20 @@ class Fits(NamedTuple):
     log_mass: Array
 
 
-def _runs(table: Array) -> tuple[Indices, Indices]:
-    """Return the order that sorts a table's rows, and where each run of equal rows starts."""
-    order = np.lexsort(table.T[::-1])
-    ordered = table[order]
-    changes = np.ones(len(table), dtype=bool)
-    changes[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+def _runs(table: Array, units: Array | float = 0.0) -> tuple[Indices, Indices]:
+    """Return an order that puts a table's equal columns together, and where each run starts.
+
+    It is sorted by `units`, and within them by a hash, which is quicker than by every row in turn.
+    """
+    key = np.zeros(table.shape[1])
+    for row in table:
+        key = (key + row) * (math.pi / 4)
+    order = np.argsort(units + (key - key.min()) / (2 * np.ptp(key) or 1))
+    changes = np.zeros(len(order), dtype=bool)
+    changes[0] = True
+    for row in table:
+        ordered = row.take(order)
+        changes[1:] |= ordered[1:] != ordered[:-1]
     return order, np.flatnonzero(changes)
 
 
@@ -81,37 +88,35 @@ def patterns_of(design: Design, most_people: int | None = None) -> Patterns:
     units, slopes = np.zeros(count, dtype=np.intp), np.empty((count, 0))
     if design.varying:
         _, units, slopes = design.varying[0]
-    table = np.column_stack([units, design.columns, slopes, design.outcome, design.size])
+    table = np.array([units, *design.columns.T, *slopes.T, design.outcome, design.size])
     if most_people:
-        table = table[units % -(-(units.max() + 1) // most_people) == 0]
-    order, starts = _runs(table[:, :-2])
-    totals = np.add.reduceat(table[order, -2:], starts)
-    table = table[order[starts]]
-    table[:, -2:] = totals
-    lengths = np.unique(table[:, 0], return_counts=True)[1]
+        table = table[:, units % -(-(units.max() + 1) // most_people) == 0]
+    order, starts = _runs(table[:-2], table[0])
+    totals = np.add.reduceat(table[-2:].take(order, axis=1), starts, axis=1)
+    table = table.take(order[starts], axis=1)
+    table[-2:] = totals
+    lengths = np.unique(table[0], return_counts=True)[1]
     copies, depth = np.ones(len(lengths)), 0
     if design.varying and (lengths == lengths[0]).all() and lengths[0] <= 8:
         depth = int(lengths[0])
-        order, starts = _runs(table[:, 1:].reshape(len(lengths), -1))
+        by_person = table.reshape(len(table), -1, depth).swapaxes(1, 2)
+        order, starts = _runs(by_person[1:].reshape(-1, len(lengths)))
         copies = np.diff(starts, append=len(lengths)).astype(float)
-        distinct = table.reshape(len(lengths), depth, -1)[order[starts]]
-        table = distinct.swapaxes(0, 1).reshape(-1, table.shape[1])
+        table = by_person.take(order[starts], axis=2).reshape(len(table), -1)
         lengths = lengths[: len(starts)]
     people = np.arange(len(lengths))
-    by_column = np.ascontiguousarray(table.T)
     return Patterns(
         design.family == "binomial",
-        by_column[-2],
-        by_column[-1],
-        by_column[1 : 1 + width],
-        by_column[1 + width : -2],
+        table[-2],
+        table[-1],
+        table[1 : 1 + width],
+        table[1 + width : -2],
         np.tile(people, depth) if depth else np.repeat(people, lengths),
         np.cumsum(lengths) - lengths,
         depth,
         copies,
         design.offset,
-        np.zeros(width),
-        np.eye(width) / COEFFICIENT_SD**2,
+        NormalPrior.wide(design),
     )
 
 
@@ -125,42 +130,62 @@ def fit_nodes(
     """
     per_node = len(data.person) * max(points ** len(data.slopes), 2 * len(data.columns))
     parts = [
-        _fit_block(data, sds[block], start[block].copy(), modes[block].copy(), points, fixed)
+        _fit_block(data, sds[block], start[block], modes[block].copy(), points, fixed)
         for block in blocks(len(sds), max(_WORKING_SIZE // per_node, 1))
     ]
     return Fits(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _fit_block(
-    data: Patterns, sds: Array, beta: Array, modes: Array, points: int, fixed: int
+    data: Patterns, sds: Array, start: Array, modes: Array, points: int, fixed: int
 ) -> Fits:
-    free = len(data.columns) - fixed
-    precision, log_mass = np.empty((len(sds), free, free)), np.empty(len(sds))
-    todo, damping = np.arange(len(sds)), np.ones(len(sds))
-    integrating, last = False, np.zeros((len(sds), free))
-    for _ in range(_MOST_STEPS):
-        local = _Local(data, sds[todo], beta[todo], modes[todo], fixed)
+    integrating = points == 1
+
+    def near(nodes: Indices, beta: Array) -> Quadratic:
+        nonlocal integrating
+        local = _Local(data, sds[nodes], beta, modes[nodes], fixed)
+
+        def taken(step: Array) -> Array:
+            shift, move = local.moves(step)
+            modes[nodes] += move
+            return shift
+
         # Joint Newton steps are cheap, so quadrature waits until they have come close.
-        integrating = integrating or points == 1 or local.is_close()
-        log_likelihood, gradient = (
-            local.integrated(points) if integrating else (None, local.gradient)
-        )
-        step = np.linalg.solve(local.precision, gradient[..., None])[..., 0]
-        gain = 0.5 * (step * gradient).sum(axis=1)
-        if integrating and points > 1:  # the curvature is only approximate, and may overshoot
-            damping[todo] *= np.where((last[todo] * gradient).sum(axis=1) < -gain, 0.6, 1)
-            last[todo] = step
-        shift, move = local.moves(step * damping[todo, None])
-        beta[todo, fixed:] += shift
-        modes[todo] += move
-        if log_likelihood is not None:
-            precision[todo] = local.precision
-            log_mass[todo] = log_likelihood + gain - 0.5 * np.linalg.slogdet(local.precision)[1]
-            unsettled = gain + local.unsettled * (1 if points == 1 else 0.02 / len(data.copies))
-            todo = todo[unsettled > (1e-5 if points == 1 else 4e-3)]
-            if not len(todo):
-                return Fits(beta, modes, precision, log_mass)
-    raise ArithmeticError("The mixed model did not converge.")
+        integrating = integrating or local.is_close()
+        value, gradient = local.integrated(points) if integrating else (None, local.gradient)
+        unsettled = local.unsettled * (1 if points == 1 else 0.02 / len(data.copies))
+        return Quadratic(value, gradient, local.precision, unsettled, taken)
+
+    beta, precision, log_mass = maximised(near, data.prior, start, fixed, points > 1)
+    return Fits(beta, modes, precision, log_mass)
+
+
+def each_participant(
+    hits: Array, trials: float, sds: Array, predictors: Array, points: int
+) -> Array:
+    """Integrate out the intercept of a participant with one row, at pairs of SD and predictor.
+
+    Return the log likelihood, the curvature that `fit_nodes` uses, and the slopes of those two in
+    the predictor. The shape is (4, pairs, hits).
+    """
+    ones, people = np.ones((1, len(hits))), np.arange(len(hits))
+    flat = NormalPrior(np.zeros(1), np.zeros((1, 1)))
+    data = Patterns(True, hits, trials * ones[0], ones, ones, people, people, 1, ones[0], 0, flat)
+    sd, beta = sds[:, None], predictors[:, None]
+    # A mode is near the normal approximation's, and at most `sd` times the residual from 0.
+    weight = (hits + 0.5) * (trials - hits + 0.5) / (trials + 1)
+    guess = weight * (np.log((hits + 0.5) / (trials - hits + 0.5)) - beta) / (1 + weight * sd**2)
+    modes = (sd * np.clip(guess, hits - trials, hits))[:, None]
+    modes, parts = fit_nodes(data, sd, beta, modes, 1, fixed=1).modes, []
+    for block in blocks(len(sd), max(_WORKING_SIZE // (len(hits) * points), 1)):
+        local = _Local(data, sd[block], beta[block], modes[block], 0)
+        value, slope = local.by_quadrature(points)
+        kept = (
+            local.factor[0][0] ** -2
+        )  # the share of a change in the predictor that the mode keeps
+        curvature = local.weight * kept
+        parts.append([value, curvature, slope, -curvature * kept**2 * np.tanh(local.predictor / 2)])
+    return np.concatenate(parts, axis=1)
 
 
 def _terms(data: Patterns, predictor: Array) -> tuple[Array, Array]:
@@ -197,7 +222,7 @@ class _Local:
         odds = np.exp(np.minimum(self.predictor, 200))
         chance = odds / (1 + odds) if data.binomial else odds
         expected = data.size * chance
-        weight = expected / (1 + odds) if data.binomial else expected
+        self.weight = weight = expected / (1 + odds) if data.binomial else expected
         residual = data.outcome - expected
 
         self.factor: list[list[Array]] = []
@@ -218,15 +243,8 @@ class _Local:
             self.links.append(link / root[:, None])
 
         self.copies = data.spread(data.copies)
-        gap, prior_precision = (
-            (beta - data.prior_mean)[:, fixed:],
-            data.prior_precision[fixed:, fixed:],
-        )
-        self.penalty = gap @ prior_precision
-        self.log_prior = -0.5 * (self.penalty * gap).sum(axis=1)
         self.precision = (weight * self.copies)[:, None] * self.free @ self.free.T
-        self.precision += prior_precision
-        self.gradient = (residual * self.copies) @ self.free.T - self.penalty
+        self.gradient = (residual * self.copies) @ self.free.T
         self.unsettled = np.zeros(len(beta))
         for score, link in zip(self.scores, self.links, strict=True):
             counted = link * data.copies
@@ -252,19 +270,26 @@ class _Local:
         """Return the step in the coefficients and in the modes, shortened if it is too long."""
         pairs = zip(self.scores, self.links, strict=True)
         moves = self._unwhitened([score - (step[:, None] @ link)[:, 0] for score, link in pairs])
-        longest = np.abs(step @ self.free + self._of_people(moves)).max(axis=1)
-        fraction = (_LONGEST_STEP / np.maximum(longest, _LONGEST_STEP))[:, None]
+        fraction = shortening(step @ self.free + self._of_people(moves))
         stacked = np.stack(moves, axis=1) if moves else np.zeros(self.modes.shape)
         return step * fraction, stacked * fraction[..., None]
 
     def integrated(self, points: int) -> tuple[Array, Array]:
         """Return the log likelihood with participants integrated out, and its gradient."""
         data = self.data
-        volume = -sum((np.log(row[-1]) @ data.copies for row in self.factor), -self.log_prior)
         if points == 1:
             log_likelihood = _terms(data, self.predictor)[0] @ self.copies
-            penalty = 0.5 * (self.modes**2).sum(axis=1) @ data.copies
-            return log_likelihood - penalty + self.unsettled + volume, self.gradient
+            penalty = 0.5 * (self.modes**2).sum(axis=1) - self._log_volume()
+            return log_likelihood - penalty @ data.copies + self.unsettled, self.gradient
+        log_likelihoods, residuals = self.by_quadrature(points)
+        return log_likelihoods @ data.copies, (residuals * self.copies) @ self.free.T
+
+    def _log_volume(self) -> Array | float:
+        return -sum(np.log(row[-1]) for row in self.factor)
+
+    def by_quadrature(self, points: int) -> tuple[Array, Array]:
+        """Return each participant's log likelihood, and each row's expected residual."""
+        data = self.data
         nodes, log_weights = _rule(points, len(self.loadings))
         offsets = [score + x[:, None, None] for score, x in zip(self.scores, nodes, strict=True)]
         effects = [self.modes[:, k] + each for k, each in enumerate(self._unwhitened(offsets))]
@@ -276,5 +301,4 @@ class _Local:
         mass = np.exp(log_terms - top)
         total = mass.sum(axis=0)
         residual = data.outcome - (data.spread(mass) * expected).sum(axis=0) / data.spread(total)
-        gradient = (residual * self.copies) @ self.free.T - self.penalty
-        return (np.log(total) + top) @ data.copies + volume, gradient
+        return np.log(total) + top + self._log_volume(), residual

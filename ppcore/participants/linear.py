@@ -17,6 +17,8 @@ from ppcore.numerics import Array
 from ppcore.participants.design import Design, coded, covariate_columns, factorial, identified
 from ppcore.participants.rows import Rows
 
+EXACT = 1e-20  # a residual variance that is only rounding error
+
 
 class LeastSquares(NamedTuple):
     """A fit to a design's standardised outcome. `spread` times a variance gives the covariance."""
@@ -27,12 +29,25 @@ class LeastSquares(NamedTuple):
     df: int
 
     @property
-    def variance(self) -> float:
-        return float(self.residuals @ self.residuals) / self.df
+    def variance(self) -> Array:
+        return np.vecdot(self.residuals, self.residuals) / self.df
+
+    @property
+    def se(self) -> Array:
+        """The standard error of the first coefficient."""
+        return np.sqrt(self.variance * self.spread[0, 0])
 
     def effect(self, design: Design) -> Estimate:
-        se = math.sqrt(self.variance * self.spread[0, 0])
+        se = float(self.se)
         return Estimate(design.shift + design.unit * float(self.coefficients[0]), design.unit * se)
+
+
+def regression(columns: Array, outcome: Array) -> LeastSquares:
+    """`outcome` can have a row for each of several studies, and so then has the fit."""
+    spread = np.linalg.inv(columns.T @ columns)
+    coefficients = outcome @ columns @ spread
+    residuals = outcome - coefficients @ columns.T
+    return LeastSquares(coefficients, spread, residuals, len(columns) - columns.shape[1])
 
 
 def least_squares(design: Design) -> LeastSquares:
@@ -41,12 +56,8 @@ def least_squares(design: Design) -> LeastSquares:
         raise InputError(
             f"{count} participants are too few for this model, which needs {width + 2}."
         )
-    spread = np.linalg.inv(design.columns.T @ design.columns)
-    coefficients = spread @ (design.columns.T @ design.outcome)
-    fit = LeastSquares(
-        coefficients, spread, design.outcome - design.columns @ coefficients, count - width
-    )
-    if fit.variance < 1e-20:
+    fit = regression(design.columns, design.outcome)
+    if fit.variance < EXACT:
         raise InputError(
             "The outcome is predicted exactly, so its uncertainty cannot be estimated."
         )

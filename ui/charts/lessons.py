@@ -169,8 +169,10 @@ def literature_plot(
         "Studies, and what passing makes of them.",
         420,
     )
-    plot.segments(terms.ALONE, numbers, alone[:, 1], alone[:, 2], GREY)
-    plot.points(terms.ALONE, numbers, alone[:, 0], [f"Study {n}" for n in numbers])
+    finite = np.isfinite(alone[:, 0])
+    drawn, (estimate, low, high) = np.array(numbers)[finite], alone[finite].T
+    plot.segments(terms.ALONE, drawn, low, high, GREY)
+    plot.points(terms.ALONE, drawn, estimate, [f"Study {n}" for n in drawn])
     for (name, chain), colour in zip(chains.items(), (BLUE, GREEN, PURPLE), strict=False):
         _, _, median, lower, upper = chain.effects.table[:shown].T
         plot.band(name, numbers, lower, upper, colour).line(name, numbers, median)

@@ -88,7 +88,6 @@ def chosen_setup() -> Setup:
 
 
 _literature = lru_cache(maxsize=8)(Literature)
-_chain = lru_cache(maxsize=16)(Literature.chain)
 
 
 def _extras() -> bool:
@@ -119,9 +118,9 @@ def one_literature(setup: Setup) -> None:
         raise IncompleteError(
             "These data are too extreme to fit quickly. Use more trials or people."
         )
-    chains = {_NAMES["pp"]: _chain(literature)} | (
+    chains = {_NAMES["pp"]: literature.chain()} | (
         {
-            _NAMES[m]: _chain(literature, PASSING_RULES[m])
+            _NAMES[m]: literature.chain(PASSING_RULES[m])
             for m in ("pp_random", "pp_robust")
             if extras
         }
@@ -162,7 +161,7 @@ def _as_question(literature: Literature) -> tuple[Settings, list[Entry]]:
     entries = [
         Entry(
             f"Study {number}",
-            (curve_cells(fit.normal, fit.effects, fit.log_values),),
+            (curve_cells(*fit.table),),
             source="Simulated",
         )
         for number, fit in enumerate(literature.reductions, 1)

@@ -1,0 +1,102 @@
+"""Integrate a model's coefficients over their prior by Laplace's method, at many nodes at once.
+
+The mode is found by Newton's method (Tierney and Kadane 1986). Arrays have one row for each node.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ppcore.numerics import Array, Indices
+from ppcore.participants.design import COEFFICIENT_SD, Design
+
+_LONGEST_STEP = 2.5  # in the linear predictor
+_MOST_STEPS = 200
+
+
+class NormalPrior(NamedTuple):
+    mean: Array
+    precision: Array
+
+    @classmethod
+    def wide(cls, design: Design) -> "NormalPrior":
+        width = design.columns.shape[1]
+        return cls(np.zeros(width), np.eye(width) / COEFFICIENT_SD**2)
+
+
+class Quadratic(NamedTuple):
+    """The log likelihood near a point, in the free coefficients.
+
+    `log_likelihood` is None while the point is too far off to be worth computing it. `unsettled` is
+    what it may still gain from anything but the coefficients. `taken` is told of the step that is
+    proposed, and returns it, shortened if it is too long.
+    """
+
+    log_likelihood: Array | None
+    gradient: Array
+    precision: Array
+    unsettled: Array | float
+    taken: Callable[[Array], Array]
+
+
+def maximised(
+    near: Callable[[Indices, Array], Quadratic],
+    prior: NormalPrior,
+    start: Array,
+    fixed: int,
+    by_quadrature: bool,
+) -> tuple[Array, Array, Array]:
+    """Return the mode of the coefficients after the first `fixed`, its precision and the log mass.
+
+    `near` is given the nodes that are still unsettled, and their coefficients.
+    """
+    count, free = len(start), start.shape[1] - fixed
+    beta, prior_precision = start.copy("F"), prior.precision[fixed:, fixed:]
+    precisions, log_mass = np.empty((count, free, free), order="F"), np.empty(count)
+    todo, damping, last = np.arange(count), np.ones(count), np.zeros((count, free), order="F")
+    for _ in range(_MOST_STEPS):
+        here = todo if len(todo) < count else slice(None)
+        local = near(todo, beta[here])
+        gap = (beta[here] - prior.mean)[:, fixed:]
+        penalty = (prior_precision @ gap.T).T
+        gradient, precision = local.gradient - penalty, local.precision + prior_precision
+        steps, log_determinant = solved(precision, gradient[..., None])
+        step = steps[..., 0]
+        gain = 0.5 * (step * gradient).sum(axis=1)
+        if local.log_likelihood is not None and by_quadrature:
+            # The curvature is only approximate, and may overshoot.
+            damping[here] *= np.where((last[here] * gradient).sum(axis=1) < -gain, 0.6, 1)
+            last[here] = step
+        beta[here, fixed:] += local.taken(step * damping[here, None])
+        if local.log_likelihood is not None:
+            log_prior = -0.5 * (penalty * gap).sum(axis=1)
+            precisions[here] = precision
+            log_mass[here] = local.log_likelihood + log_prior + gain - 0.5 * log_determinant
+            todo = todo[gain + local.unsettled > (4e-3 if by_quadrature else 1e-5)]
+            if not len(todo):
+                return beta, precisions, log_mass
+    raise ArithmeticError("The mixed model did not converge.")
+
+
+def shortening(changes: Array) -> Array:
+    """Return the share of each step to take, given what it does to the linear predictors."""
+    return _LONGEST_STEP / np.maximum(np.abs(changes).max(axis=1, keepdims=True), _LONGEST_STEP)
+
+
+def solved(matrices: Array, right: Array) -> tuple[Array, Array]:
+    """Solve a stack of positive definite systems, and return their log determinants too.
+
+    LAPACK takes one matrix at a time, so many small ones are eliminated side by side instead.
+    """
+    count, width, _ = matrices.shape
+    if count < 4 * width**3:
+        return np.linalg.solve(matrices, right), np.linalg.slogdet(matrices)[1]
+    table = np.empty((width, width + right.shape[2], count))
+    table[:, :width], table[:, width:] = matrices.transpose(1, 2, 0), right.transpose(1, 2, 0)
+    for k in range(width):
+        table[k, k + 1 :] /= table[k, k]
+        for others in (table[:k], table[k + 1 :]):
+            others[:, k + 1 :] -= others[:, k, None] * table[k, k + 1 :]
+    log_determinant = np.log(np.abs(table.diagonal())).sum(axis=1)
+    return table[:, width:].transpose(2, 0, 1), log_determinant
