@@ -3,9 +3,10 @@
 Each row's likelihood is replaced by a normal *site* in its linear predictor, chosen by expectation
 propagation (Minka 2001; for mixed models, Hall et al. 2020). Unlike Laplace's method, that stays
 accurate with few yes-or-no trials for each person or item. For a normal outcome it is exact.
+Arrays have one row for each *node*, which is one value of all the SDs.
 """
 
-import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,10 +14,12 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ppcore.numerics import Array, Indices
+from ppcore.numerics import Array, Indices, blocks
 from ppcore.participants.design import COEFFICIENT_SD, Design, Varying
+from ppcore.participants.small_systems import solved
 
 _MOST_SWEEPS = 200
+_WORKING_SIZE = 60_000  # numbers in one array, so that it stays in the processor's cache
 _PAIRS = 5000  # of rows, sampled within people and again within items
 _SETTLED = 2e-4  # twice the Kullback-Leibler divergence left to match, summed over the rows
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
@@ -24,36 +27,42 @@ _MOMENTS = _WEIGHTS / _WEIGHTS.sum() * _NODES ** np.arange(5)[:, None]
 
 
 class Sites(NamedTuple):
-    """A row's site is exp(`shift` × η − `precision` × η² / 2), in its linear predictor η."""
+    """A row's site is exp(`shift` × η − `precision` × η² / 2), in its linear predictor η.
+
+    The shape is (nodes, rows), or (1, rows) for sites that the nodes share.
+    """
 
     precision: Array
     shift: Array
 
 
 class Conditional(NamedTuple):
-    """The coefficients' posterior given the SDs, with the skewness of the first."""
+    """The coefficients' posterior given the SDs, with the skewness of the first.
 
-    log_mass: float
+    `correction` is what `log_mass` lacks, or 0 if that was not asked for.
+    """
+
+    log_mass: Array
     mean: Array
     covariance: Array
-    skewness: float
-    sites: Sites
+    skewness: Array
+    correction: Array
 
 
 class _Normal(NamedTuple):
-    """The posterior under some sites. `root` is the Cholesky factor of the Schur complement."""
+    """The posterior under some sites. `inverse_root` is the Schur complement's inverse factor."""
 
-    log_mass: float
+    log_mass: Array
     mean: Array
     inverse_blocks: Array
     regression: Array
-    root: Array
+    inverse_root: Array
 
 
 class _Tilted(NamedTuple):
     """Each row's predictor with its site swapped for its likelihood, in the sites' own SDs."""
 
-    log_normaliser: float
+    log_normaliser: Array
     mean: Array
     variance: Array
     third_cumulant: Array
@@ -124,84 +133,100 @@ class CrossedModel:
         """Return a symmetric matrix's diagonal blocks, its off-diagonal part and its dense part."""
         first, second = self.eliminated * self.block, self.eliminated * (self.block + self.dense)
         return (
-            flat[:first].reshape(-1, self.block, self.block),
-            flat[first:second].reshape(-1, self.block, self.dense),
-            flat[second:].reshape(self.dense, self.dense),
+            flat[:, :first].reshape(len(flat), -1, self.block, self.block),
+            flat[:, first:second].reshape(len(flat), -1, self.block, self.dense),
+            flat[:, second:].reshape(len(flat), self.dense, self.dense),
         )
 
     def first_sites(self) -> Sites:
         """Return sites at each row's own empirical logit or log rate."""
         design = self.design
+        outcome = design.outcome[None]
         if design.family == "normal":
-            return Sites(np.ones(len(design.outcome)), design.outcome)
-        hits, misses = design.outcome + 0.5, design.size - design.outcome + 0.5
+            return Sites(np.ones(outcome.shape), outcome)
+        hits, misses = outcome + 0.5, design.size - outcome + 0.5
         if design.family == "poisson":
             return Sites(hits, hits * (np.log(hits / design.size) - design.offset))
         precision = design.size * hits * misses / (hits + misses) ** 2
         return Sites(precision, precision * np.log(hits / misses))
 
-    def log_mass(self, sds: Array, sites: Sites) -> float:
-        """Return the log marginal likelihood up to a constant, with the sites held fixed."""
-        if self.design.family != "normal":
-            return self._solved(sds, sites).log_mass
-        outcome = self.design.outcome
-        misfit = len(outcome) * math.log(sds[-1]) + outcome @ outcome / sds[-1] ** 2 / 2
-        return self._solved(sds, self._exact_sites(sds)).log_mass - misfit
+    def held(self, sds: Array, sites: Sites) -> Conditional:
+        """Fit under shared sites that are held fixed, which is all that a normal outcome needs.
 
-    def fit(self, sds: Array, sites: Sites) -> Conditional:
+        The log mass is known up to a constant.
+        """
+        return self._in_blocks(lambda part: self._conditional(self._solved(part, sites)), sds, 0)
+
+    def fit(self, sds: Array, sites: Sites, corrected: bool = False) -> Conditional:
+        """Let each node's sites settle, from shared ones."""
+        size = len(_NODES) * len(self.design.outcome)
+        return self._in_blocks(lambda part: self.settled(part, sites, corrected)[0], sds, size)
+
+    def _in_blocks(self, fit: Callable[[Array], Conditional], sds: Array, size: int) -> Conditional:
+        size = max(size, (self.eliminated + self.dense) * self.dense)
+        parts = [fit(sds[block]) for block in blocks(len(sds), max(_WORKING_SIZE // size, 1))]
+        return Conditional(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def settled(
+        self, sds: Array, sites: Sites, corrected: bool = False
+    ) -> tuple[Conditional, Sites]:
         """Update all sites at once, from `sites`, until the moments that they match stay put."""
+        normal = self._solved(sds, sites)
         if self.design.family == "normal":
-            normal = self._solved(sds, self._exact_sites(sds))
-            return self._conditional(self.log_mass(sds, sites), normal, 0.0, sites)
-        normal, step = self._solved(sds, sites), 1.0
-        last_gap = math.inf
+            return self._conditional(normal), sites
+        step, last_gap = np.ones((len(sds), 1)), np.full((len(sds), 1), np.inf)
         for _ in range(_MOST_SWEEPS):
-            centre = self._rows @ normal.mean
+            centre = _applied(self._rows, normal.mean)
             variance, with_effect = self._predictor_covariances(normal)
             sd = np.sqrt(variance)
-            log_ratio, moved, widened, third, _ = self._tilted(centre, sd, sites)
-            log_mass = normal.log_mass + log_ratio
+            log_ratio, moved, widened, third, _ = tilted = self._tilted(centre, sd, sites)
             change = (1 / widened - 1) / variance
             change = np.maximum(change, -sites.precision)  # the likelihoods are log-concave
             pull = change * centre + moved * sd * (1 / variance + change)
-            gap = float(moved @ moved + (widened - 1) @ (widened - 1) / 2)
-            step, last_gap = step * (0.6 if gap > last_gap else 1), gap
+            gap = (np.vecdot(moved, moved) + np.vecdot(widened - 1, widened - 1) / 2)[:, None]
+            step, last_gap = step * np.where(gap > last_gap, 0.6, 1), gap
             sites = Sites(sites.precision + step * change, sites.shift + step * pull)
-            normal = self._solved(sds, sites)
-            if gap < _SETTLED:
+            before, normal = normal, self._solved(sds, sites)
+            if gap.max() < _SETTLED:
                 # The leading term of Opper, Paquet and Winther's (2013) cumulant correction.
-                correlation = with_effect / sd
-                skewness = float(third @ (correlation * correlation * correlation))
-                return self._conditional(log_mass, normal, skewness, sites)
+                correlation = _applied(self._rows, with_effect) / sd
+                fit = self._conditional(normal)._replace(
+                    log_mass=before.log_mass + log_ratio,
+                    skewness=np.vecdot(third, correlation * correlation * correlation),
+                )
+                if corrected:
+                    fit = fit._replace(correction=self._correction(before, sd, tilted))
+                return fit, sites
         raise ArithmeticError("Expectation propagation did not converge.")
 
-    def correction(self, sds: Array, sites: Sites) -> float:
-        """Return what the log mass lacks at settled `sites`, which matters if a unit is all hits.
+    def _correction(self, normal: _Normal, sd: Array, tilted: _Tilted) -> Array:
+        """Return what the log mass lacks at settled sites, which matters if a unit is all hits.
 
         That is Σ κᵢ κⱼ ρᵢⱼˡ / l! over pairs of rows, for the cumulants κ of order l = 3 and 4 and
         the predictors' correlation ρ (Opper, Paquet and Winther 2013). Only pairs that share a
         person or an item are correlated enough to count.
         """
-        normal = self._solved(sds, sites)
-        sd = np.sqrt(self._predictor_covariances(normal)[0])
-        *_, third, fourth = self._tilted(self._rows @ normal.mean, sd, sites)
-        left, right, weights = self._pairs
-        inverse_root = lapack.dtrtri(normal.root, lower=True)[0]
-        loadings = np.vstack([-normal.regression @ inverse_root.T, inverse_root.T])
-        covariance = np.einsum(
-            "pk,pk->p", self._rows[left] @ loadings, self._rows[right] @ loadings
+        left, right, weights, own = self._pairs
+        covariance = _applied(own, normal.inverse_blocks.reshape(len(sd), -1))
+        for row, regression, inverse_root in zip(
+            covariance, normal.regression, normal.inverse_root, strict=True
+        ):
+            loadings = self._rows @ np.vstack([-regression @ inverse_root.T, inverse_root.T])
+            for part in blocks(len(left), max(_WORKING_SIZE // self.dense // 2, 1)):
+                ends = loadings.take(left[part], axis=0), loadings.take(right[part], axis=0)
+                row[part] += np.vecdot(*ends)
+        sds, third, fourth = (
+            each.take(left, axis=1) * each.take(right, axis=1) for each in (sd, *tilted[-2:])
         )
-        _, units, columns = self._many
-        own = np.einsum(
-            "pk,pkl,pl->p", columns[left], normal.inverse_blocks[units[left]], columns[right]
-        )
-        rho = (covariance + own * (units[left] == units[right])) / (sd[left] * sd[right])
-        terms = third[left] * third[right] / 6 + fourth[left] * fourth[right] * rho / 24
-        return float(weights @ (terms * rho * rho * rho))
+        rho = covariance / sds
+        return (third / 6 + fourth * rho / 24) * (rho * rho * rho) @ weights
 
     @cached_property
-    def _pairs(self) -> tuple[Indices, Indices, Array]:
-        """Return fixed random pairs of rows that share a unit, and how many each stands for."""
+    def _pairs(self) -> tuple[Indices, Indices, Array, sparse.csr_array]:
+        """Return fixed random pairs of rows that share a unit, and how many each stands for.
+
+        The matrix gives the part of their covariance that comes from an eliminated unit's block.
+        """
         rng, count, parts = np.random.default_rng(0), len(self.design.outcome), []
         for each in self.design.varying:
             order, sizes = np.argsort(each.units, kind="stable"), np.bincount(each.units)
@@ -211,25 +236,37 @@ class CrossedModel:
             shared = sum(other.units[left] == other.units[right] for other in self.design.varying)
             parts.append((left, right, (left != right) * size * count / (2 * _PAIRS * shared)))
         left, right, weights = map(np.concatenate, zip(*parts, strict=True))
-        return left, right, weights
-
-    def _exact_sites(self, sds: Array) -> Sites:
-        return Sites(*(each / sds[-1] ** 2 for each in self.first_sites()))
+        codes = np.minimum(left, right) * count + np.maximum(left, right)
+        distinct, places = np.unique(codes[weights > 0], return_inverse=True)
+        (left, right), (_, units, columns) = np.divmod(distinct, count), self._many
+        products = (columns[left, :, None] * columns[right, None]).reshape(-1, self.block**2)
+        own = _sparse_rows(
+            products * (units[left] == units[right])[:, None],
+            units[left, None] * self.block**2 + np.arange(self.block**2),
+            self.eliminated * self.block,
+        )
+        return left, right, np.bincount(places, weights[weights > 0]).astype(float), own
 
     def _tilted(self, centre: Array, sd: Array, sites: Sites) -> _Tilted:
         """Use Gauss-Hermite quadrature about each predictor's `centre`."""
         design = self.design
-        predictor = centre + sd * _NODES[:, None]
-        odds = np.exp(np.minimum(predictor + design.offset, 200))
-        log_ratio = predictor * (design.outcome - sites.shift + sites.precision / 2 * predictor)
-        log_ratio -= design.size * (np.log(1 + odds) if design.family == "binomial" else odds)
-        top = log_ratio.max(axis=0)
-        total, *moments = _MOMENTS @ np.exp(log_ratio - top)
-        mean, square, cube, fourth = moments / total
+        predictor = sd * _NODES[:, None, None]
+        predictor += centre
+        log_ratio = sites.precision / 2 * predictor
+        log_ratio += design.outcome - sites.shift
+        log_ratio *= predictor
+        predictor += design.offset
+        cumulant = np.exp(np.minimum(predictor, 200, out=predictor), out=predictor)
+        if design.family == "binomial":
+            np.log(np.add(cumulant, 1, out=cumulant), out=cumulant)
+        log_ratio -= np.multiply(cumulant, design.size, out=cumulant)
+        log_ratio -= (top := log_ratio.max(axis=0))
+        sums = _MOMENTS @ np.exp(log_ratio, out=log_ratio).reshape(len(_NODES), -1)
+        mean, square, cube, fourth = (sums[1:] / sums[0]).reshape(-1, *sd.shape)
         variance = square - mean * mean
         third = cube - mean * (3 * variance + mean * mean)
         return _Tilted(
-            float((np.log(total) + top).sum()),
+            (np.log(sums[0]).reshape(sd.shape) + top).sum(axis=1),
             mean,
             np.maximum(variance, 0.1),
             third,
@@ -238,41 +275,69 @@ class CrossedModel:
 
     def _solved(self, sds: Array, sites: Sites) -> _Normal:
         """Solve the mixed model equations (Henderson 1975) by block elimination."""
-        blocks, cross, dense = self._parts(self._products_transposed @ sites.precision)
-        shift = self._rows_transposed @ sites.shift
-        prior = np.r_[sds[self._sd_of_effect], np.full(self.width, COEFFICIENT_SD)] ** -2.0
-        blocks = blocks + np.diag(prior[: self.block])
-        inverse = np.linalg.inv(blocks)
-        regression = (inverse @ cross).reshape(self.eliminated, self.dense)
-        schur = dense - cross.reshape(regression.shape).T @ regression
-        schur.flat[:: self.dense + 1] += prior[self.eliminated :]
-        root = np.linalg.cholesky(schur)
-        own, rest = shift[: self.eliminated], shift[self.eliminated :]
-        rest = lapack.dpotrs(root, rest - own @ regression, lower=True)[0]
-        own = (inverse @ own.reshape(-1, self.block, 1)).ravel() - regression @ rest
-        mean = np.concatenate([own, rest])
-        log_volume = np.log(prior).sum() - np.linalg.slogdet(blocks)[1].sum()
-        log_mass = (mean @ shift + log_volume) / 2 - np.log(root.diagonal()).sum()
-        return _Normal(float(log_mass), mean, inverse, regression, root)
+        flat = _applied(self._products_transposed, sites.precision)
+        shift, log_mass = _applied(self._rows_transposed, sites.shift), np.zeros(len(sds))
+        if self.design.family == "normal":  # its sites are for a residual SD of 1
+            outcome, precision = self.design.outcome, sds[:, -1:] ** -2
+            flat, shift = flat * precision, shift * precision
+            log_mass += (len(outcome) * np.log(precision) - outcome @ outcome * precision)[:, 0] / 2
+        diagonal, cross, dense = self._parts(flat)
+        prior = np.full((len(sds), self.eliminated + self.dense), COEFFICIENT_SD**-2)
+        prior[:, : -self.width] = (sds**-2.0).take(self._sd_of_effect, axis=1)
+
+        identity = np.eye(self.block)
+        diagonal = diagonal + prior[:, None, None, : self.block] * identity
+        stack = diagonal.reshape(-1, self.block, self.block)
+        inverse, log_determinants = solved(stack, np.broadcast_to(identity, stack.shape))
+        inverse = np.ascontiguousarray(inverse).reshape(diagonal.shape)
+        regression = _by_blocks(inverse, cross).reshape(len(sds), self.eliminated, self.dense)
+        schur = dense - cross.reshape(len(flat), -1, self.dense).mT @ regression
+        schur.reshape(len(sds), -1)[:, :: self.dense + 1] += prior[:, self.eliminated :]
+        roots = np.linalg.cholesky(schur)
+        inverse_root = np.array([lapack.dtrtri(root.T)[0].T for root in roots])
+
+        own, rest = shift[:, None, : self.eliminated], shift[:, None, self.eliminated :]
+        rest = (rest - own @ regression) @ inverse_root.mT @ inverse_root
+        own = _by_blocks(inverse, own.reshape(len(own), -1, self.block, 1)).reshape(len(sds), -1)
+        mean = np.hstack([own - (regression @ rest.mT)[..., 0], rest[:, 0]])
+        log_volume = np.log(prior).sum(axis=1) - log_determinants.reshape(len(sds), -1).sum(axis=1)
+        log_mass += (np.vecdot(mean, shift) + log_volume) / 2
+        log_mass -= np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return _Normal(log_mass, mean, inverse, regression, inverse_root)
 
     def _predictor_covariances(self, normal: _Normal) -> tuple[Array, Array]:
-        """Return each row's variance, and its covariance with the standardised effect."""
-        inverse_root = lapack.dtrtri(normal.root, lower=True)[0]
-        dense = inverse_root.T @ inverse_root
-        cross = -normal.regression @ dense
-        shape = -1, self.block, self.dense
-        blocks = normal.inverse_blocks - cross.reshape(shape) @ normal.regression.reshape(shape).mT
-        flat = np.concatenate([blocks.ravel(), 2 * cross.ravel(), dense.ravel()])
+        """Return each row's variance, and each unknown's covariance with the effect, per SD."""
+        dense = normal.inverse_root.mT @ normal.inverse_root
+        cross = normal.regression @ -dense
+        shape = len(dense), -1, self.block, self.dense
+        own = np.vecdot(
+            cross.reshape(shape)[:, :, :, None], normal.regression.reshape(shape)[:, :, None]
+        )
+        parts = normal.inverse_blocks - own, 2 * cross, dense
+        flat = np.hstack([each.reshape(len(dense), -1) for each in parts])
         effect = self.dense - self.width
-        with_effect = np.r_[cross[:, effect], dense[effect]] / math.sqrt(dense[effect, effect])
-        return np.maximum(self._products @ flat, 1e-12), self._rows @ with_effect
+        with_effect = np.hstack([cross[..., effect], dense[:, effect]])
+        variance = np.maximum(_applied(self._products, flat), 1e-12)
+        return variance, with_effect / np.sqrt(dense[:, effect, effect, None])
 
-    def _conditional(
-        self, log_mass: float, normal: _Normal, skewness: float, sites: Sites
-    ) -> Conditional:
-        root = normal.root[-self.width :, -self.width :]
-        mean, covariance = normal.mean[-self.width :], np.linalg.inv(root @ root.T)
-        return Conditional(log_mass, mean, covariance, skewness, sites)
+    def _conditional(self, normal: _Normal) -> Conditional:
+        root, none = (
+            normal.inverse_root[:, -self.width :, -self.width :],
+            np.zeros(len(normal.mean)),
+        )
+        return Conditional(
+            normal.log_mass, normal.mean[:, -self.width :], root.mT @ root, none, none
+        )
+
+
+def _applied(matrix: sparse.sparray, vectors: Array) -> Array:
+    """Multiply each node's vector by a sparse matrix."""
+    return np.ascontiguousarray((matrix @ vectors.T).T)
+
+
+def _by_blocks(small: Array, wide: Array) -> Array:
+    """Return `small @ wide`, which NumPy is slow at if the blocks are single numbers."""
+    return small * wide if small.shape[-1] == 1 else small @ wide
 
 
 def _sparse_rows(values: Array, places: Indices, width: int) -> sparse.csr_array:

@@ -30,8 +30,9 @@ from ppcore.participants.lattice import (
     shape_of,
     zoomed,
 )
-from ppcore.participants.newton import NormalPrior, solved
+from ppcore.participants.newton import NormalPrior
 from ppcore.participants.reduction import Reduction
+from ppcore.participants.small_systems import solved
 
 _STEP = 0.35  # of the lattice, in asinh(SD / a participant's own SE)
 _KNOTS = np.array([-8, -4.5, -2, 0, 2, 4.5, 8])  # in SEs

@@ -12,7 +12,7 @@ from ppcore.participants.curves import Tabulation, likelihoods
 from ppcore.participants.design import COEFFICIENT_SD, Parameters
 from ppcore.participants.laplace import Fits
 from ppcore.participants.lattice import Axis, log_priors, refined, sds_at
-from ppcore.participants.newton import solved
+from ppcore.participants.small_systems import solved
 
 
 class Reduction(NamedTuple):

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.interpolate import RBFInterpolator
 
 from ppcore import InputError, Model, replay
 from ppcore.measures import MEASURES
+from ppcore.participants import crossed, scattered
 from ppcore.participants.analysis import analyse
 from ppcore.participants.design import COEFFICIENT_SD, trial_design
 from ppcore.participants.expectation_propagation import CrossedModel
@@ -47,7 +49,9 @@ def test_the_elimination_is_the_multivariate_normal(people, items):
         rows_of(data, effect="a", participant="id", item="item", covariates=("x",))
     )
     model, x, gaps = CrossedModel(design), design.columns, []
-    for sds in rng.uniform(0.1, 2, (2, 5)):
+    nodes = rng.uniform(0.1, 2, (2, 5))
+    fits = model.fit(nodes, model.first_sites())
+    for node, sds in enumerate(nodes):
         terms = [(each.units, column) for each in design.varying for column in each.columns.T]
         covariance = sds[-1] ** 2 * np.eye(len(x)) + sum(
             sd**2 * np.outer(column, column) * (units == units[:, None])
@@ -55,12 +59,38 @@ def test_the_elimination_is_the_multivariate_normal(people, items):
         )
         weighted = np.linalg.solve(covariance, x).T
         spread = np.linalg.inv(weighted @ x + np.eye(3) / COEFFICIENT_SD**2)
-        fit = model.fit(sds, model.first_sites())
-        assert fit.covariance == pytest.approx(spread)
-        assert fit.mean == pytest.approx(spread @ weighted @ design.outcome)
+        assert fits.covariance[node] == pytest.approx(spread)
+        assert fits.mean[node] == pytest.approx(spread @ weighted @ design.outcome)
         marginal = stats.multivariate_normal(cov=covariance + COEFFICIENT_SD**2 * x @ x.T)
-        gaps.append(fit.log_mass - marginal.logpdf(design.outcome))
+        gaps.append(fits.log_mass[node] - marginal.logpdf(design.outcome))
     assert gaps[0] == pytest.approx(gaps[1])
+
+
+@pytest.mark.parametrize("name", ["counterbalanced", "four items", "near ceiling", "rare counts"])
+def test_interpolating_is_as_good_as_fitting_every_node_in_full(name, monkeypatch):
+    quick = posterior(crossed_rows(CASES[name]))
+    monkeypatch.setattr(crossed, "_FEWEST_IN_FULL", 256)
+    assert_within(quick, posterior(crossed_rows(CASES[name])), 0.01)
+
+
+def test_nodes_side_by_side_are_each_alone():
+    model = CrossedModel(trial_design(crossed_rows(CASES["four items"])))
+    nodes = np.random.default_rng(1).uniform(0.2, 1.5, (6, 3))
+    together = model.fit(nodes, model.first_sites(), corrected=True)
+    for place, node in enumerate(nodes):
+        alone = model.fit(node[None], model.first_sites(), corrected=True)
+        for all_nodes, one in zip(together, alone, strict=True):
+            assert all_nodes[place] == pytest.approx(one[0], abs=2e-3)
+
+
+def test_scattered_points_are_interpolated_as_scipy_does():
+    points = np.random.default_rng(1).normal(size=(80, 3))
+    known = scattered.farthest(points, np.empty(0, np.intp), 30)
+    values = np.sin(points[known])
+    found, errors = scattered.interpolated(points, known, values)
+    assert found == pytest.approx(RBFInterpolator(points[known], values, kernel="quintic")(points))
+    without_first = RBFInterpolator(points[known[1:]], values[1:], kernel="quintic")
+    assert errors[0] == pytest.approx(values[0] - without_first(points[known[:1]])[0])
 
 
 def test_swapping_people_and_items_changes_nothing():

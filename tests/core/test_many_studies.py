@@ -14,8 +14,8 @@ from ppcore.participants import mixed
 from ppcore.participants.curves import likelihoods
 from ppcore.participants.design import trial_design
 from ppcore.participants.laplace import each_participant
-from ppcore.participants.newton import solved
 from ppcore.participants.reduction import maximum_likelihoods
+from ppcore.participants.small_systems import solved
 from ppcore.simulation.literature import Literature
 from ppcore.simulation.setup import Setup
 from tests.data import rows_of
