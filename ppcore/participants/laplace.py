@@ -16,8 +16,9 @@ import numpy as np
 from ppcore.numerics import Array, Indices, blocks
 from ppcore.participants.design import Design
 from ppcore.participants.newton import NormalPrior, Quadratic, maximised, shortening
+from ppcore.participants.small_systems import solved
 
-_WORKING_SIZE = 200_000  # numbers in one array, so that it stays in the processor's cache
+_WORKING_SIZE = 60_000  # numbers in one array, so that it stays in the processor's cache
 
 
 class Patterns(NamedTuple):
@@ -136,6 +137,24 @@ def fit_nodes(
     return Fits(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def first_guess(data: Patterns, sds: Array) -> tuple[Array, Array]:
+    """Return coefficients and modes from the model made linear at each row's own log odds or rate.
+
+    That is how `glm` starts (McCullagh and Nelder 1989).
+    """
+    hits, misses = data.outcome + 0.5, data.size - data.outcome + 0.5
+    rough, parts = np.log(hits / (misses if data.binomial else data.size)), []
+    for block in blocks(len(sds), max(_WORKING_SIZE // (2 * data.columns.size), 1)):
+        some = sds[block]
+        beta, modes = np.zeros((len(some), len(data.columns))), np.zeros((*some.shape, 1))
+        local = _Local(data, some, beta, modes.repeat(len(data.copies), axis=2), 0, rough)
+        pull = local.gradient + data.prior.precision @ data.prior.mean
+        beta = solved(local.precision + data.prior.precision, pull[..., None])[0][..., 0]
+        parts.append((beta, local.stacked(local.following(beta))))
+    beta, modes = map(np.concatenate, zip(*parts, strict=True))
+    return beta, modes
+
+
 def _fit_block(
     data: Patterns, sds: Array, start: Array, modes: Array, points: int, fixed: int
 ) -> Fits:
@@ -212,18 +231,30 @@ class _Local:
     """The model's quadratic approximation at one point, with participants' effects eliminated.
 
     There are at most two effects for each participant, so their Cholesky factor is written out.
+    With `around`, the rows' likelihoods are approximated at those predictors instead.
     """
 
-    def __init__(self, data: Patterns, sds: Array, beta: Array, modes: Array, fixed: int) -> None:
+    def __init__(
+        self,
+        data: Patterns,
+        sds: Array,
+        beta: Array,
+        modes: Array,
+        fixed: int,
+        around: Array | None = None,
+    ) -> None:
         self.data, self.modes, self.free = data, modes, data.columns[fixed:]
         self.loadings = [sds[:, k, None] * slope for k, slope in enumerate(data.slopes)]
         self.base = beta @ data.columns + data.offset
         self.predictor = self.base + self._of_people(list(modes.swapaxes(0, 1)))
-        odds = np.exp(np.minimum(self.predictor, 200))
+        at = self.predictor if around is None else np.broadcast_to(around, self.base.shape)
+        odds = np.exp(np.minimum(at, 200))
         chance = odds / (1 + odds) if data.binomial else odds
         expected = data.size * chance
         self.weight = weight = expected / (1 + odds) if data.binomial else expected
         residual = data.outcome - expected
+        if around is not None:
+            residual += weight * (around - self.predictor)
 
         self.factor: list[list[Array]] = []
         self.scores: list[Array] = []
@@ -253,7 +284,7 @@ class _Local:
             self.unsettled += 0.5 * score**2 @ data.copies
 
     def is_close(self) -> bool:
-        return bool(self.unsettled.max() < 0.2 * self.data.copies.sum())
+        return bool(self.unsettled.max() < 0.02 * self.data.copies.sum())
 
     def _of_people(self, effects: list[Array]) -> Array | float:
         pairs = zip(self.loadings, effects, strict=True)
@@ -266,13 +297,19 @@ class _Local:
         second = values[1] / self.factor[1][1]
         return [(values[0] - self.factor[1][0] * second) / self.factor[0][0], second]
 
+    def following(self, step: Array) -> list[Array]:
+        """Return the Newton step in each effect's modes that goes with one in the coefficients."""
+        pairs = zip(self.scores, self.links, strict=True)
+        return self._unwhitened([score - (step[:, None] @ link)[:, 0] for score, link in pairs])
+
+    def stacked(self, moves: list[Array]) -> Array:
+        return np.stack(moves, axis=1) if moves else np.zeros(self.modes.shape)
+
     def moves(self, step: Array) -> tuple[Array, Array]:
         """Return the step in the coefficients and in the modes, shortened if it is too long."""
-        pairs = zip(self.scores, self.links, strict=True)
-        moves = self._unwhitened([score - (step[:, None] @ link)[:, 0] for score, link in pairs])
+        moves = self.following(step)
         fraction = shortening(step @ self.free + self._of_people(moves))
-        stacked = np.stack(moves, axis=1) if moves else np.zeros(self.modes.shape)
-        return step * fraction, stacked * fraction[..., None]
+        return step * fraction, self.stacked(moves) * fraction[..., None]
 
     def integrated(self, points: int) -> tuple[Array, Array]:
         """Return the log likelihood with participants integrated out, and its gradient."""

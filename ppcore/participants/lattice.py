@@ -91,6 +91,16 @@ def narrowed(
     return axes, kept, fewest
 
 
+def thinned(axes: list[Axis], widest: float) -> tuple[list[Axis], Indices]:
+    """Keep every other place, if that leaves 5 at most `widest` apart. Also return their nodes."""
+    picks = []
+    for places, *_ in axes:
+        close = len(places) >= 9 and places[2] - places[0] <= widest
+        picks.append(np.unique(np.r_[0 : len(places) : 1 + close, len(places) - 1]))
+    fewer = [axis._replace(places=axis.places[at]) for axis, at in zip(axes, picks, strict=True)]
+    return fewer, nearest(axes, fewer)
+
+
 def zoomed(axes: list[Axis], log_mass: Array, people: float, count: int) -> list[Axis]:
     """Return a lattice over just the SDs that many participants leave plausible.
 

@@ -19,7 +19,7 @@ from ppcore.numerics.splines import Spline
 from ppcore.participants.cell_tables import CellTables
 from ppcore.participants.curves import Tabulation, tabulated
 from ppcore.participants.design import Design
-from ppcore.participants.laplace import Fits, Patterns, fit_nodes, patterns_of
+from ppcore.participants.laplace import Fits, Patterns, first_guess, fit_nodes, patterns_of
 from ppcore.participants.lattice import (
     Axis,
     log_priors,
@@ -28,6 +28,7 @@ from ppcore.participants.lattice import (
     refined,
     sds_at,
     shape_of,
+    thinned,
     zoomed,
 )
 from ppcore.participants.newton import NormalPrior
@@ -35,6 +36,7 @@ from ppcore.participants.reduction import Reduction
 from ppcore.participants.small_systems import solved
 
 _STEP = 0.35  # of the lattice, in asinh(SD / a participant's own SE)
+_THIN_STEP = 0.4  # the widest that still follows the shape of the effect's likelihood
 _KNOTS = np.array([-8, -4.5, -2, 0, 2, 4.5, 8])  # in SEs
 _CLOSE_KNOTS = 2 * np.sinh(np.arange(-16, 17) / 7)
 _LARGE = 20_000  # rows that stay distinct, beyond which a pilot narrows the lattice
@@ -75,15 +77,8 @@ class _OneStudy(NamedTuple):
         return self
 
     def centres(self, sds: Array) -> Fits:
-        data = self.data
-        hits, misses = data.outcome + 0.5, data.size - data.outcome + 0.5
-        rough = np.log(hits / (misses if data.binomial else data.size)) - data.offset
-        weighted = data.columns * data.spread(data.copies)
-        start = np.linalg.solve(
-            weighted @ data.columns.T + np.eye(len(weighted)) / 100, weighted @ rough
-        )
-        modes = np.zeros((1, *sds.shape, len(data.copies)))
-        return self.fit(sds, np.tile(start, (1, len(sds), 1)), modes)
+        start, modes = first_guess(self.data, sds)
+        return self.fit(sds, start[None], modes[None])
 
     def fit(self, sds: Array, start: Array, modes: Array, fixed: int = 0) -> Fits:
         fits = fit_nodes(self.data, sds, start[0], modes[0], self.points, fixed)
@@ -164,8 +159,9 @@ def _is_large(data: Patterns) -> bool:
 
 def extreme_cells(design: Design, outcomes: Array | None = None) -> Indices:
     """Count the cells that are all hits or all misses, in the design or in rows of `outcomes`."""
-    cells = design.cells[:, None] == np.arange(design.cells.max() + 1)
-    hits, sizes = (design.outcome if outcomes is None else outcomes) @ cells, design.size @ cells
+    rows = np.atleast_2d(design.outcome if outcomes is None else outcomes)
+    hits = np.array([np.bincount(design.cells, row) for row in rows])
+    sizes = np.bincount(design.cells, design.size)
     return ((hits == 0) | ((hits == sizes) & (design.family == "binomial"))).sum(axis=-1)
 
 
@@ -225,6 +221,27 @@ def _reduced(
     ]
 
 
+def _held(studies: _Studies, axes: list[Axis], fits: Fits, knots: Array) -> list[Array]:
+    """Return each node's centre and SE, and its log mass with the effect held at `knots` SEs.
+
+    Those vary more slowly than the mass itself, so with two SDs a thinner lattice fixes them.
+    """
+    fewer, at = thinned(axes, _THIN_STEP) if len(axes) == 2 else (axes, slice(None))
+    coefficients, modes, precision, log_mass = (each[:, at] for each in fits)
+    count, nodes, width = coefficients.shape
+    first = np.broadcast_to(np.eye(width, 1), (count * nodes, width, 1))
+    covariance = solved(precision.reshape(-1, width, width), first)[0].reshape(count, -1, width)
+    ses = np.sqrt(covariance[..., :1])
+    start = coefficients[:, :, None] + knots[:, None] * (covariance / ses)[:, :, None]
+    sds, modes = np.repeat(sds_at(fewer), len(knots), axis=0), np.repeat(modes, len(knots), axis=1)
+    held = studies.fit(sds, start.reshape(count, -1, width), modes, fixed=1).log_mass
+    drops = held.reshape(count, nodes, -1) - log_mass[..., None]
+    table = np.concatenate([coefficients[..., :1], np.log(ses), drops], axis=2)
+    if nodes < fits.log_mass.shape[1]:
+        table = refined(table.mT, fewer, axes).mT
+    return [table[..., :1], np.exp(table[..., 1:2]), table[..., 2:] + fits.log_mass[..., None]]
+
+
 def _profiles(
     studies: _Studies, design: Design, axes: list[Axis], fits: Fits, knots: Array
 ) -> list[Tabulation]:
@@ -232,17 +249,8 @@ def _profiles(
 
     A study whose log likelihood is far from a parabola there is done again with closer knots.
     """
-    count, nodes, width = fits.coefficients.shape
-    first = np.broadcast_to(np.eye(width, 1), (count * nodes, width, 1))
-    covariance = solved(fits.precision.reshape(-1, width, width), first)[0].reshape(
-        count, -1, width
-    )
-    centres, ses = fits.coefficients[..., :1], np.sqrt(covariance[..., :1])
-    start = fits.coefficients[:, :, None] + knots[:, None] * (covariance / ses)[:, :, None]
-    sds, modes = np.repeat(sds_at(axes), len(knots), axis=0), np.repeat(fits.modes, len(knots), 1)
-    held = studies.fit(sds, start.reshape(count, -1, width), modes, fixed=1)
-    log_values = held.log_mass.reshape(count, nodes, -1)
-
+    centres, ses, log_values = _held(studies, axes, fits, knots)
+    count = len(centres)
     best = np.arange(count), (fits.log_mass + log_priors(axes)).argmax(axis=1)
     drops, parabola = log_values[best] - log_values[best][:, [len(knots) // 2]], knots**2 / 2
     close = knots is _CLOSE_KNOTS
@@ -253,8 +261,8 @@ def _profiles(
         closer = _profiles(studies.only(again), design, axes, some, _CLOSE_KNOTS)
         tables = dict(zip(again.tolist(), closer, strict=True))
     effects = centres[best] + ses[best] * (_CLOSE_POINTS if close else _POINTS)
-    fine, rest = [axis.finer(studies.people) for axis in axes], np.flatnonzero(~bent)
-    for rows in (rest[block] for block in blocks(len(rest), 2000 // effects.shape[1])):
+    fine, smooth = [axis.finer(studies.people) for axis in axes], np.flatnonzero(~bent)
+    for rows in (smooth[block] for block in blocks(len(smooth), 2000 // effects.shape[1])):
         spline = Spline(knots, np.asfortranarray(log_values[rows].reshape(-1, len(knots))))
         wanted = (effects[rows, None] - centres[rows]) / ses[rows]
         curves = spline(wanted.reshape(-1, effects.shape[1])).reshape(wanted.shape)

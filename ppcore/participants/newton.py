@@ -14,6 +14,7 @@ from ppcore.participants.small_systems import solved
 
 _LONGEST_STEP = 2.5  # in the linear predictor
 _MOST_STEPS = 200
+_SETTLED, _ROUGHLY_SETTLED = 1e-5, 4e-3  # what a last step may gain, in log units
 
 
 class NormalPrior(NamedTuple):
@@ -74,7 +75,7 @@ def maximised(
             log_prior = -0.5 * (penalty * gap).sum(axis=1)
             precisions[here] = precision
             log_mass[here] = local.log_likelihood + log_prior + gain - 0.5 * log_determinant
-            todo = todo[gain + local.unsettled > (4e-3 if by_quadrature else 1e-5)]
+            todo = todo[gain + local.unsettled > (_ROUGHLY_SETTLED if by_quadrature else _SETTLED)]
             if not len(todo):
                 return beta, precisions, log_mass
     raise ArithmeticError("The mixed model did not converge.")

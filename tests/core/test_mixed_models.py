@@ -148,3 +148,22 @@ def test_the_short_cuts_for_plentiful_data_change_nothing(monkeypatch, people, t
     assert_within(
         quick, replay(model, [Study("", mixed.reduce_design(design).likelihood)]).effect, 0.01
     )
+
+
+@pytest.mark.parametrize(
+    ("family", "people", "trials", "sds"),
+    [
+        ("binomial", 60, 20, (1.5, 0)),
+        ("binomial", 100, 60, (0.5, 1)),
+        ("poisson", 100, 3, (0, 0.8)),
+    ],
+)
+def test_a_thinner_lattice_for_the_effects_shape_changes_nothing(
+    monkeypatch, family, people, trials, sds
+):
+    design = trial_design(
+        simulated(np.random.default_rng(5), family, True, 0.4, people, trials, sds)
+    )
+    quick = posterior([mixed.reduce_design(design).likelihood], 3)
+    monkeypatch.setattr(mixed, "_THIN_STEP", 0)
+    assert_within(quick, posterior([mixed.reduce_design(design).likelihood], 3), 0.005)
