@@ -129,12 +129,15 @@ def fit_nodes(
     `sds` has shape (nodes, slopes), and `modes` (nodes, slopes, participants) in units of those
     SDs. `points` is the size of the quadrature in each dimension; 1 is Laplace's method.
     """
-    per_node = len(data.person) * max(points ** len(data.slopes), 2 * len(data.columns))
     parts = [
         _fit_block(data, sds[block], start[block], modes[block].copy(), points, fixed)
-        for block in blocks(len(sds), max(_WORKING_SIZE // per_node, 1))
+        for block in _blocks(data, len(sds))
     ]
     return Fits(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _blocks(data: Patterns, nodes: int) -> list[slice]:
+    return blocks(nodes, max(_WORKING_SIZE // (2 * data.columns.size), 1))
 
 
 def first_guess(data: Patterns, sds: Array) -> tuple[Array, Array]:
@@ -144,7 +147,7 @@ def first_guess(data: Patterns, sds: Array) -> tuple[Array, Array]:
     """
     hits, misses = data.outcome + 0.5, data.size - data.outcome + 0.5
     rough, parts = np.log(hits / (misses if data.binomial else data.size)), []
-    for block in blocks(len(sds), max(_WORKING_SIZE // (2 * data.columns.size), 1)):
+    for block in _blocks(data, len(sds)):
         some = sds[block]
         beta, modes = np.zeros((len(some), len(data.columns))), np.zeros((*some.shape, 1))
         local = _Local(data, some, beta, modes.repeat(len(data.copies), axis=2), 0, rough)
@@ -196,7 +199,7 @@ def each_participant(
     guess = weight * (np.log((hits + 0.5) / (trials - hits + 0.5)) - beta) / (1 + weight * sd**2)
     modes = (sd * np.clip(guess, hits - trials, hits))[:, None]
     modes, parts = fit_nodes(data, sd, beta, modes, 1, fixed=1).modes, []
-    for block in blocks(len(sd), max(_WORKING_SIZE // (len(hits) * points), 1)):
+    for block in _blocks(data, len(sd)):
         local = _Local(data, sd[block], beta[block], modes[block], 0)
         value, slope = local.by_quadrature(points)
         kept = (
@@ -328,14 +331,25 @@ class _Local:
         """Return each participant's log likelihood, and each row's expected residual."""
         data = self.data
         nodes, log_weights = _rule(points, len(self.loadings))
-        offsets = [score + x[:, None, None] for score, x in zip(self.scores, nodes, strict=True)]
+        top = np.full(self.scores[0].shape, -np.inf)
+        total, expected = np.zeros(top.shape), np.zeros(self.base.shape)
+        for part in blocks(len(log_weights), max(_WORKING_SIZE // 2 // self.base.size, 1)):
+            log_terms, outcomes = self._at(nodes[:, part, None, None])
+            log_terms += log_weights[part, None, None]
+            top, before = np.maximum(top, log_terms.max(axis=0)), top
+            mass, rescaled = np.exp(log_terms - top), np.exp(before - top)
+            total = total * rescaled + mass.sum(axis=0)
+            expected = expected * data.spread(rescaled) + (data.spread(mass) * outcomes).sum(axis=0)
+        return np.log(total) + top + self._log_volume(), data.outcome - expected / data.spread(
+            total
+        )
+
+    def _at(self, nodes: Array) -> tuple[Array, Array]:
+        """Return participants' log densities and rows' expected outcomes at quadrature nodes."""
+        offsets = [score + x for score, x in zip(self.scores, nodes, strict=True)]
         effects = [self.modes[:, k] + each for k, each in enumerate(self._unwhitened(offsets))]
-        log_terms, expected = _terms(data, self.base + self._of_people(effects))
-        log_terms = data.summed(log_terms) + log_weights[:, None, None]
+        log_terms, expected = _terms(self.data, self.base + self._of_people(effects))
+        log_terms = self.data.summed(log_terms)
         for effect in effects:
             log_terms -= 0.5 * effect**2
-        top = log_terms.max(axis=0)
-        mass = np.exp(log_terms - top)
-        total = mass.sum(axis=0)
-        residual = data.outcome - (data.spread(mass) * expected).sum(axis=0) / data.spread(total)
-        return np.log(total) + top + self._log_volume(), residual
+        return log_terms, expected

@@ -92,10 +92,10 @@ def narrowed(
 
 
 def thinned(axes: list[Axis], widest: float) -> tuple[list[Axis], Indices]:
-    """Keep every other place, if that leaves 5 at most `widest` apart. Also return their nodes."""
+    """Keep every other place, if they are then at most `widest` apart. Also return their nodes."""
     picks = []
     for places, *_ in axes:
-        close = len(places) >= 9 and places[2] - places[0] <= widest
+        close = places[2] - places[0] <= widest
         picks.append(np.unique(np.r_[0 : len(places) : 1 + close, len(places) - 1]))
     fewer = [axis._replace(places=axis.places[at]) for axis, at in zip(axes, picks, strict=True)]
     return fewer, nearest(axes, fewer)
