@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from ppcore.numerics import Array, Indices, blocks
+from ppcore.participants.alike import merged
 from ppcore.participants.design import COEFFICIENT_SD, Design, Varying
 from ppcore.participants.small_systems import solved
 
@@ -74,12 +75,15 @@ class CrossedModel:
 
     The unknowns are that group's effects, whose precision is block diagonal, and then a dense part:
     the other group's effects and the coefficients. `sds` are always in the order of
-    `design.varying`, followed by the residual SD of a normal outcome.
+    `design.varying`, followed by the residual SD of a normal outcome. Eliminated units that are
+    alike are solved once, and counted as often as they occur.
     """
 
     def __init__(self, design: Design) -> None:
-        self.design, count = design, len(design.outcome)
         larger = int(np.argmax([each.size for each in design.varying]))
+        self._whole, self._larger = design, larger
+        design, self._copies, self._row_of = merged(design, larger)
+        self.design, count = design, len(design.outcome)
         many, others = (
             design.varying[larger],
             design.varying[:larger] + design.varying[larger + 1 :],
@@ -106,9 +110,17 @@ class CrossedModel:
             ]
         )
         self._rows = _sparse_rows(values, places, starts[-1])
-        self._rows_transposed = self._rows.T
         self._products = self._outer_products(values, places)
-        self._products_transposed = self._products.T
+        self._row_copies = self._copies[many.units]
+        self._effect_copies = np.r_[np.repeat(self._copies, self.block), np.ones(self.dense)]
+        self._shifts = self._summing(self._rows, self.eliminated)
+        self._precisions = self._summing(self._products, self._products.shape[1] - self.dense**2)
+
+    def _summing(self, rows: sparse.csr_array, first_dense: int) -> sparse.csc_array:
+        """Return what sums over the rows. The dense part hears from every copy of one."""
+        copies = np.repeat(self._row_copies, np.diff(rows.indptr))
+        values = rows.data * np.where(rows.indices < first_dense, 1, copies)
+        return sparse.csr_array((values, rows.indices, rows.indptr), rows.shape).T
 
     def _outer_products(self, values: Array, places: Indices) -> sparse.csr_array:
         """Return each row's outer product with itself, laid out as `_parts` reads it."""
@@ -183,7 +195,7 @@ class CrossedModel:
             change = (1 / widened - 1) / variance
             change = np.maximum(change, -sites.precision)  # the likelihoods are log-concave
             pull = change * centre + moved * sd * (1 / variance + change)
-            gap = (np.vecdot(moved, moved) + np.vecdot(widened - 1, widened - 1) / 2)[:, None]
+            gap = (moved**2 + (widened - 1) ** 2 / 2) @ self._row_copies[:, None]
             step, last_gap = step * np.where(gap > last_gap, 0.6, 1), gap
             sites = Sites(sites.precision + step * change, sites.shift + step * pull)
             before, normal = normal, self._solved(sds, sites)
@@ -192,7 +204,7 @@ class CrossedModel:
                 correlation = _applied(self._rows, with_effect) / sd
                 fit = self._conditional(normal)._replace(
                     log_mass=before.log_mass + log_ratio,
-                    skewness=np.vecdot(third, correlation * correlation * correlation),
+                    skewness=third * correlation * correlation * correlation @ self._row_copies,
                 )
                 if corrected:
                     fit = fit._replace(correction=self._correction(before, sd, tilted))
@@ -227,21 +239,26 @@ class CrossedModel:
 
         The matrix gives the part of their covariance that comes from an eliminated unit's block.
         """
-        rng, count, parts = np.random.default_rng(0), len(self.design.outcome), []
-        for each in self.design.varying:
+        rng, count, parts = np.random.default_rng(0), len(self._whole.outcome), []
+        for each in self._whole.varying:
             order, sizes = np.argsort(each.units, kind="stable"), np.bincount(each.units)
             left = order[np.arange(_PAIRS) * count // _PAIRS]
             size, start = sizes[each.units[left]], (np.cumsum(sizes) - sizes)[each.units[left]]
             right = order[start + rng.integers(size)]
-            shared = sum(other.units[left] == other.units[right] for other in self.design.varying)
+            shared = sum(other.units[left] == other.units[right] for other in self._whole.varying)
             parts.append((left, right, (left != right) * size * count / (2 * _PAIRS * shared)))
         left, right, weights = map(np.concatenate, zip(*parts, strict=True))
-        codes = np.minimum(left, right) * count + np.maximum(left, right)
+        whole_units, shape = self._whole.varying[self._larger].units, (count, count, 2)
+        ends = np.sort(self._row_of[[left, right]], axis=0)
+        codes = np.ravel_multi_index((*ends, whole_units[left] == whole_units[right]), shape)
         distinct, places = np.unique(codes[weights > 0], return_inverse=True)
-        (left, right), (_, units, columns) = np.divmod(distinct, count), self._many
+        (left, right, same_unit), (_, units, columns) = (
+            np.unravel_index(distinct, shape),
+            self._many,
+        )
         products = (columns[left, :, None] * columns[right, None]).reshape(-1, self.block**2)
         own = _sparse_rows(
-            products * (units[left] == units[right])[:, None],
+            products * same_unit[:, None],
             units[left, None] * self.block**2 + np.arange(self.block**2),
             self.eliminated * self.block,
         )
@@ -266,7 +283,7 @@ class CrossedModel:
         variance = square - mean * mean
         third = cube - mean * (3 * variance + mean * mean)
         return _Tilted(
-            (np.log(sums[0]).reshape(sd.shape) + top).sum(axis=1),
+            (np.log(sums[0]).reshape(sd.shape) + top) @ self._row_copies,
             mean,
             np.maximum(variance, 0.1),
             third,
@@ -275,10 +292,10 @@ class CrossedModel:
 
     def _solved(self, sds: Array, sites: Sites) -> _Normal:
         """Solve the mixed model equations (Henderson 1975) by block elimination."""
-        flat = _applied(self._products_transposed, sites.precision)
-        shift, log_mass = _applied(self._rows_transposed, sites.shift), np.zeros(len(sds))
+        flat = _applied(self._precisions, sites.precision)
+        shift, log_mass = _applied(self._shifts, sites.shift), np.zeros(len(sds))
         if self.design.family == "normal":  # its sites are for a residual SD of 1
-            outcome, precision = self.design.outcome, sds[:, -1:] ** -2
+            outcome, precision = self._whole.outcome, sds[:, -1:] ** -2
             flat, shift = flat * precision, shift * precision
             log_mass += (len(outcome) * np.log(precision) - outcome @ outcome * precision)[:, 0] / 2
         diagonal, cross, dense = self._parts(flat)
@@ -291,17 +308,19 @@ class CrossedModel:
         inverse, log_determinants = solved(stack, np.broadcast_to(identity, stack.shape))
         inverse = np.ascontiguousarray(inverse).reshape(diagonal.shape)
         regression = _by_blocks(inverse, cross).reshape(len(sds), self.eliminated, self.dense)
-        schur = dense - cross.reshape(len(flat), -1, self.dense).mT @ regression
+        counted = (cross * self._copies[:, None, None]).reshape(len(flat), -1, self.dense)
+        schur = dense - counted.mT @ regression
         schur.reshape(len(sds), -1)[:, :: self.dense + 1] += prior[:, self.eliminated :]
         roots = np.linalg.cholesky(schur)
         inverse_root = np.array([lapack.dtrtri(root.T)[0].T for root in roots])
 
         own, rest = shift[:, None, : self.eliminated], shift[:, None, self.eliminated :]
-        rest = (rest - own @ regression) @ inverse_root.mT @ inverse_root
+        rest = rest - own * self._effect_copies[: self.eliminated] @ regression
+        rest = rest @ inverse_root.mT @ inverse_root
         own = _by_blocks(inverse, own.reshape(len(own), -1, self.block, 1)).reshape(len(sds), -1)
         mean = np.hstack([own - (regression @ rest.mT)[..., 0], rest[:, 0]])
-        log_volume = np.log(prior).sum(axis=1) - log_determinants.reshape(len(sds), -1).sum(axis=1)
-        log_mass += (np.vecdot(mean, shift) + log_volume) / 2
+        log_mass += (mean * shift + np.log(prior)) @ self._effect_copies / 2
+        log_mass -= log_determinants.reshape(len(sds), -1) @ self._copies / 2
         log_mass -= np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return _Normal(log_mass, mean, inverse, regression, inverse_root)
 

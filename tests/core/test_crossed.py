@@ -83,6 +83,22 @@ def test_nodes_side_by_side_are_each_alone():
             assert all_nodes[place] == pytest.approx(one[0], abs=2e-3)
 
 
+@pytest.mark.parametrize("family", ["binomial", "normal"])
+def test_people_who_answer_alike_count_as_often_as_they_occur(family):
+    """A covariate too small to matter keeps them apart."""
+    rng = np.random.default_rng(1)
+    kept = rng.permutation(600)[:560]
+    data = {name: each[kept] for name, each in crossed_layout(150, 4, ["both"]).items()}
+    data["y"] = (rng.logistic(rng.normal(size=150)[data["id"]]) > 0) * 1
+    design = trial_design(rows_of(data, "y", family, "a", participant="id", item="item"))
+    apart = replace(design, columns=design.columns + 1e-10 * rng.random((560, 1)))
+    models, nodes = list(map(CrossedModel, (design, apart))), rng.uniform(0.3, 1.5, (3, 5))
+    assert models[0].eliminated < models[1].eliminated / 2
+    fits = [model.fit(nodes, model.first_sites(), corrected=True) for model in models]
+    for alike, each in zip(*fits, strict=True):
+        assert alike == pytest.approx(each, abs=1e-6)
+
+
 def test_scattered_points_are_interpolated_as_scipy_does():
     points = np.random.default_rng(1).normal(size=(80, 3))
     known = scattered.farthest(points, np.empty(0, np.intp), 30)
