@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import streamlit as st
+from threadpoolctl import threadpool_limits
 
 from db.accounts import Accounts
 from ui.serving import ROOT, database, needs_sign_in
@@ -33,6 +34,8 @@ def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     """Runs before the first request, however the app was started."""
+    # Our matrices are small. More threads would only spin, on the core that draws or serves.
+    threadpool_limits(1)
     address = st.get_option("server.address") or "0.0.0.0"
     host = {"0.0.0.0": "localhost", "::": "localhost"}.get(address, address)
     url = f"http://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
