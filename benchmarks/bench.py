@@ -32,7 +32,9 @@ for (const kind of ['pointerup', 'change'])
 new MutationObserver(changes => {
     if (changes.some(each => each.target.closest?.('[data-testid=stMain]')))
         requestAnimationFrame(() => window.changed = performance.now());
-}).observe(document, {subtree: true, childList: true, characterData: true});
+}).observe(document, {
+    subtree: true, childList: true, characterData: true, attributeFilter: ['d', 'transform'],
+});
 """
 
 

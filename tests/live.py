@@ -81,6 +81,7 @@ def settle(page):
             }, 10);
         })"""
     )
+    assert not page.page_errors(), "a chart that fails in the browser leaves no mark on the page"
 
 
 def fill(page, values):

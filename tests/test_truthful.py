@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pyarrow
 import pytest
 from scipy import stats
 
@@ -119,7 +120,8 @@ def test_one_quantity_has_one_value_on_pages_in_the_command_and_in_the_report(st
         "about {} (95% credible interval {} to {})".format(*average.parts())
         in App("chain", q=question.id).text
     )
-    assert f"As saved: {average}" in figures(chain)["The average under other priors"].description
+    drawn = figures(chain)["The average under other priors"].tables["intervals"]
+    assert f"As saved: {average}" in set(drawn["row"])
     for address, name in (
         ({"section": "Other choices", "choice": "Priors"}, "As saved"),
         ({"section": "Classical view"}, "This chain"),
@@ -136,7 +138,10 @@ def test_one_quantity_has_one_value_on_pages_in_the_command_and_in_the_report(st
 
 
 def charts(app):
-    return " ".join(each.proto.alt for each in app.test.get("vega_lite_chart"))
+    """Return the labels of every chart's rows."""
+    drawn = (data for each in app.test.get("vega_lite_chart") for data in each.proto.datasets)
+    tables = (pyarrow.ipc.open_stream(each.data.data).read_pandas() for each in drawn)
+    return " ".join(label for table in tables for label in table.get("row", ()))
 
 
 @pytest.mark.parametrize("vague_share", [0, 0.2, 0.5])

@@ -1,7 +1,7 @@
 """Charts. Each takes computed numbers and returns a `Figure`; none fits or displays anything."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +15,17 @@ from ppcore.numerics import Array
 BLUE, ORANGE, GREY, GREEN, PURPLE = "#2f86c9", "#d97e00", "#858c96", "#0f9f77", "#c770a0"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, "#d5501e", "#6fb6df", GREY)
 DASHES = ((1, 0), (7, 3), (2, 2), (10, 3, 2, 3), (4, 4), (12, 4), (1, 4))
+_UNSEEN = {"mark": {"type": "rule", "opacity": 0, "aria": False}, "encoding": {}}
 
 type Spec = dict[str, Any]
+type Ticks = list[float] | None
 
 
 class Figure(NamedTuple):
     """A Vega-Lite layout, its named tables, and a description for those who cannot see it.
 
     `numbers` gives what is drawn as a table. It is None if they are printed on or beside the chart.
+    `ticks` are those of a log axis, or those of each by its channel's name.
     `footnote` goes under a downloaded figure, to say what the page around it would have.
     """
 
@@ -30,7 +33,7 @@ class Figure(NamedTuple):
     tables: dict[str, pd.DataFrame]
     description: str
     height: int
-    ticks: object = None
+    ticks: Ticks | Mapping[str, Ticks] = None
     numbers: Callable[[], pd.DataFrame] | None = None
     footnote: str = ""
 
@@ -42,11 +45,19 @@ class Figure(NamedTuple):
         )
 
     def spec(self) -> Spec:
-        parameters = [*self.layout.get("params", []), {"name": "ticks", "value": self.ticks}]
+        """Whatever a slider moves is in the tables: a browser builds any other change afresh."""
+        by_axis = self.ticks if isinstance(self.ticks, Mapping) else {"": self.ticks}
+        ticks = {
+            f"{axis}ticks": pd.DataFrame({"at": at}, dtype=float)
+            for axis, at in by_axis.items()
+            if at is not None
+        }
+        # Vega-Lite drops a table that no layer draws.
+        unseen = [{"data": {"name": name}, **_UNSEEN} for name in ticks]
         return self.layout | {
-            "datasets": dict(self.tables),
+            "datasets": self.tables | ticks,
+            "layer": [*unseen, *self.layout["layer"]],
             "height": self.height,
-            "params": parameters,
             "padding": {"left": 5, "right": 3, "top": 3, "bottom": 6},
         }
 
@@ -80,7 +91,7 @@ class Window(NamedTuple):
     def points(self, count: int) -> Array:
         return (np.geomspace if self.log else np.linspace)(self.low, self.high, count + 2)[1:-1]
 
-    def ticks(self) -> list[float] | None:
+    def ticks(self) -> Ticks:
         """Return round values for a log axis, where Vega's own would crowd."""
         if not self.log:
             return None

@@ -28,7 +28,10 @@ def chain_plot(
     truth: float | None = None,
     most_named: int = MOST_NAMED,
 ) -> Figure:
-    """Draw `chain`, against `saved` for a what-if. Mark the link `picked`, and any `truth`."""
+    """Draw `chain`, against `saved` if that differs. Mark the link `picked`, and any `truth`.
+
+    Given itself as `saved`, it has the layout of a what-if, so that the first is as quick as any.
+    """
     count, measure = len(chain), chain.model.measure
     named = count <= most_named
     drawn = np.union1d(evenly(count, MOST_DRAWN), [] if picked is None else [picked]).astype(int)
@@ -78,6 +81,8 @@ def chain_plot(
     if saved is not None:
         tables["saved"] = rows(_average(saved)[shared], shared + 1, labels[: len(shared)])
         tables["saved_next"] = rows(_following(saved), *end)
+    if saved is chain:
+        tables |= {name: tables[name][:0] for name in ("saved", "saved_next")}
     return Figure(
         _layout(measure, named, saved is not None, truth is not None),
         tables,
@@ -95,7 +100,7 @@ def _numbers(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
         return pd.concat([tables[name].set_index("row")["text"] for name in names])
 
     columns = {ALONE: column("alone"), AVERAGE: column("average"), NEXT_PRIOR: column("next")}
-    if "saved" in tables:
+    if len(tables.get("saved", ())):
         columns[SAVED] = column("saved", "saved_next")
     return pd.concat(columns, axis=1).rename_axis("Study").reset_index()
 
@@ -121,8 +126,9 @@ def _layout(measure: Measure, named: bool, with_saved: bool, with_truth: bool) -
     )
     if named:
         along = encoding.named_rows()
-    series = [name for name in _COLOURS if with_saved or name != SAVED]
-    colours = alt.Scale(domain=series, range=[_COLOURS[name] for name in series])
+    listed = "length(data('saved')) ? 4 : 3" if with_saved else "3"
+    series = alt.ExprRef(f"slice({list(_COLOURS)}, 0, {listed})")
+    colours = alt.Scale(domain=series, range=list(_COLOURS.values()))
     tooltip = [alt.Tooltip("row:N", title="Study"), alt.Tooltip("text:N", title="Value")]
 
     def layer(name: str, kind: str) -> alt.Chart:

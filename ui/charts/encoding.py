@@ -23,9 +23,14 @@ LEGEND = alt.Legend(
 )
 
 
+def ticks(axis: str = "") -> alt.ExprRef:
+    """Refer to a figure's `ticks`."""
+    return alt.ExprRef(f"pluck(data('{axis}ticks'), 'at')")
+
+
 def effect_axis(channel: type[alt.X] | type[alt.Y], field: str, measure: Measure) -> Any:
     log = measure.scale is LOG
-    axis = alt.Axis(values=alt.ExprRef("ticks"), format=",~g") if log else alt.Axis(tickCount=6)
+    axis = alt.Axis(values=ticks(), format=",~g") if log else alt.Axis(tickCount=6)
     title = measure.noun.capitalize() + (" (log axis)" if log else "")
     scale = alt.Scale(
         type="log" if log else "linear", zero=alt.Undefined if log else False, nice=False

@@ -62,10 +62,10 @@ def _drawn(spec: Spec) -> bytes:
 
 
 def _standalone(figure: Figure, width: int, style: Spec) -> Spec:
-    spec = figure.spec() | {"width": width, "config": style}
+    spec: Spec = figure.spec() | {"width": width, "config": style}
     spec["datasets"] = {
         name: json.loads(table.to_json(orient="records", double_precision=15))
-        for name, table in figure.tables.items()
+        for name, table in spec["datasets"].items()
     }
     if figure.footnote:
         lines = textwrap.wrap(figure.footnote, width // 6)

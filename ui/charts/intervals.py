@@ -27,7 +27,6 @@ def interval_plot(
         null=window.table(measure)["null"][0],
     )
     tables = {"window": window.table(measure), "intervals": intervals}
-    description += " " + "; ".join(intervals["row"])
     return Figure(_layout(measure), tables, description, 70 + 52 * len(rows), window.ticks())
 
 

@@ -13,7 +13,7 @@ from ppcore.distributions.scales import LOG
 from ppcore.measures import Measure
 from ppcore.numerics import evenly
 from ui import charts
-from ui.charts import GREY, Figure, Spec, Window, as_numbers, encoding
+from ui.charts import GREY, Figure, Spec, Ticks, Window, as_numbers, encoding
 from ui.charts.encoding import table
 
 _MOST_POINTS = 400  # in one line or band
@@ -105,12 +105,13 @@ class XYPlot:
         tables = {kind: pd.concat(parts, ignore_index=True) for kind, parts in self._parts.items()}
         if "segment" in tables:
             tables["segment"][["y", "y2"]] = tables["segment"][["y", "y2"]].clip(*self._limits)
-        ticks = {}
+        ticks: dict[str, Ticks] = {}
         for name, axis in (("x", self._x), ("y", self._y)):
             columns = [
                 frame[c] for frame in tables.values() for c in (name, f"{name}2") if c in frame
             ]
             values = np.append(np.concatenate(columns), axis.mark or []).astype(float)
+            ticks[name] = [] if axis.log else None
             if axis.log and len(values := values[(values > 0) & (values < 1e60)]):
                 window = Window(values.min() / 1.001, values.max() * 1.001, True)
                 ticks[name] = window.ticks() if np.ptp(values) else [float(values[0])]
@@ -141,9 +142,7 @@ def _channel(channel: Any, field: str, axis: Axis) -> Any:
         reverse=axis.reverse,
     )
     ticks: dict[str, Any] = (
-        {"values": alt.ExprRef(f"ticks.{channel.__name__.lower()}")}
-        if axis.log
-        else {"tickCount": 6}
+        {"values": encoding.ticks(channel.__name__.lower())} if axis.log else {"tickCount": 6}
     )
     ticks |= {"tickMinStep": 1} if axis.whole else {}
     return channel(

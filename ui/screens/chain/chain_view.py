@@ -151,7 +151,7 @@ def downloads(question: Question, chain: Chain, name: str, is_what_if: bool) -> 
 def picture(chain: Chain, saved: Chain, picked: int) -> None:
     """The chain plot, with every link's numbers and the Bayes factors folded under it."""
     with st.container(gap=None):
-        draw(chain_plot(chain, None if chain is saved else saved, picked)._replace(numbers=None))
+        draw(chain_plot(chain, saved, picked)._replace(numbers=None))
         section = numbers_fold("chain")
     if len(chain) > MOST_DRAWN:
         st.caption(f"{MOST_DRAWN} evenly spaced links are drawn. Every study counts.")

@@ -133,6 +133,6 @@ def try_it(question: Question) -> None:
             st.container(key="answer").markdown(
                 badge + md(wording.answer(chain, question.settings))
             )
-            draw(chain_plot(chain, saved if differs else None, index))
+            draw(chain_plot(chain if differs else saved, saved, index))
         if differs:
             sliders.save_or_reset(question, what_if, False, first_few(also, 10))
