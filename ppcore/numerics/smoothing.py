@@ -10,10 +10,11 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import erfcx, ndtr
 
-from ppcore.numerics import Array, log_sum
+from ppcore.numerics import Array, Flags, log_sum
 from ppcore.numerics.splines import Spline
 
-POSITIONS = 2 * np.sinh(np.arange(-32, 33) / 8)  # μ / √(1 + τ²)
+_POSITION_STEP = 1 / 8  # in asinh
+POSITIONS = 2 * np.sinh(np.arange(-32, 33) * _POSITION_STEP)  # μ / √(1 + τ²)
 _CEILING = 5.0
 _FAR = 1e12
 _STEP = 0.25  # in asinh τ
@@ -22,42 +23,76 @@ _POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 _LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum()) + _POINTS**2 / 2
 
 
-def smoothing_table(log_curves: Array) -> Array:
-    """Tabulate m for `look_up`, from log curves that are given at `POSITIONS` and peak at 0."""
-    table = [log_curves]
-    for before, after in pairwise(_WIDTHS):
-        scale = np.hypot(1, before)
-        targets = POSITIONS * np.hypot(1, after) / scale
-        table.append(_smooth(table[-1], targets, (after**2 - before**2) / scale**2))
-    # A tail that is a cliff at τ = 0 softens fast; the log of its depth changes smoothly with τ.
-    return np.log(_CEILING - np.stack(table, axis=1))
+class SmoothingTable:
+    """m for some log curves, which are given at `POSITIONS` and peak at 0.
 
-
-def look_up(table: Array, open_ended: Array, mu: Array, tau: Array) -> Array:
-    """Interpolate log m at each curve's own `mu` and `tau`: shape (curves, taus, mus).
-
-    `mu` can have that shape too. Past the table's last width a curve keeps its shape; unless
-    `open_ended`, it thins out as 1/τ.
+    It holds the log of the depth below a ceiling. That is smooth in τ, though a tail that is a
+    cliff at τ = 0 softens fast. Widths are added when first needed.
     """
-    last = len(_WIDTHS) - 1
-    place = np.minimum(np.arcsinh(tau) / _STEP, last)
-    first = np.minimum(place.astype(np.intp) - 1, last - 3)
-    t = (place - first)[..., None]
-    lagrange = (
-        (1 - t) * (t - 2) * (t - 3) / 6,
-        t * (t - 2) * (t - 3) / 2,
-        t * (1 - t) * (t - 3) / 2,
-        t * (t - 1) * (t - 2) / 6,
-    )
-    curve = np.arange(len(table))[:, None]
-    # m is even in τ, so the row before the first is the row after it.
-    near = sum(weight * table[curve, np.abs(first + i)] for i, weight in enumerate(lagrange))
-    rows = _CEILING - np.exp(near)
-    scale = np.hypot(1, tau)
-    thinning = np.log(np.maximum(scale / np.hypot(1, _WIDTHS[-1]), 1)) * (1 - open_ended[:, None])
-    spline = Spline(POSITIONS, (rows - thinning[..., None]).reshape(-1, len(POSITIONS)))
-    positions = (mu if mu.ndim == 3 else mu[:, None]) / scale[..., None]
-    return spline(positions.reshape(-1, mu.shape[-1])).reshape(positions.shape)
+
+    def __init__(self, log_curves: Array, open_ended: Flags) -> None:
+        self._closed, self._known = ~open_ended[:, None], (log_curves, _depths([log_curves]))
+
+    def _up_to(self, last: int) -> Array:
+        widest, table = self._known
+        if table.shape[1] <= last:
+            rows = []
+            for before, after in pairwise(_WIDTHS[table.shape[1] - 1 : last + 1]):
+                scale = np.hypot(1, before)
+                targets = POSITIONS * np.hypot(1, after) / scale
+                rows.append(widest := _smooth(widest, targets, (after**2 - before**2) / scale**2))
+            self._known = widest, (table := np.concatenate([table, _depths(rows)], axis=1))
+        return table[:, : last + 1]
+
+    def __call__(self, mu: Array, tau: Array) -> Array:
+        """Interpolate log m at each curve's own `mu` and `tau`: shape (curves, taus, mus).
+
+        `mu` can have that shape too. Past the last width a curve keeps its shape; unless it is
+        open-ended, it thins out as 1/τ.
+        """
+        place = np.minimum(np.arcsinh(tau) / _STEP, len(_WIDTHS) - 1)
+        first = np.minimum(place.astype(np.intp) - 1, len(_WIDTHS) - 4)
+        table = self._up_to(int(first.max()) + 3)
+        weights = np.zeros((*tau.shape, table.shape[1] + 1))
+        starts = first + 1 + np.arange(0, weights.size, weights.shape[-1]).reshape(tau.shape)
+        for k, weight in enumerate(_lagrange(place - first)):
+            weights.ravel()[starts + k] = weight
+        weights[..., 2] += weights[..., 0]  # m is even in τ
+        scale = np.hypot(1, tau)
+        positions = (mu if mu.ndim == 3 else mu[:, None]) * (0.5 / scale)[..., None]
+        logs = np.exp(_along(weights[..., 1:] @ table, np.arcsinh(positions) / _POSITION_STEP))
+        thinning = np.log(np.maximum(scale / np.hypot(1, _WIDTHS[-1]), 1)) * self._closed
+        return np.subtract((_CEILING - thinning)[..., None], logs, out=logs)
+
+
+def _depths(rows: list[Array]) -> Array:
+    return np.log(_CEILING - np.stack(rows, axis=1))
+
+
+def _lagrange(t: Array) -> tuple[Array, ...]:
+    """Return the weights at t of a cubic's values at 0, 1, 2 and 3."""
+    near, far = t * (t - 1), (t - 2) * (t - 3)
+    return far * (1 - t) / 6, far * t / 2, near * (3 - t) / 2, near * (t - 2) / 6
+
+
+def _along(rows: Array, places: Array) -> Array:
+    """Interpolate each row of log depths at its `places`, which count nodes from the middle.
+
+    Beyond the ends a depth goes on growing by the same power, which is from 0 to 2.
+    """
+    half, flat = len(POSITIONS) // 2, rows.ravel()
+    beyond = np.abs(places).max() > half
+    inside = np.clip(places, -half, half) if beyond else places
+    first = np.clip((inside + (half - 1)).astype(np.intp), 0, 2 * half - 3)
+    weights = _lagrange(inside + half - first)
+    first += np.arange(0, rows.size, len(POSITIONS)).reshape(*rows.shape[:-1], 1)
+    found = weights[0] * flat.take(first)
+    for k in (1, 2, 3):
+        found += weights[k] * flat[k:].take(first)
+    if beyond:
+        rises = np.clip(rows[..., [0, -1]] - rows[..., [1, -2]], 0, 2 * _POSITION_STEP)
+        found += np.abs(places - inside) * np.where(places < 0, rises[..., :1], rises[..., 1:])
+    return found
 
 
 def in_one_step(curve: Spline, mu: Array, tau: Array) -> Array:

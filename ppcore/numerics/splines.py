@@ -74,7 +74,7 @@ def fanned_cubics(x: Array, fewest: int) -> tuple[Array, Array]:
     places = np.arcsinh(x)
     low = places.min(axis=1, keepdims=True) - 1e-3
     extent = places.max(axis=1, keepdims=True) + 1e-3 - low
-    count = max(fewest, int(extent.max() / 0.2))
+    count = max(fewest, int(extent.max() / 0.2) + 2)
     nodes = np.sinh(low + extent * np.linspace(0, 1, count))
     first = np.clip(((places - low) * ((count - 1) / extent)).astype(np.intp) - 1, 0, count - 4)
     first += count * np.arange(len(x))[:, None]

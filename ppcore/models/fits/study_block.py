@@ -13,7 +13,7 @@ from ppcore.numerics import Array, Flags, smoothing
 from ppcore.numerics.splines import Spline, fanned_cubics
 
 DEEP = 15.0  # in log units below a curve's peak: from here on, its smoothing table drifts
-_FEWEST_NODES = 16
+_FEWEST_NODES = 8
 
 
 class StudyBlock:
@@ -46,8 +46,8 @@ class StudyBlock:
         return bool(self._curves)
 
     @cached_property
-    def _table(self) -> tuple[Array, Array, Array]:
-        return _smoothing_table(tuple(compress(self._curves, self._tabled[self._curved])))
+    def _table(self) -> "_Smoothed":
+        return _smoothed(tuple(compress(self._curves, self._tabled[self._curved])))
 
     def at(self, effect: Array) -> Array:
         """Return log L(effect), with shape (studies, effects)."""
@@ -63,20 +63,16 @@ class StudyBlock:
         `mu` can have a row for each study. Without `cliffs`, such curves get zeros, which is quick.
         """
         mu = np.broadcast_to(mu, (len(self._curved), mu.shape[-1]))
-        terms = np.empty((len(self._curved), len(tau), mu.shape[1]))
-        gap, curved = mu - self._estimates, self._curved
-        sampling_variances = self._variances[~curved, None]
-        total = sampling_variances + tau[:, None] ** 2
-        terms[~curved] = -0.5 * (
-            gap[~curved, None] ** 2 / total + np.log(total / sampling_variances)
-        )
-        tabled = self._tabled
-        if smooth := tuple(compress(self._curves, tabled[curved])):
-            centre, spread, table = self._table
-            open_ended = np.array([not all(curve.closed) for curve, _ in smooth], float)
-            terms[tabled] = smoothing.look_up(
-                table, open_ended, (mu[tabled] - centre) / spread, tau / spread
+        curved, tabled = self._curved, self._tabled
+        if tabled.all():
+            terms = self._table(mu, tau)
+        else:
+            terms = np.empty((len(curved), len(tau), mu.shape[1]))
+            terms[~curved] = _normals(
+                (mu - self._estimates)[~curved], self._variances[~curved], tau
             )
+            if tabled.any():
+                terms[tabled] = self._table(mu[tabled], tau)
         for row in np.flatnonzero(curved & ~tabled):
             curve, weight = self._curves[curved[:row].sum()]
             terms[row] = _by_segments(curve, weight, mu[row], tau) if cliffs else 0
@@ -89,26 +85,22 @@ class StudyBlock:
             terms[row] += share**2 * (3 - 2 * share) * (direct - terms[row])
         return terms
 
-    def averaged_at(self, centres: Array, tau: Array) -> Array:
-        """As `averaged`, for many rows of μ a study: the shape is (studies, rows, taus, mus).
+    def averaged_at(self, mu: Array, tau: Array) -> Array:
+        """As `averaged`, for a long row of μ a study.
 
         Curves are averaged at a few values of μ that span their own, and interpolated.
         """
         if not self._curves:
-            total = (self._variances + tau**2)[:, None, :, None]
-            terms = ((centres - self._estimates[:, None]) ** 2)[:, :, None] * (-0.5 / total)
-            terms -= 0.5 * np.log(total / self._variances[:, None, None])
-            return terms
-        flat, scales = centres.reshape(len(centres), -1), 2 * np.sqrt(self._variances)
-        if flat.shape[1] <= _FEWEST_NODES:
-            terms = self.averaged(flat, tau, cliffs=False)
+            return _normals(mu - self._estimates, self._variances, tau)
+        if mu.shape[1] <= 3 * _FEWEST_NODES:
+            terms = self.averaged(mu, tau, cliffs=False)
         else:
-            nodes, weights = fanned_cubics((flat - self._estimates) / scales, _FEWEST_NODES)
+            scales = 2 * np.sqrt(self._variances)
+            nodes, weights = fanned_cubics((mu - self._estimates) / scales, _FEWEST_NODES)
             terms = self.averaged(self._estimates + scales * nodes, tau, cliffs=False) @ weights
         for row in np.flatnonzero(self._curved & ~self._tabled):
-            terms[row] = table_of(*self._curves[self._curved[:row].sum()])(flat[row], tau[:, None])
-        by_tau = terms.reshape(len(centres), len(tau), *centres.shape[1:])
-        return np.ascontiguousarray(by_tau.swapaxes(1, 2))
+            terms[row] = table_of(*self._curves[self._curved[:row].sum()])(mu[row], tau[:, None])
+        return terms
 
     def mark_tails(self, terms: Array) -> bool:
         """Given each study's term where the posterior lies, say whether any is newly marked."""
@@ -117,14 +109,23 @@ class StudyBlock:
         return bool(new.any())
 
 
+def _normals(gaps: Array, variances: Array, tau: Array) -> Array:
+    """A product of matrices is quicker here than broadcasting, since rows can be short."""
+    by_tau, by_mu = np.empty((len(gaps), len(tau), 2)), np.ones((len(gaps), 2, gaps.shape[1]))
+    by_tau[..., 0], by_tau[..., 1] = (
+        -0.5 / (variances + tau**2),
+        -0.5 * np.log1p(tau**2 / variances),
+    )
+    by_mu[:, 0] = gaps**2
+    return by_tau @ by_mu
+
+
 @lru_cache(maxsize=2048)
 def table_of(curve: Curve, weight: float) -> CurveTable:
     def averaged(mu: Array, tau: Array) -> Array:
         if smoothing.has_cliff(curve.values):
             return np.vstack([_by_segments(curve, weight, m, tau[[k]]) for k, m in enumerate(mu)])
-        centre, spread, table = _smoothing_table.__wrapped__(((curve, weight),))
-        open_ended = np.array([not all(curve.closed)], float)
-        return smoothing.look_up(table, open_ended, (mu[None] - centre) / spread, tau / spread)[0]
+        return _Smoothed(((curve, weight),))(mu[None], tau)[0]
 
     return CurveTable(averaged, curve.estimate, curve.se / weight**0.5)
 
@@ -138,19 +139,27 @@ def _weighted_spline(curves: tuple[tuple[Curve, float], ...]) -> Spline:
     return Spline(CURVE_NODES, np.array([weight * curve.values for curve, weight in curves]))
 
 
-@lru_cache(maxsize=256)  # a slider changes one block at most, so the others are reused
-def _smoothing_table(curves: tuple[tuple[Curve, float], ...]) -> tuple[Array, Array, Array]:
-    """Return each curve's centre and spread, and the table of the curves standardised by them.
+class _Smoothed:
+    """The table of some curves, each standardised by its own centre and spread.
 
     The centre is where the curvature is greatest among high values: a peak, or a plateau's edge.
     """
-    spline = _weighted_spline(curves)
-    curvature = -np.gradient(spline.slopes, CURVE_NODES, axis=1)
-    most_curved = (curvature / (1.5 - spline.values) ** 2).argmax(axis=1)[:, None]
-    centres = CURVE_NODES[most_curved]
-    spreads = np.take_along_axis(curvature, most_curved, axis=1) ** -0.5
-    table = smoothing.smoothing_table(spline(centres + spreads * smoothing.POSITIONS))
-    estimates, ses = np.array([[[curve.estimate], [curve.se]] for curve, _ in curves]).swapaxes(
-        0, 1
-    )
-    return estimates + ses * centres, ses * spreads, table
+
+    def __init__(self, curves: tuple[tuple[Curve, float], ...]) -> None:
+        spline = _weighted_spline(curves)
+        curvature = -np.gradient(spline.slopes, CURVE_NODES, axis=1)
+        most_curved = (curvature / (1.5 - spline.values) ** 2).argmax(axis=1)[:, None]
+        centres = CURVE_NODES[most_curved]
+        spreads = np.take_along_axis(curvature, most_curved, axis=1) ** -0.5
+        self._table = smoothing.SmoothingTable(
+            spline(centres + spreads * smoothing.POSITIONS),
+            np.array([not all(curve.closed) for curve, _ in curves]),
+        )
+        estimates, ses = np.array([[[c.estimate], [c.se]] for c, _ in curves]).swapaxes(0, 1)
+        self._centres, self._spreads = estimates + ses * centres, ses * spreads
+
+    def __call__(self, mu: Array, tau: Array) -> Array:
+        return self._table((mu - self._centres) / self._spreads, tau / self._spreads)
+
+
+_smoothed = lru_cache(maxsize=400)(_Smoothed)  # a slider changes one block at most

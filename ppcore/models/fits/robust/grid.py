@@ -103,10 +103,11 @@ class Grid:
 
     def log_likelihoods(self, block: StudyBlock, shifts: Array) -> Array:
         """Return each study's term in the columns without selection, given its s, or else 0."""
-        centres = self.mu + self.slopes * shifts[:, None, None]
-        terms = block.averaged_at(centres, np.append(OUTLIER_WIDTH * self.tau, self.tau))
-        terms = terms.reshape(*centres.shape[:2], 2, len(self.tau), -1)
-        share, typical, usual = self.assumed.outlier_share, terms[:, :, 0], terms[:, :, 1]
+        centres = (self.mu + self.slopes * shifts[:, None, None]).reshape(len(shifts), -1)
+        both = block.averaged_at(centres, np.append(OUTLIER_WIDTH * self.tau, self.tau))
+        both = both.reshape(len(shifts), 2, len(self.tau), *self.slopes.shape)
+        share, typical, usual = self.assumed.outlier_share, both[:, 0], both[:, 1]
+        terms = both.transpose(0, 3, 1, 2, 4)
         if not share:
             typical[:] = usual
             return terms
