@@ -6,9 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ppcore import chain
-from ppcore.models.fits.robust import posterior
-from ppcore.models.fits.structured import history
+from ppcore.models.remembering import forget
 
 FEATURE_HEADER = (
     "| Feature | Size | Library | Command | Page | The library's speed-up "
@@ -21,8 +19,8 @@ def seconds(job: Callable[[], object], repeats: int = 3, warm: bool = False) -> 
     """Return the median time of a job. Unless `warm`, no repeat finds a chain already fitted."""
     times = []
     for _ in range(repeats):
-        for fits in () if warm else (chain, posterior, history):
-            fits._remembered.cache_clear()
+        if not warm:
+            forget()
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ from ppcore.models.moderators import CLUSTER
 from ppcore.models.passed import PassedPrior, core_of
 from ppcore.models.prediction import position, prediction, score
 from ppcore.models.regression import Regression, regression
+from ppcore.models.remembering import remembered
 from ppcore.models.replication import Replicator
 from ppcore.models.rules.random_effects import RANDOM_EFFECTS
 from ppcore.models.study import Step, Study, check_inflation, normal_terms
@@ -108,7 +109,7 @@ def _check_size(model: Model, studies: tuple[Study, ...]) -> None:
         )
 
 
-_remembered = lru_cache(maxsize=8)(replay)  # the τ slider leaves the figure as reported as it is
+_at_face_value = remembered(replay)
 
 
 class Chain:
@@ -154,12 +155,12 @@ class Chain:
 
     @cached_property
     def as_reported(self) -> "Chain | None":
-        """The studies at face value: random effects with its defaults, if the rule adjusts."""
+        """If the rule adjusts, the studies under random effects' defaults, with no inflation."""
         if not self.model.rule.adjusts:
             return None
         prior, tau_prior = self.model.rule.face_value_priors[self.model.measure.name]
         model = replace(self.model, rule=RANDOM_EFFECTS, prior=prior, tau_prior=tau_prior)
-        return _remembered(model, self.studies, self.level)
+        return _at_face_value(model, self.studies, self.level)
 
     @cached_property
     def prob_biased(self) -> float | None:
@@ -329,6 +330,12 @@ class Chain:
                 self._predicted[place] = prediction(effects, masses, study.likelihood, self.level)
         self._is_predicted[new] = True
         return Predictions(*self._predicted[places].T)
+
+    @cached_property
+    def rough_positions(self) -> Array:
+        """Each counted study's position, quickly, or NaN if only `predictions` can give it."""
+        locked = np.array([bool(study.locked) for study in self.fit.studies], dtype=bool)
+        return np.where(locked, np.nan, self.fit.rough_positions())
 
     @cached_property
     def left_out(self) -> Summaries | None:

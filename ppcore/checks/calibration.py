@@ -8,18 +8,16 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, ndtri
+from scipy.special import bdtr
 
 from ppcore.chain import Chain
 from ppcore.checks import ALARM_RATE
 from ppcore.checks.comparison import under_rule
-from ppcore.distributions.families import Flat, Normal
 from ppcore.models.interface import Rule
 from ppcore.models.rules import main_rules
 from ppcore.numerics import Array, Indices
 
-_EARLY = 8  # links whose prior can be far from normal
-_SCORES = ndtri((np.arange(15) + 0.5) / 15)
+_PLAIN = 0.04  # a rough position this far from both ends cannot be a miss
 
 
 class TrackRecord(NamedTuple):
@@ -39,44 +37,18 @@ class Misses(NamedTuple):
 
 
 def misses(chain: Chain) -> Misses:
-    places = _could_miss(chain)
-    positions = chain.predictions(places).position
+    positions = _positions(chain)
     p_values = 2 * np.minimum(positions, 1 - positions)
     order = np.argsort(p_values)[: (p_values < ALARM_RATE).sum()]
-    return Misses(places[order], p_values[order], len(chain.counted) - np.isnan(p_values).sum())
+    return Misses(chain.counted[order], p_values[order], np.isfinite(p_values).sum())
 
 
-def _could_miss(chain: Chain) -> Indices:
-    """Spare an exact prediction where a rough one puts the estimate well within its middle.
-
-    A rule that adjusts predicts an estimate between its own answer and the figure as reported.
-    """
-    model = chain.model
-    if chain.design or model.rule.refits:
-        return chain.counted
-    if chain.as_reported and model.has_rules_own_priors:
-        return np.union1d(*(_off_centre(each, 0.15) for each in (chain, chain.as_reported)))
-    usual = isinstance(model.prior, Normal | Flat) and not (chain.is_normal or chain.as_reported)
-    return _off_centre(chain, 0.1) if usual else chain.counted
-
-
-def _off_centre(chain: Chain, tail: float) -> Indices:
-    spreads = np.hypot(chain.effects.column("sd"), np.nan_to_num(chain.taus.column("median")))
-    means, kept = chain.effects.column("median"), chain.counted[:_EARLY].tolist()
-    for place in chain.counted[_EARLY:].tolist():
-        study = chain.studies[place]
-        spread = spreads[place - 1] * (study.inflation or chain.model.inflation)
-        if (
-            study.locked
-            or not np.isfinite(spread)
-            or (
-                not tail
-                < study.likelihood.chance_below(means[place - 1] + spread * _SCORES).mean()
-                < 1 - tail
-            )
-        ):
-            kept.append(place)
-    return np.array(kept, dtype=np.intp)
+def _positions(chain: Chain) -> Array:
+    """Return each counted study's position: exact if it could be a miss, and otherwise rough."""
+    positions = chain.rough_positions.copy()
+    exact = ~(np.abs(positions - 0.5) < 0.5 - _PLAIN)
+    positions[exact] = chain.predictions(chain.counted[exact]).position
+    return positions
 
 
 def conflicts(chain: Chain) -> Indices:
@@ -92,7 +64,7 @@ def conflicts(chain: Chain) -> Indices:
 def too_low_coverage(chain: Chain) -> float | None:
     """Return the share of later studies inside their 95% predictions, if too low for chance."""
     places, _, made = misses(chain)
-    made -= np.isfinite(chain.predictions(chain.counted[:1]).position).sum()
+    made -= np.isfinite(_positions(chain)[:1]).sum()
     inside = made - (places != chain.counted[0]).sum()
     return float(inside / made) if made and bdtr(inside, made, 0.95) < ALARM_RATE else None
 

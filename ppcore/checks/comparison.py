@@ -31,9 +31,9 @@ def under_rule(chain: Chain, rule: Rule) -> Chain | InputError:
     if rule is chain.model.rule:
         return chain
     try:
-        model = chain.model.under(rule)
-        if rule is RANDOM_EFFECTS and chain.as_reported and chain.as_reported.model == model:
-            return chain.as_reported
+        model, reported = chain.model.under(rule), rule is RANDOM_EFFECTS and chain.as_reported
+        if reported and (reported.model, reported.studies) == (model, chain.studies):
+            return reported
         return replay(model, chain.studies, chain.level)
     except InputError as error:
         return error

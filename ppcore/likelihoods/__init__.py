@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from ppcore.distributions.notation import LARGEST
 from ppcore.errors import InputError
-from ppcore.numerics import Array
+from ppcore.numerics import Array, smoothing
 from ppcore.numerics.splines import Spline
 
 # Where curves are tabulated, in SEs from the estimate: densely nearby, and out to 1,800.
@@ -90,6 +90,10 @@ class Curve(Estimate):
     @cached_property
     def closed(self) -> tuple[bool, bool]:
         return bool(self.values[0] < -10), bool(self.values[-1] < -10)
+
+    @cached_property
+    def has_cliff(self) -> bool:
+        return smoothing.has_cliff(self.values)
 
     @cached_property
     def peak(self) -> float:

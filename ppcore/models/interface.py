@@ -129,6 +129,13 @@ class Fit(ABC):
                 table[row] = prediction(*prior.on_nodes(study.likelihood), study.likelihood, level)
         return Predictions(*table.T)
 
+    def rough_positions(self) -> Array:
+        """Return each counted study's position, or NaN, where that is far quicker than predicting.
+
+        No tail may be overstated by half.
+        """
+        return np.full(len(self.steps), np.nan)
+
     def alone(self, studies: Sequence[Study], level: float) -> Array:
         start = self.belief(0, 1)
         if not any(start.closed):

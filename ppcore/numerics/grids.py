@@ -62,8 +62,8 @@ def curvature_to_resolve(
 
 def resolves(nodes: Array, log_density: Array) -> Flags:
     """Say for each row whether the nodes are close enough for it."""
-    steps = np.gradient(nodes) ** 2
-    return np.array([(curvature_to_resolve(nodes, row) * steps).max() < 1 for row in log_density])
+    squares = steps(nodes) ** 2
+    return np.array([(curvature_to_resolve(nodes, row) * squares).max() < 1 for row in log_density])
 
 
 def refined(nodes: Array, curvatures: Array, widest: Array | float = np.inf) -> Array | None:
@@ -75,7 +75,7 @@ def refined(nodes: Array, curvatures: Array, widest: Array | float = np.inf) -> 
     needed = np.where(
         massive, np.minimum(SPACING / np.sqrt(np.abs(curvatures) + 1e-300), widest), np.inf
     )
-    current = np.gradient(nodes)
+    current = steps(nodes)
     if (current <= SLACK * needed).all():
         return None
     # Closing in by steps keeps the fine nodes to where the mass turns out to be.
@@ -127,9 +127,17 @@ def subdivided(nodes: Array, parts: int) -> Array:
     return np.interp(np.arange((len(nodes) - 1) * parts + 1) / parts, np.arange(len(nodes)), nodes)
 
 
+def steps(nodes: Array) -> Array:
+    """Return `np.gradient` down the first axis, at a fraction of its call overhead."""
+    found = np.empty_like(nodes, dtype=float)
+    found[1:-1] = (nodes[2:] - nodes[:-2]) / 2
+    found[0], found[-1] = nodes[1] - nodes[0], nodes[-1] - nodes[-2]
+    return found
+
+
 def widths(nodes: Array) -> Array:
     """Return quadrature weights: the trapezoid rule in the index, which is very accurate here."""
-    weights = np.gradient(nodes, axis=0)
+    weights = steps(nodes)
     finer = (8 * (nodes[3:-1] - nodes[1:-3]) - (nodes[4:] - nodes[:-4])) / 12
     weights[2:-2] = np.maximum(finer, weights[2:-2] / 2)  # a sudden gap could make it negative
     return weights

@@ -13,9 +13,9 @@ from scipy.special import erfcx, ndtr
 from ppcore.numerics import Array, Flags, log_sum
 from ppcore.numerics.splines import Spline
 
-_POSITION_STEP = 1 / 8  # in asinh
-POSITIONS = 2 * np.sinh(np.arange(-32, 33) * _POSITION_STEP)  # μ / √(1 + τ²)
+POSITIONS = 2 * np.sinh(np.arange(-32, 33) / 8)  # μ / √(1 + τ²)
 _CEILING = 5.0
+_STENCIL = 5  # positions to either side: more than a spline's piece depends on
 _FAR = 1e12
 _STEP = 0.25  # in asinh τ
 _WIDTHS = np.sinh(_STEP * np.arange(30))
@@ -59,10 +59,13 @@ class SmoothingTable:
             weights.ravel()[starts + k] = weight
         weights[..., 2] += weights[..., 0]  # m is even in τ
         scale = np.hypot(1, tau)
-        positions = (mu if mu.ndim == 3 else mu[:, None]) * (0.5 / scale)[..., None]
-        logs = np.exp(_along(weights[..., 1:] @ table, np.arcsinh(positions) / _POSITION_STEP))
+        positions = (mu if mu.ndim == 3 else mu[:, None]) / scale[..., None]
+        start, stop = POSITIONS.searchsorted([positions.min(), positions.max()]).tolist()
+        near = slice(max(start - _STENCIL, 0), stop + _STENCIL)
         thinning = np.log(np.maximum(scale / np.hypot(1, _WIDTHS[-1]), 1)) * self._closed
-        return np.subtract((_CEILING - thinning)[..., None], logs, out=logs)
+        rows = (_CEILING - thinning)[..., None] - np.exp(weights[..., 1:] @ table[..., near])
+        spline = Spline(POSITIONS[near], rows.reshape(tau.size, -1))
+        return spline(positions.reshape(tau.size, -1)).reshape(positions.shape)
 
 
 def _depths(rows: list[Array]) -> Array:
@@ -73,26 +76,6 @@ def _lagrange(t: Array) -> tuple[Array, ...]:
     """Return the weights at t of a cubic's values at 0, 1, 2 and 3."""
     near, far = t * (t - 1), (t - 2) * (t - 3)
     return far * (1 - t) / 6, far * t / 2, near * (3 - t) / 2, near * (t - 2) / 6
-
-
-def _along(rows: Array, places: Array) -> Array:
-    """Interpolate each row of log depths at its `places`, which count nodes from the middle.
-
-    Beyond the ends a depth goes on growing by the same power, which is from 0 to 2.
-    """
-    half, flat = len(POSITIONS) // 2, rows.ravel()
-    beyond = np.abs(places).max() > half
-    inside = np.clip(places, -half, half) if beyond else places
-    first = np.clip((inside + (half - 1)).astype(np.intp), 0, 2 * half - 3)
-    weights = _lagrange(inside + half - first)
-    first += np.arange(0, rows.size, len(POSITIONS)).reshape(*rows.shape[:-1], 1)
-    found = weights[0] * flat.take(first)
-    for k in (1, 2, 3):
-        found += weights[k] * flat[k:].take(first)
-    if beyond:
-        rises = np.clip(rows[..., [0, -1]] - rows[..., [1, -2]], 0, 2 * _POSITION_STEP)
-        found += np.abs(places - inside) * np.where(places < 0, rises[..., :1], rises[..., 1:])
-    return found
 
 
 def in_one_step(curve: Spline, mu: Array, tau: Array) -> Array:

@@ -17,14 +17,22 @@ class Spline:
     """
 
     def __init__(self, nodes: Array, values: Array) -> None:
-        values = np.maximum(np.atleast_2d(values), LOG_FLOOR)
+        values = np.atleast_2d(values)
+        # NumPy is quick only along a long axis, so that one is made contiguous.
+        by_node = len(values) > 2 * len(nodes)
+        values = np.maximum(values, LOG_FLOOR, order="F" if by_node else "C")
         step = nodes[1:] - nodes[:-1]
         secant = (values[:, 1:] - values[:, :-1]) / step
         second_difference = (secant[:, 1:] - secant[:, :-1]) / (nodes[2:] - nodes[:-2])
         slope = _slopes(nodes, secant, second_difference)
         self.nodes, self.values, self.slopes = nodes, values, slope
 
-        pieces = np.zeros((4, len(values), len(nodes) + 1))
+        shape = len(values), len(nodes) + 1
+        self._flat = np.zeros((4, shape[0] * shape[1]))
+        self._strides = (1, shape[0]) if by_node else (shape[1], 1)
+        pieces = (
+            self._flat.reshape(4, *shape[::-1]).mT if by_node else self._flat.reshape(4, *shape)
+        )
         pieces[0, :, 1:], pieces[0, :, 0] = values, values[:, 0]
         pieces[1, :, 1:-1] = slope[:, :-1]
         pieces[1, :, 0] = np.maximum(slope[:, 0], 0)
@@ -39,7 +47,7 @@ class Spline:
     def __call__(self, x: Array) -> Array:
         """Evaluate row i at `x[i]`. A single row is evaluated at all of `x`."""
         piece, offset = self._locate(x)
-        c0, c1, c2, c3 = self.pieces.reshape(4, -1)
+        c0, c1, c2, c3 = self._flat
         value = c3.take(piece)
         for coefficient in (c2, c1, c0):
             value *= offset
@@ -49,7 +57,7 @@ class Spline:
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         """Return the first and second derivatives, with `x` as in a call."""
         piece, offset = self._locate(x)
-        c1, c2, c3 = self.pieces.reshape(4, -1)[1:].take(piece, axis=1)
+        c1, c2, c3 = self._flat[1:].take(piece, axis=1)
         return c1 + offset * (2 * c2 + 3 * c3 * offset), 2 * c2 + 6 * c3 * offset
 
     def inside_cells(self, fractions: Array) -> Array:
@@ -62,7 +70,8 @@ class Spline:
         piece = np.searchsorted(self.nodes, x)
         offset = x - self.origins.take(piece)
         if (rows := len(self.values)) > 1:
-            piece += (np.arange(rows) * len(self.origins)).reshape(-1, *[1] * (x.ndim - 1))
+            piece *= self._strides[1]
+            piece += (np.arange(rows) * self._strides[0]).reshape(-1, *[1] * (x.ndim - 1))
         return piece, offset
 
 
@@ -90,7 +99,7 @@ def fanned_cubics(x: Array, fewest: int) -> tuple[Array, Array]:
 def _slopes(nodes: Array, secant: Array, second_difference: Array) -> Array:
     """Five-point derivatives, limited so that a steep tail cannot overshoot (Hyman's filter)."""
     step = nodes[1:] - nodes[:-1]
-    slope = np.empty((len(secant), len(nodes)))
+    slope = np.empty_like(secant, shape=(len(secant), len(nodes)))
     slope[:, 1:-1] = secant[:, 1:] - second_difference * step[1:]
     slope[:, 0] = secant[:, 0] - second_difference[:, 0] * step[0]
     slope[:, -1] = secant[:, -1] + second_difference[:, -1] * step[-1]
@@ -98,11 +107,15 @@ def _slopes(nodes: Array, secant: Array, second_difference: Array) -> Array:
     fourth = (third[:, 1:] - third[:, :-1]) / (nodes[4:] - nodes[:-4])
     slope[:, 2:-2] -= step[1:-2] * step[2:-1] * (third[:, 1:] - fourth * (nodes[4:] - nodes[2:-2]))
 
-    padded = np.concatenate([secant[:, [0, 0]], secant, secant[:, [-1, -1]]], axis=1)
-    steady = np.zeros(slope.shape, dtype=bool)
+    padded = np.empty_like(secant, shape=(len(secant), len(nodes) + 3))
+    padded[:, :2], padded[:, 2:-2], padded[:, -2:] = secant[:, :1], secant, secant[:, -1:]
+    steady = np.zeros_like(slope, dtype=bool)
     for flags in (padded >= 0, padded <= 0):
         steady |= flags[:, :-3] & flags[:, 1:-2] & flags[:, 2:-1] & flags[:, 3:]
     before, after = padded[:, 1:-2], padded[:, 2:-1]
     limit = 3 * np.where(np.abs(before) < np.abs(after), before, after)
-    np.minimum(slope, np.maximum(limit, 0), out=slope, where=steady)
-    return np.maximum(slope, np.minimum(limit, 0), out=slope, where=steady)
+    steady &= (slope * np.sign(limit) < 0) | (np.abs(slope) > np.abs(limit))
+    if steady.any():
+        limit = limit[steady]
+        slope[steady] = np.clip(slope[steady], np.minimum(limit, 0), np.maximum(limit, 0))
+    return slope

@@ -177,9 +177,9 @@ def test_the_checks_figures_are_the_chains_own(model):
         )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(9))
 def test_screening_passes_over_no_miss(seed):
-    rule = ("random-effects", "common-effect")[seed % 2]
+    rule = ("random-effects", "common-effect", "robust")[seed % 3]
     chain = replay(Model.of("odds-ratio", rule=rule), sparse(80, seed, tau=1.3))
     positions = chain.predictions(chain.counted).position
     assert set(calibration.misses(chain).places) == set(
@@ -223,3 +223,23 @@ def test_restoring_studies_that_move_a_proportion_is_noted():
     model, kept = Model.of("proportion"), studies_of([-2, -2.1, -1.9], [0.1] * 3)
     found = findings(replay(model, kept), [*kept, *studies_of([1, 1.2], [0.1] * 2)])
     assert {each.kind: each.severity for each in found}["subsets"] is Severity.NOTE
+
+
+@pytest.mark.parametrize("order", ["as run", "sorted", "a far last study"])
+def test_windows_change_no_result(order, monkeypatch):
+    studies = sparse(90, 3, tau=0.2)
+    if order == "sorted":
+        studies.sort(key=lambda study: study.likelihood.estimate)
+    elif order != "as run":
+        studies.append(Study("Far", Estimate(6, 0.05)))
+
+    def numbers(depth):
+        monkeypatch.setattr("ppcore.models.fits.random_grid._FIRST_DEPTH", depth)
+        chain = replay(Model.of("odds-ratio", rule="random-effects"), studies)
+        links = [link.posterior for link in (chain.link(50), chain.link(-1))]
+        parts = chain.effects, chain.taus, chain.shrinkage, sensitivity.left_out(chain)[1]
+        return np.vstack([*(each.table for each in parts), links])
+
+    whole = numbers(1e9)
+    for depth in (45, 3):  # at 3 they are too small, and have to grow
+        assert (np.abs(numbers(depth) - whole) < 1e-3 * whole[:, 1:2]).all()

@@ -273,3 +273,28 @@ def test_p_values_test_the_random_effects_model_and_literatures_have_the_bias():
     )
     assert observed == 1
     assert np.median(replicated) > 0.55
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rough_positions_keep_close_to_the_exact_ones(seed):
+    studies = literature(seed, 60)
+    if seed % 2:  # most nulls are hidden
+        studies = [
+            s for k, s in enumerate(studies) if not k % 6 or s.likelihood.chance_below(0) > 0.97
+        ]
+    model = replace(SMD, inflation=1 + seed % 3 / 2, tau_prior=SMD.tau_prior.scaled(1 + seed % 4))
+    chain = replay(model, studies)
+    exact = chain.predictions(chain.counted).position
+    rough, tails = (np.minimum(each, 1 - each) for each in (chain.rough_positions, exact))
+    assert (rough < 1.5 * np.maximum(tails, 0.005)).all()
+    assert chain.rough_positions == pytest.approx(exact, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_step_without_bias_is_the_answer_for_preregistered_studies(seed):
+    """Whether its grid is borrowed or, under strong bias, searched for."""
+    studies = literature(seed, 12 + 30 * seed)
+    unbiased = replay(SMD, [replace(study, publication="preregistered") for study in studies])
+    doubts = replay(SMD, studies).doubts
+    assert_within(doubts.outliers, unbiased.effect, 0.01)
+    assert_within(doubts.large_effects, unbiased.doubts.large_effects, 0.01)

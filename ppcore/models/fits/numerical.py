@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from ppcore.distributions import Distribution
 from ppcore.distributions.families import Flat, Normal, StudentT
@@ -19,6 +20,9 @@ from ppcore.models.replication import Replicator
 from ppcore.models.specification import Specification
 from ppcore.models.study import Step
 from ppcore.numerics import Array, Indices, blocks, grids
+
+_EARLY = 8
+_SCORES = ndtri((np.arange(60) + 0.5) / 60)
 
 
 class Numerical(Fit, ABC):
@@ -93,6 +97,18 @@ class OnGrid(Numerical, ABC):
         for block in blocks(len(states), 64):
             table[states[block]] = self._tabulated(states[block]).summaries(level)
         table[0] = summarise(self.effect(0), level)
+        return table
+
+    def rough_positions(self) -> Array:
+        """After the first few studies, a normal start has given way to a nearly normal prior."""
+        table = np.full(len(self.steps), np.nan)
+        if isinstance(self.model.prior, Normal | Flat) and len(table) > _EARLY:
+            _, sds, means, *_ = self.effects(0.5).T
+            spreads = np.hypot(sds, 0 if (taus := self.taus(0.5)) is None else taus[:, 2])
+            for study, state, inflation in self.steps[_EARLY:]:
+                if np.isfinite(spread := inflation * spreads[state]):
+                    effects = means[state] + spread * _SCORES
+                    table[state] = study.likelihood.chance_below(effects).mean()
         return table
 
     def _summaries_if_resolved(self, log_effects: Array, level: float) -> Array:

@@ -5,9 +5,11 @@ Each study contributes log ∫ L(θ) Normal(θ; μ, τ²) dθ, and a state is th
 """
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,14 +27,15 @@ from ppcore.models.fits.new_study import FarTail, as_mixture
 from ppcore.models.fits.numerical import OnGrid
 from ppcore.models.fits.random_normal import RandomNormal
 from ppcore.models.fits.shared_grid import SharedOnGrid
-from ppcore.models.fits.study_block import StudyBlock
+from ppcore.models.fits.study_block import StudyBlock, block_ends
+from ppcore.models.fits.windows import Window, windows
 from ppcore.models.interface import Evidence
 from ppcore.models.specification import Specification
 from ppcore.models.study import Step, Study, normal_terms
-from ppcore.numerics import Array, blocks, grids, log_normal, log_sum
+from ppcore.numerics import Array, accumulated, grids, log_normal, log_sum
 
 _KEPT_BLOCKS = 4  # so that a chain of usual length is read without a second sweep
-_BLOCK = 16
+_FIRST_DEPTH = 45.0  # of the windows, in log units
 _FAR = 2.0  # SDs of a prior
 _HOPELESS = 200.0  # in log units: so far below the pilot's peak, no exact curve can put mass
 
@@ -52,12 +55,16 @@ class RandomOnGrid(OnGrid):
         )
         self.proper = self.finite_moments > 0
         self.heavy |= (self.finite_moments <= 2) & isinstance(model.prior, Flat)
-        self._blocks = [StudyBlock(studies[block]) for block in blocks(len(studies), _BLOCK)]
+        self._ends, self._depth = block_ends(len(studies)), _FIRST_DEPTH
+        self._blocks = [StudyBlock(studies[start:stop]) for start, stop in pairwise(self._ends)]
         self._joints = lru_cache(maxsize=_KEPT_BLOCKS)(self._joints_from)
         self._finest = 0.5 * math.log(pilot.variances[-1, 0]) - 1
         self.log_tau, self.nodes = self._taus_from(pilot), self._nodes_from(pilot)
         for _ in range(grids.MAX_PASSES):
-            nodes = grids.refined(self.nodes, self._sweep())
+            if (sharpness := self._sweep()) is None:
+                self._depth *= 20
+                continue
+            nodes = grids.refined(self.nodes, sharpness)
             rows = heterogeneity.rows_to_resolve(
                 self.log_tau, self.log_posterior, self.finite_moments
             )
@@ -128,8 +135,11 @@ class RandomOnGrid(OnGrid):
             nodes = nodes[max(inside[0] - 1, 0) : inside[-1] + 2]
         return grids.respace(nodes, 0.85 * np.gradient(nodes))
 
-    def _sweep(self) -> Array:
-        """Run the chain, keeping the marginals. Return the sharpness of μ given τ."""
+    def _sweep(self) -> Array | None:
+        """Run the chain, keeping the marginals. Return the sharpness of μ given τ.
+
+        Each block is computed only within its window. If one proves too small, return None.
+        """
         self._joints.cache_clear()
         self.tau = np.exp(self.log_tau)
         self.mu = self.start.to_effect.to_display(self.nodes)
@@ -141,45 +151,56 @@ class RandomOnGrid(OnGrid):
         self._log_dtau = np.log(grids.widths(self.log_tau))
         start = np.tile(self.start.density.log_density(self.nodes), (len(self.tau), 1))
         self._checkpoints, self._own_terms = [start], []
+        self._windows = windows(self.pilot, self.log_tau, self.mu, self._ends, self._depth)
         self.log_posterior = np.empty(self.log_prior.shape)
         self.log_effect = np.empty((len(self.proper), len(self.nodes)))
         self.log_null = self.log_prior[-1].copy()
-        curvatures = self._keep_marginals(start[None], slice(0, 1))
-        for index in range(len(self._blocks)):
-            joints, at_null = self._joints(index)
-            states = slice(index * _BLOCK + 1, index * _BLOCK + 1 + len(joints))
-            curvatures = np.maximum(curvatures, self._keep_marginals(joints, states))
-            own = np.arange(len(joints))
-            row, column = self.log_posterior[states].argmax(1), self.log_effect[states].argmax(1)
+        curvatures = self._keep_marginals(start[None], slice(0, 1), self._windows[0])
+        for index, (first, last) in enumerate(pairwise(self._ends)):
+            (joints, at_null), window = self._joints(index), self._windows[index]
+            states, (taus, mus) = slice(first + 1, last + 1), window
+            curvatures = np.maximum(curvatures, self._keep_marginals(joints, states, window))
+            by_tau, by_mu = self.log_posterior[states, taus.part], self.log_effect[states, mus.part]
+            if not (taus.holds(by_tau) & mus.holds(by_mu)).all():
+                return None
+            own, row, column = np.arange(len(joints)), by_tau.argmax(1), by_mu.argmax(1)
             before = joints[own - 1, row, column]
-            before[0] = self._checkpoints[-1][row[0], column[0]]
+            before[0] = self._checkpoints[-1][taus.start + row[0], mus.start + column[0]]
             self._own_terms.append(joints[own, row, column] - before)
-            self._checkpoints.append(joints[-1].copy())
+            self._checkpoints.append(window.filled(joints[-1].copy()))
             self.log_null += at_null
         return curvatures
 
     def _joints_from(self, block: int) -> tuple[Array, Array]:
-        """Return prior(μ) × likelihood(μ, τ), in logs, after each study of one block.
+        """Return prior(μ) × likelihood(μ, τ) in logs, in a block's window, after each study.
 
         The second array is the whole block's log likelihood at μ = 0.
         """
-        terms = self._blocks[block].averaged(np.append(self.mu, 0), self.tau)
-        terms[0, :, :-1] += self._checkpoints[block]
-        return np.cumsum(terms[..., :-1], axis=0), terms[..., -1].sum(axis=0)
+        (taus, mus), studies = self._windows[block], self._blocks[block]
+        joints = studies.averaged(self.mu[mus.part], self.tau[taus.part])
+        before = self._checkpoints[block][taus.part, mus.part]
+        return accumulated(joints, before), studies.averaged(np.zeros(1), self.tau).sum(axis=0)[
+            :, 0
+        ]
 
     def _joint(self, state: int) -> Array:
-        block, place = divmod(state - 1, _BLOCK)
-        return self._joints(block)[0][place] if state else self._checkpoints[0]
+        if not state:
+            return self._checkpoints[0]
+        block = bisect_left(self._ends, state) - 1
+        return self._windows[block].filled(self._joints(block)[0][state - 1 - self._ends[block]])
 
-    def _keep_marginals(self, joints: Array, states: slice) -> Array:
-        log_prior = self.log_prior[states]
-        by_tau = self.log_posterior[states] = log_sum(joints + self._log_dmu) + log_prior
-        self.log_effect[states] = log_sum(joints + (log_prior + self._log_dtau)[..., None], axis=1)
+    def _keep_marginals(self, joints: Array, states: slice, window: Window) -> Array:
+        taus, mus = window
+        log_prior, curvatures = self.log_prior[states, taus.part], np.full(len(self.nodes), -np.inf)
+        by_tau = log_sum(joints + self._log_dmu[mus.part]) + log_prior
+        by_mu = log_sum(joints + (log_prior + self._log_dtau[taus.part])[..., None], axis=1)
+        self.log_posterior[states], self.log_effect[states] = taus.filled(by_tau), mus.filled(by_mu)
         log_deficit = by_tau.max(axis=1, keepdims=True) - by_tau
-        matters = (log_deficit < 8) & self.proper[states, None]
-        if not matters.any():
-            return np.full(len(self.nodes), -np.inf)
-        return grids.curvature_to_resolve(self.nodes, joints[matters], log_deficit[matters])
+        if (matters := (log_deficit < 8) & self.proper[states, None]).any():
+            curvatures[mus.part] = grids.curvature_to_resolve(
+                self.nodes[mus.part], joints[matters], log_deficit[matters]
+            )
+        return curvatures
 
     def _new_study(self, joint: Array, log_prior: Array) -> Mixtures:
         log_mass = joint + self._log_dmu + (log_prior + self._log_dtau)[:, None]
@@ -239,13 +260,20 @@ class RandomOnGrid(OnGrid):
             self.log_tau, self.log_posterior, self.finite_moments, level
         )
 
+    def _without_each(self) -> Iterator[tuple[slice, Array]]:
+        """Yield each block's studies, and the last joint without each, within the last window."""
+        taus, mus = self._windows[-1]
+        for block, ends in zip(self._blocks, pairwise(self._ends), strict=True):
+            terms = block.averaged(self.mu[mus.part], self.tau[taus.part])
+            yield slice(*ends), self._checkpoints[-1][taus.part, mus.part] - terms
+
     def shrinkage(self, level: float) -> Array:
         table = np.full((len(self.studies), 5), np.nan)
         if not self.proper[-1]:
             return table
-        owns = (own for block in self._blocks for own in block.averaged(self.mu, self.tau))
-        for row, (study, own) in enumerate(zip(self.studies, owns, strict=True)):
-            joint, log_prior = self._checkpoints[-1] - own, self.log_prior[-1]
+        rests = (rest for _, joints in self._without_each() for rest in joints)
+        for row, (study, rest) in enumerate(zip(self.studies, rests, strict=True)):
+            joint, log_prior = self._windows[-1].filled(rest), self.log_prior[-1]
             others = Belief(self._new_study(joint, log_prior))
             if len(self.studies) == 1:
                 others = self.belief(0, 1)
@@ -259,12 +287,14 @@ class RandomOnGrid(OnGrid):
             self.tau, normal_terms(self.studies)[1]
         )
         log_priors = np.broadcast_to(log_priors + self.log_tau, (len(self.studies), len(self.tau)))
-        tables = []
-        for block, rows in zip(self._blocks, blocks(len(self.studies), _BLOCK), strict=True):
-            joints = self._checkpoints[-1] - block.averaged(self.mu, self.tau)
-            joints += log_priors[rows, :, None]
-            table = self._summaries_if_resolved(log_sum(joints + self._log_dtau[:, None], 1), level)
-            table[~grids.resolves(self.log_tau, log_sum(joints + self._log_dmu))] = np.nan
+        tables, (taus, mus) = [], self._windows[-1]
+        for rows, joints in self._without_each():
+            joints += log_priors[rows, taus.part, None]
+            by_tau = log_sum(joints + self._log_dmu[mus.part])
+            by_mu = log_sum(joints + self._log_dtau[taus.part, None], 1)
+            table = self._summaries_if_resolved(mus.filled(by_mu), level)
+            fine = grids.resolves(self.log_tau[taus.part], by_tau)
+            table[~(fine & taus.holds(by_tau) & mus.holds(by_mu))] = np.nan
             tables.append(table)
         return np.concatenate(tables)
 

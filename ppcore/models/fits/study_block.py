@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from ppcore.likelihoods import CURVE_NODES, Curve
+from ppcore.likelihoods import CURVE_NODES, Curve, Estimate
 from ppcore.models.fits.curve_table import CurveTable
 from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import Array, Flags, smoothing
@@ -14,6 +14,11 @@ from ppcore.numerics.splines import Spline, fanned_cubics
 
 DEEP = 15.0  # in log units below a curve's peak: from here on, its smoothing table drifts
 _FEWEST_NODES = 8
+
+
+def block_ends(count: int) -> list[int]:
+    """Cut a chain into blocks. Later ones are longer, since they are read on smaller grids."""
+    return [*range(0, min(count, 64), 16), *range(64, count, 32), count]
 
 
 class StudyBlock:
@@ -38,7 +43,7 @@ class StudyBlock:
     def _tabled(self) -> Flags:
         """The curves that are smooth enough for a smoothing table."""
         tabled = self._curved.copy()
-        tabled[tabled] = [not smoothing.has_cliff(curve.values) for curve, _ in self._curves]
+        tabled[tabled] = [not curve.has_cliff for curve, _ in self._curves]
         return tabled
 
     @property
@@ -102,6 +107,23 @@ class StudyBlock:
             terms[row] = table_of(*self._curves[self._curved[:row].sum()])(mu[row], tau[:, None])
         return terms
 
+    def as_normal_near(self, mu: float, tau: float) -> "StudyBlock":
+        """Return the normals whose terms have the slope and curvature of these, near μ and τ."""
+        total = self._variances + tau**2
+        step = np.sqrt(total)
+        low, middle, high = self.averaged(mu + step * [-1, 0, 1], np.array([tau])).transpose(
+            2, 0, 1
+        )
+        matched = total / np.clip(2 * middle - low - high, 0.1, 10)
+        peaks = mu + matched * (high - low) / (2 * step)
+        near = np.abs(self._estimates - mu) < 4 * step
+        estimates = np.where(near, peaks, self._estimates)
+        variances = np.where(
+            near, np.maximum(matched - tau**2, self._variances / 4), self._variances
+        )
+        pairs = np.hstack([estimates, np.sqrt(variances)]).tolist()
+        return StudyBlock([Study("", Estimate(*pair)) for pair in pairs])
+
     def mark_tails(self, terms: Array) -> bool:
         """Given each study's term where the posterior lies, say whether any is newly marked."""
         new = self._tabled & (terms < -DEEP) & ~self.in_tail
@@ -123,7 +145,7 @@ def _normals(gaps: Array, variances: Array, tau: Array) -> Array:
 @lru_cache(maxsize=2048)
 def table_of(curve: Curve, weight: float) -> CurveTable:
     def averaged(mu: Array, tau: Array) -> Array:
-        if smoothing.has_cliff(curve.values):
+        if curve.has_cliff:
             return np.vstack([_by_segments(curve, weight, m, tau[[k]]) for k, m in enumerate(mu)])
         return _Smoothed(((curve, weight),))(mu[None], tau)[0]
 

@@ -83,26 +83,25 @@ class Assumptions:
         """Bias favours the side that μ is on, so that it exaggerates an effect or hides a null."""
         return log_ndtr(directions[:, None] * mu / (_DIRECTION_SD * self.unit))
 
-    def chances_of_appearing(self, mu: Array, tau: Array, se: float, directions: Array) -> Array:
-        """Average `relative_chances` over a study's estimate. `mu` and `tau` broadcast.
+    def chances_of_appearing(
+        self, mu: Array, tau: Array, se: Array | float, directions: Array
+    ) -> Array:
+        """Average `relative_chances` over a study's estimate. `mu`, `tau` and `se` broadcast.
 
         The first two axes are for the selections and the shapes.
         """
-        sds = np.hypot(se, np.multiply.outer([1, OUTLIER_WIDTH], tau))
-
-        def beyond(gap: Array) -> Array:
-            usual, outlying = ndtr(gap / sds)
-            return np.stack([usual + self.outlier_share * (outlying - usual), usual])
-
-        above = beyond(mu)
-        weak, contrary = _CHANCES.T.reshape(2, STRENGTHS, *[1] * above.ndim)
-        chances = [
-            contrary
-            + (weak - contrary) * (above if direction > 0 else 1 - above)
-            + (1 - weak) * beyond(direction * mu - SIGNIFICANT * se)
-            for direction in directions
-        ]
-        return np.reshape(chances, (STRENGTHS * len(directions), *above.shape))
+        scales = np.stack([np.hypot(se, width * tau) for width in (OUTLIER_WIDTH, 1)]) ** -1
+        mu = np.array(mu, ndmin=scales.ndim - 1)
+        gaps = np.broadcast_arrays(mu, *(way * mu - SIGNIFICANT * se for way in directions))
+        beyond: Array = ndtr(np.stack(gaps)[:, None] * scales)
+        beyond[:, 0] = beyond[:, 1] + self.outlier_share * (beyond[:, 0] - beyond[:, 1])
+        weak, contrary = _CHANCES.T
+        rises = np.zeros((len(directions), STRENGTHS, len(gaps)))
+        for row, way in enumerate(directions):
+            rises[row, :, 0], rises[row, :, 1 + row] = way * (weak - contrary), 1 - weak
+        chances = rises.reshape(-1, len(gaps)) @ beyond.reshape(len(gaps), -1)
+        chances += np.reshape([contrary if way > 0 else weak for way in directions], (-1, 1))
+        return chances.reshape(len(chances), *beyond.shape[1:])
 
     def finite_moments(self, two_sided: Flags) -> tuple[Array, Array]:
         """Return for each state the orders below which μ and τ have moments; 0 or less is improper.

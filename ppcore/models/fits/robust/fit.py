@@ -10,7 +10,7 @@ from ppcore.distributions import Distribution
 from ppcore.distributions.scales import LOG
 from ppcore.distributions.summaries import summarise, summary_of
 from ppcore.distributions.tabulated import Tabulated
-from ppcore.models.fits.robust import replicates, shares, stages
+from ppcore.models.fits.robust import replicates, screening, shares, stages
 from ppcore.models.fits.robust.forecast import Forecast, posterior_summaries
 from ppcore.models.fits.robust.posterior import Posterior, posterior_of
 from ppcore.models.fits.robust.stages import Marginals, Masses, Stage
@@ -131,6 +131,14 @@ class Robust(Fit):
             table[rows] = [each.prediction(level) for each in found]
         table[~self._fitted.proper[[step.state for step in steps]]] = np.nan
         return Predictions(*table.T)
+
+    def rough_positions(self) -> Array:
+        table = np.full(self._last, np.nan)
+        for stage, states in self._fitted.by_stage():
+            if len(states := states[states < self._last]):
+                picks, steps = stage.marginals.picks[states - stage.first], self.steps
+                table[states] = screening.positions(stage.grid, picks, [steps[k] for k in states])
+        return table
 
     def _own_effects(
         self, stage: Stage, masses: Array, studies: Sequence[Study], level: float

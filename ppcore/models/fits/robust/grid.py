@@ -5,7 +5,7 @@ then each direction's nodes of the small-study slope, then each direction's stre
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -35,6 +35,9 @@ class Grid:
     directions: Array
     slope_ends: Array
     slope_nodes: int
+
+    def without_bias(self) -> "Grid":
+        return replace(self, directions=self.directions[:0], slope_ends=self.slope_ends[:, :0])
 
     @cached_property
     def mu(self) -> Array:
@@ -140,12 +143,13 @@ class Appearing:
     @cached_property
     def _table(self) -> Array:
         grid = self._grid
-        chances = [
-            grid.assumed.chances_of_appearing(grid.mu, grid.tau[:, None], se, grid.directions)
-            for se in np.exp(self._points).tolist()
-        ]
         nodes = STRENGTHS * len(grid.directions) * 2 * len(grid.tau) * len(grid.mu)
-        return np.log(np.reshape(chances, (len(chances), nodes)))
+        if not (nodes and len(self._points)):
+            return np.empty((len(self._points), nodes))
+        chances = grid.assumed.chances_of_appearing(
+            grid.mu, grid.tau[:, None], np.exp(self._points)[:, None, None], grid.directions
+        )
+        return np.log(chances, out=chances).transpose(2, 0, 1, 3, 4).reshape(-1, nodes)
 
     def loadings(self, ses: Array) -> Array:
         """Return a row for each SE. A sum of rows stands for the sum of those studies' terms."""

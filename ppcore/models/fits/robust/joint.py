@@ -4,19 +4,20 @@ A weight raises to its power both the likelihood of θ and the factor for select
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from ppcore.likelihoods import Estimate
 from ppcore.models.fits.robust.assumptions import relative_chances
 from ppcore.models.fits.robust.grid import Appearing, Grid
-from ppcore.models.fits.study_block import StudyBlock
+from ppcore.models.fits.study_block import StudyBlock, block_ends
 from ppcore.models.study import Study, normal_terms
-from ppcore.numerics import Array, Indices, running_total
+from ppcore.numerics import Array, Indices, accumulated, running_total
 
-_FIRST_RUN, _RUN = 4, 16
+_FIRST_RUN = 4
 
 
 class Studies:
@@ -24,7 +25,7 @@ class Studies:
 
     def __init__(self, studies: Sequence[Study]) -> None:
         self.studies, count = studies, len(studies)
-        self.ends = sorted({0, min(_FIRST_RUN, count), *range(_RUN, count, _RUN), count})
+        self.ends = sorted({min(_FIRST_RUN, count), *block_ends(count)})
         self.runs = [slice(*pair) for pair in pairwise(self.ends)]
         self.blocks = [StudyBlock(studies[run]) for run in self.runs]
         self.estimates, self.variances = normal_terms(studies)
@@ -32,11 +33,24 @@ class Studies:
         self.shifts = np.array([shift_of(study) for study in studies])
         self.selected = np.array([study.weight * study.is_published for study in studies])
 
+    def rough_fit(self, state: int) -> tuple[Estimate, float, Array]:
+        """Return an average, τ and the studies' weights, in a way that outliers do not upset."""
+        estimates, variances = self.estimates[:state], self.variances[:state]
+        gaps = estimates - np.median(estimates)
+        scatter = (1.48 * np.median(np.abs(gaps))) ** 2
+        tau = np.sqrt(max(scatter - np.median(variances), scatter / 9, 1e-4 * variances.min()))
+        weights = 1 / (variances + tau**2 + np.maximum(gaps**2 / 4 - variances - tau**2, 0))
+        average = Estimate(float(np.average(estimates, weights=weights)), weights.sum() ** -0.5)
+        return average, tau, weights
+
     @cached_property
     def as_normal(self) -> "Studies":
+        """The same studies, with each curve replaced by the normal that acts most like it."""
         if not any(block.has_curves for block in self.blocks):
             return self
-        return Studies([replace(s, likelihood=s.likelihood.as_normal()) for s in self.studies])
+        (average, tau, _), normal = self.rough_fit(len(self.studies)), copy(self)
+        normal.blocks = [block.as_normal_near(average.estimate, tau) for block in self.blocks]
+        return normal
 
     def mark_tails(self, mu: Array, tau: Array) -> bool:
         """Find the curves that are read far from their peak here. Say whether any is new."""
@@ -95,11 +109,9 @@ class Joint:
 
     def _totals_within(self, run: int) -> Array:
         """Return the sum of terms after each study of one run."""
-        before, terms = self._total(run), self._terms(run)
-        for row in terms:  # many times quicker than `cumsum` down a first axis
-            row += before
-            before = row
-        self._totals[run + 1] = before.copy()
+        before = self._total(run)
+        terms = accumulated(self._terms(run), before)
+        self._totals[run + 1] = terms[-1].copy()
         return terms
 
     def at(self, states: Indices) -> Array:

@@ -1,6 +1,6 @@
 """The robust posterior of one sequence of studies: which stage serves which state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -12,9 +12,12 @@ from ppcore.models.fits.robust.assumptions import Assumptions
 from ppcore.models.fits.robust.grid import Grid
 from ppcore.models.fits.robust.joint import Joint, Studies
 from ppcore.models.fits.robust.stages import Stage
+from ppcore.models.remembering import remembered
 from ppcore.models.specification import Specification
 from ppcore.models.study import Study
 from ppcore.numerics import Indices, blocks
+
+_SOME = 0.01
 
 
 class Posterior:
@@ -48,8 +51,20 @@ class Posterior:
     @cached_property
     def with_fewer_doubts(self) -> tuple[Stage, Stage]:
         """The last state without bias and outliers, and without bias."""
-        unbiased = self._last_state(self.assumed, biased=False) if self.biased else self.final
-        return self._last_state(replace(self.assumed, outliers=False), biased=False), unbiased
+        unbiased = self.final
+        if self.biased:
+            unbiased = self._narrowed(unbiased, (0,), unbiased.grid.without_bias())
+        plain = replace(unbiased.grid, assumed=replace(self.assumed, outliers=False))
+        return self._narrowed(unbiased, (0, 1), plain), unbiased
+
+    def _narrowed(self, known: Stage, part: tuple[int, ...], grid: Grid) -> Stage:
+        """Fit a model whose likelihood is that of one `part` of a known one's nodes.
+
+        If that part has some of the mass, its grid holds this model too, and spares a search.
+        """
+        if known.masses(np.array([self.last]))[0][part].sum() < _SOME:
+            return self._last_state(grid.assumed, biased=False)
+        return stages.one_state(grid, self.data, self.last, near=True)
 
     @cached_property
     def with_no_effect(self) -> Stage:
@@ -95,12 +110,4 @@ def _starting_grid(assumed: Assumptions, biased: bool) -> Grid:
     return stages.one_state(search.first_grid(assumed, none, 0, biased), none, 0).grid
 
 
-_remembered = lru_cache(maxsize=6)(Posterior)
-
-
-def posterior_of(model: Specification, studies: Sequence[Study]) -> Posterior:
-    """Inflation and locks have no part in it, so a change to them finds it ready."""
-    bare = (
-        replace(s, inflation=None, locked=None) if s.inflation or s.locked else s for s in studies
-    )
-    return _remembered(replace(model, inflation=1.0), tuple(bare))
+posterior_of: Callable[[Specification, Sequence[Study]], Posterior] = remembered(Posterior)

@@ -35,16 +35,8 @@ def first_grid(
     assumed: Assumptions, data: Studies, state: int, biased: bool, no_effect: bool = False
 ) -> Grid:
     """Span the priors and the first so many studies, most finely where a rough fit has its mass."""
-    estimates, variances, shifts = (
-        a[:state] for a in (data.estimates, data.variances, data.shifts)
-    )
-    rough, weights, tau = None, variances, 0.1 * assumed.unit
-    if state:
-        gaps = estimates - np.median(estimates)
-        scatter = (1.48 * np.median(np.abs(gaps))) ** 2  # a variance that outliers do not inflate
-        tau = np.sqrt(max(scatter - np.median(variances), scatter / 9, 1e-4 * variances.min()))
-        weights = 1 / (variances + tau**2 + np.maximum(gaps**2 / 4 - variances - tau**2, 0))
-        rough = Estimate(float(np.average(estimates, weights=weights)), weights.sum() ** -0.5)
+    estimates, shifts = data.estimates[:state], data.shifts[:state]
+    rough, tau, weights = data.rough_fit(state) if state else (None, 0.1 * assumed.unit, shifts)
     x = None if no_effect else _first_effects(assumed, rough, state, biased)
     mu = np.zeros(1) if x is None else assumed.start.to_effect.to_display(x)
 
@@ -119,7 +111,7 @@ def judged(grid: Grid, joints: Array, depth: float = DEPTH, coarsen: bool = True
     deficits = -masses
     best = masses.reshape(*masses.shape[:3], -1).argmax(axis=-1)[..., None]
     for (nodes, axis, _), curvature in zip(axes, curvatures, strict=True):
-        steps = np.gradient(nodes).reshape(-1, *[1] * (-1 - axis))
+        steps = grids.steps(nodes).reshape(-1, *[1] * (-1 - axis))
         bends = (curvature * steps**2).reshape(*best.shape[:3], -1)
         deficits -= _hidden(np.take_along_axis(bends, best, -1))[..., None]
     np.maximum(deficits, 0, out=deficits)
@@ -167,7 +159,7 @@ def allowance(deficits: Array) -> Array:
 
 def _continued(x: Array, nodes: Array, values: Array) -> Array:
     """Interpolate along straight lines, and go on along the first and the last."""
-    first, last = (np.diff(values) / np.diff(nodes))[[0, -1]]
+    first, last = ((values[k + 1] - values[k]) / (nodes[k + 1] - nodes[k]) for k in (0, -2))
     beyond = first * np.minimum(x - nodes[0], 0) + last * np.maximum(x - nodes[-1], 0)
     return np.interp(x, nodes, values) + beyond
 
@@ -178,11 +170,13 @@ def _hidden(curvature_in_steps: Array) -> Array:
 
 
 def _curvatures(nodes: Array, log_density: Array, axis: int) -> Array:
-    rows = np.moveaxis(log_density, axis, 0)
+    rows = log_density.swapaxes(axis, 0)
     shape = (-1, *[1] * (rows.ndim - 1))
-    secants = np.diff(rows, axis=0) / np.diff(nodes).reshape(shape)
-    inner = np.abs(np.diff(secants, axis=0)) * (2 / (nodes[2:] - nodes[:-2])).reshape(shape)
-    return np.moveaxis(np.concatenate([inner[:1], inner, inner[-1:]]), 0, axis)
+    secants = (rows[1:] - rows[:-1]) / (nodes[1:] - nodes[:-1]).reshape(shape)
+    found = np.empty_like(rows)
+    found[1:-1] = np.abs(secants[1:] - secants[:-1]) * (2 / (nodes[2:] - nodes[:-2])).reshape(shape)
+    found[0], found[-1] = found[1], found[-2]
+    return found.swapaxes(0, axis)
 
 
 def _axis(
@@ -201,7 +195,7 @@ def _axis(
     needed = np.minimum(
         SPACING / np.sqrt(sharpest + 1e-200), widest * (1 + least / (4 if axis == -2 else 16))
     )
-    live, current = np.flatnonzero(least < depth), np.gradient(nodes)
+    live, current = np.flatnonzero(least < depth), grids.steps(nodes)
     open_ends = least[[0, -1]] < depth - 3
     resolved = bool((current <= _SLACK * needed)[live].all())
     needed = np.clip(needed, current / 2.5, current * (2 if coarsen else 1))
@@ -211,8 +205,8 @@ def _axis(
         _beyond(nodes[::way], least[::way], depth) if is_open else nodes[:0]
         for way, is_open in zip((-1, 1), open_ends, strict=True)
     )
-    needed = np.pad(needed[kept], (len(below), len(above)), constant_values=np.inf)
-    better = grids.respace(np.r_[below[::-1], nodes[kept], above], needed, _GROWTH)
+    needed = np.concatenate([below + np.inf, needed[kept], above + np.inf])
+    better = grids.respace(np.concatenate([below[::-1], nodes[kept], above]), needed, _GROWTH)
     return not open_ends.any(), resolved, better
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import pairwise
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from ppcore.errors import TooExtremeError
-from ppcore.models.fits.robust import search
+from ppcore.models.fits.robust import screening, search
 from ppcore.models.fits.robust.assumptions import Assumptions
 from ppcore.models.fits.robust.grid import Grid
 from ppcore.models.fits.robust.joint import Joint, Studies
@@ -20,6 +22,7 @@ from ppcore.numerics.splines import Spline
 
 LOG_FLOOR = -300.0  # a product of two such masses is still an ordinary float
 _FREE_PASSES = 6  # after these a grid only gets finer, so the search ends
+_KEPT = 10_000_000  # nodes
 _ROOMY = 150_000  # nodes: a stage that needs more is cut in two
 
 
@@ -40,11 +43,15 @@ class Masses(NamedTuple):
 
 
 class Marginals(NamedTuple):
-    """A row for each state: the masses of x by hypothesis, those of log τ by shape, and a total."""
+    """A row for each state: the masses of x by hypothesis, those of log τ by shape, and a total.
+
+    `picks` are a few nodes that stand for the whole.
+    """
 
     effect: Array
     tau: Array
     log_evidence: Array
+    picks: Indices
 
     @classmethod
     def of(cls, masses: Masses, grid: Grid) -> "Marginals":
@@ -52,7 +59,11 @@ class Marginals(NamedTuple):
             *masses.nodes.shape[:2], -1, len(grid.mu)
         )
         effect = np.add.reduceat(by_column, grid.first_columns, axis=1)
-        return cls(effect, masses.nodes.sum(axis=1).sum(axis=-1), masses.log_evidence)
+        tau, picks = (
+            masses.nodes.sum(axis=1).sum(axis=-1),
+            screening.picked(masses.nodes, by_column),
+        )
+        return cls(effect, tau, masses.log_evidence, picks)
 
     def misfits(self) -> Indices:
         """Return the rows that reach an end of the grid, or are too narrow for it."""
@@ -87,14 +98,11 @@ class Stage:
 
     def masses(self, states: Indices) -> Array:
         parts = np.searchsorted(self._parts, states, "right") - 1
-        return np.stack(
-            [
-                _masses(self, self._parts[part], self._parts[part + 1]).nodes[
-                    state - self._parts[part]
-                ]
-                for part, state in zip(parts.tolist(), states.tolist(), strict=True)
-            ]
-        )
+        found = np.empty((len(states), *self.grid.log_prior.shape))
+        for part in np.unique(parts).tolist():
+            start, stop = self._parts[part : part + 2]
+            found[parts == part] = _masses(self, start, stop).nodes[states[parts == part] - start]
+        return found
 
     @cached_property
     def marginals(self) -> Marginals:
@@ -106,7 +114,8 @@ class Stage:
         return NewEffect(self.joint)
 
 
-@lru_cache(maxsize=8)  # so that a chain of usual length is read without a second sweep
+# So that a chain of usual length is read without a second sweep.
+@cached(LRUCache(_KEPT, lambda masses: masses.nodes.size), lock=Lock())
 def _masses(stage: Stage, start: int, stop: int) -> Masses:
     return Masses.of(stage.joint.at(np.arange(start, stop)))
 
@@ -118,32 +127,37 @@ def _settled(
     others: Sequence[Study],
     depth: float = search.DEPTH,
     most: float = np.inf,
+    near: bool = False,
 ) -> Joint | Grid:
     """Refine a grid for the `probes`. If it would outgrow `most` nodes, return it as it is.
 
-    Normal approximations do most of the search, and exact curves the rest.
+    Normal approximations do most of the search, and exact curves the rest. If the grid is already
+    `near`, they do it all.
     """
-    for studies in dict.fromkeys([data.as_normal, data]):
+    for studies in [data] if near else dict.fromkeys([data.as_normal, data]):
         for done in range(grids.MAX_PASSES + 1):
             if done == grids.MAX_PASSES:
                 raise TooExtremeError
             joint, free = Joint(grid, studies, int(probes[-1]), others), done < _FREE_PASSES
             covers, resolved, better = search.judged(grid, joint.at(probes), depth, free)
-            if resolved and not (
-                free and studies is data.as_normal and better.size < grid.size / 2
-            ):
+            shrinks = (
+                free and not near and studies is data.as_normal and better.size < grid.size / 2
+            )
+            if resolved and not shrinks:
                 break
             if covers and done >= 2 * _FREE_PASSES:  # no grid resolves a likelihood's cliff
                 break
             if better.size > most and done > 1:
                 return grid
             grid = better
+            if covers and not shrinks and studies is not data:
+                break
     return joint
 
 
-def one_state(grid: Grid, data: Studies, state: int) -> Stage:
+def one_state(grid: Grid, data: Studies, state: int, near: bool = False) -> Stage:
     """Its grid does not depend on the studies' order. With few, it reaches further for moments."""
-    joint = _settled(grid, data, np.array([state]), (), search.DEPTH + 8 / (1 + state))
+    joint = _settled(grid, data, np.array([state]), (), search.DEPTH + 8 / (1 + state), near=near)
     assert isinstance(joint, Joint)
     return Stage(joint, state, state)
 
@@ -158,7 +172,7 @@ def along_the_chain(
 ) -> list[Stage]:
     """Return stages for the states that can be computed. Each begins where the last one ended."""
     count = len(data.studies)
-    ends = sorted({0, count, *(e for e in (4, 16, *(64 << k for k in range(12))) if e < count)})
+    ends = sorted({0, count, *(4**k for k in range(1, 12) if 1.25 * 4**k < count)})
     stages: list[Stage] = []
     for first, last in pairwise(ends):
         if last >= (lowest := max(first, proper_from, 1)):
@@ -175,9 +189,9 @@ def _stages(
     inner = [end for end in data.ends if lowest < end < last]
     middle = inner[len(inner) // 2 :][:1]
     probes = np.unique([lowest, *middle, last])
-    stage = None
+    stage, most = None, _ROOMY if inner else np.inf
     while True:
-        found = _settled(grid, data, probes, others, most=_ROOMY if inner else np.inf)
+        found = _settled(grid, data, probes, others, most=most, near=bool(stage))
         if isinstance(found, Grid):
             return [
                 *_stages(found, data, first, lowest, middle[0], others),

@@ -5,7 +5,7 @@ None of it depends on inflation or on the next study's description, so both are 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ppcore.models.design import Design
 from ppcore.models.fits.robust.assumptions import Assumptions
 from ppcore.models.fits.structured.points import Bias, Problem
 from ppcore.models.fits.structured.sample import Picks, Sample
+from ppcore.models.remembering import remembered
 from ppcore.models.specification import Specification
 from ppcore.models.study import Study
 from ppcore.numerics import Array
@@ -112,13 +113,12 @@ class History:
         return stretches, picks
 
 
-@lru_cache(maxsize=6)
-def _remembered(model: Specification, studies: tuple[Study, ...], clustered: bool) -> History:
+@remembered
+def _history(model: Specification, studies: tuple[Study, ...], clustered: bool) -> History:
     design = Design(model, *([s for s in studies if s.counts == c] for c in (True, False)))
     design.is_clustered = clustered
     return History(model, design, studies)
 
 
 def history_of(model: Specification, studies: Sequence[Study], clustered: bool) -> History:
-    plain = tuple(replace(study, inflation=None, locked=None) for study in studies)
-    return _remembered(replace(model, at=(), inflation=1.0), plain, clustered)
+    return _history(replace(model, at=()), studies, clustered)
