@@ -1,5 +1,7 @@
 """Array numerics that know nothing of studies or priors."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +26,11 @@ def log_sum(terms: Array, axis: int = -1) -> Array:
 def log_normal(gap: Array | float, variance: Array | float) -> Array:
     """Return the log density of a normal at `gap` from its mean."""
     return np.asarray(-0.5 * (gap * gap / variance + np.log(variance)) - LOG_ROOT_TWO_PI)
+
+
+def single(values: Array) -> Array:
+    """Return values in single precision, with room left to square and sum them."""
+    return cast(Array, np.minimum(np.maximum(values, -1e15), 1e15).astype(np.float32))
 
 
 def running_total(terms: Array) -> Array:

@@ -1,40 +1,44 @@
 """One curve averaged over Normal(μ, τ²), tabulated so that any pair of μ and τ can be looked up."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ppcore.numerics import Array
+from ppcore.numerics import Array, Indices, single
 
 _PLACE_STEP, _TAU_STEP = 1 / 12, 0.2  # in asinh
 _PLACES = 2 * np.sinh(_PLACE_STEP * np.arange(-60, 61))  # (μ − estimate) / √(SE² + τ²)
-_TAUS = 0.3 * np.sinh(_TAU_STEP * np.arange(40))  # in SEs
+TAUS = np.maximum(0.3 * np.sinh(_TAU_STEP * np.arange(40)), 1e-3)  # in SEs
+GAPS = np.hypot(1, TAUS)[:, None] * _PLACES  # of μ from the estimate, in SEs
 
 
 class CurveTable:
-    """`averaged` gives the log of that average for a row of μ at each τ.
+    """`values` has the log of that average at `TAUS` and `GAPS`.
 
     The table is read along straight lines, which cannot overshoot beside a cliff.
     """
 
-    def __init__(
-        self, averaged: Callable[[Array, Array], Array], estimate: float, se: float
-    ) -> None:
-        self._estimate, self._se = estimate, se
-        taus = se * np.maximum(_TAUS, 1e-3)
-        self._values = averaged(estimate + np.hypot(se, taus)[:, None] * _PLACES, taus).ravel()
+    def __init__(self, values: Array, se: float) -> None:
+        self._se, self._values = se, single(values).ravel()
 
-    def __call__(self, mu: Array, tau: Array) -> Array:
-        """The two broadcast against each other."""
-        row = np.arcsinh(tau / (0.3 * self._se)) / _TAU_STEP
-        first = np.minimum(row.astype(np.intp), len(_TAUS) - 2)
-        place = np.arcsinh((mu - self._estimate) * (0.5 / np.hypot(self._se, tau)))
-        place = place * (1 / _PLACE_STEP) + len(_PLACES) // 2
-        cell = np.clip(place, 0, len(_PLACES) - 2).astype(np.intp)
+    def __call__(self, gaps: Array, tau: Array, nodes: Array, sd: Array | float) -> Array:
+        """Read at μ − estimate = gaps + sd × nodes, for each row of `tau` and each of `nodes`."""
+        row = np.arcsinh(tau / (0.3 * self._se))[:, None] / _TAU_STEP
+        first = np.minimum(np.floor(row), len(TAUS) - 2)
+        scales = 0.5 / np.sqrt(self._se**2 + tau * tau)[:, None]
+        place = nodes * single(sd * scales)
+        place += single(gaps * scales)
+        np.arcsinh(place, out=place)
+        place *= 1 / _PLACE_STEP
+        cell = np.floor(place).clip(-(half := len(_PLACES) // 2), half - 1)
         place -= cell
-        cell += first * len(_PLACES)
-        low, high = (
-            (left := values.take(cell)) + place * (values[1:].take(cell) - left)
-            for values in (self._values, self._values[len(_PLACES) :])
-        )
-        return low + np.minimum(row - first, 50) * (high - low)
+        cell += single(first * len(_PLACES) + half)
+        index = cell.astype(np.intp)
+        low, high = (self._between(start, index, place) for start in (0, len(_PLACES)))
+        high -= low
+        high *= single(np.minimum(row - first, 50))
+        return np.add(low, high, out=low)
+
+    def _between(self, start: int, index: Indices, fractions: Array) -> Array:
+        left, rise = (self._values[start + k :].take(index, mode="wrap") for k in (0, 1))
+        rise -= left
+        rise *= fractions
+        return np.add(left, rise, out=left)

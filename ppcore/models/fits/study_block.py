@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import compress
+from itertools import batched, compress
 
 import numpy as np
 
 from ppcore.likelihoods import CURVE_NODES, Curve, Estimate
-from ppcore.models.fits.curve_table import CurveTable
+from ppcore.models.fits.curve_table import GAPS, TAUS, CurveTable
 from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import Array, Flags, smoothing
 from ppcore.numerics.splines import Spline, fanned_cubics
@@ -104,7 +104,9 @@ class StudyBlock:
             nodes, weights = fanned_cubics((mu - self._estimates) / scales, _FEWEST_NODES)
             terms = self.averaged(self._estimates + scales * nodes, tau, cliffs=False) @ weights
         for row in np.flatnonzero(self._curved & ~self._tabled):
-            terms[row] = table_of(*self._curves[self._curved[:row].sum()])(mu[row], tau[:, None])
+            (table,) = _tables_of((self._curves[self._curved[:row].sum()],))
+            nodes = (mu[row] - self._estimates[row]) / (sd := np.sqrt(self._variances[row]))
+            terms[row] = table(np.zeros(1), tau[:, None], nodes[:, None], sd)[..., 0]
         return terms
 
     def as_normal_near(self, mu: float, tau: float) -> "StudyBlock":
@@ -142,14 +144,28 @@ def _normals(gaps: Array, variances: Array, tau: Array) -> Array:
     return by_tau @ by_mu
 
 
-@lru_cache(maxsize=2048)
-def table_of(curve: Curve, weight: float) -> CurveTable:
-    def averaged(mu: Array, tau: Array) -> Array:
-        if curve.has_cliff:
-            return np.vstack([_by_segments(curve, weight, m, tau[[k]]) for k, m in enumerate(mu)])
-        return _Smoothed(((curve, weight),))(mu[None], tau)[0]
+def curve_tables(studies: Sequence[Study]) -> dict[int, CurveTable]:
+    """Return by its study's place a table of each curve."""
+    curves = {
+        place: (study.likelihood, study.weight)
+        for place, study in enumerate(studies)
+        if isinstance(study.likelihood, Curve)
+    }
+    tables = (table for some in batched(curves.values(), 32) for table in _tables_of(some))
+    return dict(zip(curves, tables, strict=True))
 
-    return CurveTable(averaged, curve.estimate, curve.se / weight**0.5)
+
+@lru_cache(maxsize=256)
+def _tables_of(curves: tuple[tuple[Curve, float], ...]) -> list[CurveTable]:
+    ses = np.array([[curve.se / weight**0.5] for curve, weight in curves])
+    mu = np.array([[[curve.estimate]] for curve, _ in curves]) + ses[..., None] * GAPS
+    values, tau = np.empty(mu.shape), ses * TAUS
+    if any(smooth := [not curve.has_cliff for curve, _ in curves]):
+        values[smooth] = _Smoothed(tuple(compress(curves, smooth)))(mu[smooth], tau[smooth])
+    for row in np.flatnonzero(np.logical_not(smooth)):
+        rows = (_by_segments(*curves[row], m, tau[row, [k]]) for k, m in enumerate(mu[row]))
+        values[row] = np.vstack(list(rows))
+    return list(map(CurveTable, values, ses[:, 0].tolist()))
 
 
 def _by_segments(curve: Curve, weight: float, mu: Array, tau: Array) -> Array:
@@ -181,7 +197,9 @@ class _Smoothed:
         self._centres, self._spreads = estimates + ses * centres, ses * spreads
 
     def __call__(self, mu: Array, tau: Array) -> Array:
-        return self._table((mu - self._centres) / self._spreads, tau / self._spreads)
+        shape = (-1, *[1] * (mu.ndim - 1))
+        standard = (mu - self._centres.reshape(shape)) / self._spreads.reshape(shape)
+        return self._table(standard, tau / self._spreads)
 
 
 _smoothed = lru_cache(maxsize=400)(_Smoothed)  # a slider changes one block at most

@@ -35,6 +35,15 @@ def relative_chances(z: Array, directions: Array) -> Array:
     return chances.reshape(*z.shape, STRENGTHS * len(directions))
 
 
+def mix_in_place(outlying: Array, usual: Array, share: float) -> None:
+    """Turn the log likelihood of an outlier into that of a study that may be one."""
+    odds = np.subtract(usual, outlying)  # at most log OUTLIER_WIDTH, but for interpolation
+    np.exp(odds.clip(-50, 50, out=odds), out=odds)
+    odds *= 1 - share
+    odds += share
+    outlying += np.log(odds, out=odds)
+
+
 def log_slope_prior(slopes: Array) -> Array:
     return np.log(2) + log_normal(slopes, SLOPE_SD**2)
 

@@ -109,18 +109,11 @@ class Grid:
         centres = (self.mu + self.slopes * shifts[:, None, None]).reshape(len(shifts), -1)
         both = block.averaged_at(centres, np.append(OUTLIER_WIDTH * self.tau, self.tau))
         both = both.reshape(len(shifts), 2, len(self.tau), *self.slopes.shape)
-        share, typical, usual = self.assumed.outlier_share, both[:, 0], both[:, 1]
-        terms = both.transpose(0, 3, 1, 2, 4)
-        if not share:
-            typical[:] = usual
-            return terms
-        # The usual part is at most OUTLIER_WIDTH times the outlying one, but for interpolation.
-        odds = np.subtract(usual, typical)
-        np.exp(np.minimum(odds, 50, out=odds) if block.has_curves else odds, out=odds)
-        odds *= 1 - share
-        odds += share
-        typical += np.log(odds, out=odds)
-        return terms
+        if share := self.assumed.outlier_share:
+            assumptions.mix_in_place(both[:, 0], both[:, 1], share)
+        else:
+            both[:, 0] = both[:, 1]
+        return both.transpose(0, 3, 1, 2, 4)
 
 
 class Appearing:

@@ -8,50 +8,73 @@ then selected given the cluster's effect c, so its density is divided by its cha
 where A is the average of A(c) over p(c). That integrates to 1 over the estimates. It is the rule
 for independent studies if the cluster has one study, or if c is 0. Dividing each study by its A
 would not do: a cluster's studies are significant together, which would pass for selection.
+
+Arrays with a node axis are the largest, and are held in single precision.
 """
 
+from functools import cache
 from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH, SIGNIFICANT, relative_chances
+from ppcore.models.fits.robust.assumptions import (
+    OUTLIER_WIDTH,
+    SIGNIFICANT,
+    STRENGTHS,
+    relative_chances,
+)
 from ppcore.models.fits.robust.forecast import REGIONS
 from ppcore.models.study import Study
-from ppcore.numerics import Array, Indices
+from ppcore.numerics import Array, Indices, single
 
 DIRECTIONS = np.array([1.0, -1.0])
-# Single precision, since these arrays are the largest and nothing here needs more.
-_CUTS = np.array([-SIGNIFICANT, 0, SIGNIFICANT], dtype=np.float32)
-_BY_REGION = relative_chances(np.array(REGIONS), DIRECTIONS)
-_RISES = np.diff(_BY_REGION, axis=0, prepend=0).T.astype(np.float32)
+SELECTIONS = np.arange(STRENGTHS * len(DIRECTIONS))
+ONE_NODE = single(np.zeros((1, 1)))  # for an effect that is in no cluster
+_CUTS = np.array([-SIGNIFICANT, 0, SIGNIFICANT])
 
 
-def _halved_sign(z: Array) -> Array:
-    """Return Φ(z) − ½ to within 6e-5, at a tenth of the cost of `ndtr`."""
-    squares = np.minimum(z * z, 36)
-    return 0.5 * np.tanh(z * (0.79750788 + squares * (0.03700565 - 3.5151679e-4 * squares)))
+def signs_beyond(
+    means: Array, variances: Array, se: float, nodes: Array = ONE_NODE, sd: Array | float = 0.0
+) -> Array:
+    """Return 2P − 1, where P is an estimate's chance of exceeding each step of selection.
 
-
-def chances_beyond(means: Array, variances: Array, se: float, outlier_share: float) -> Array:
-    """Return an estimate's chances of exceeding −∞ and each step of selection, in each shape.
-
-    The effect's `variances` have two rows: for a usual study, and for an outlier.
+    The effect is centred on means + sd × nodes. Its `variances` have two rows, for a usual study
+    and for an outlier, which gives six rows here, and a seventh of ones.
+    Φ is taken to within 6e-5, at a tenth of the cost of `ndtr`.
     """
-    scales = ((variances + se**2) ** -0.5).astype(np.float32)
-    gaps = np.add.outer(-np.float32(se) * _CUTS, means.astype(np.float32))
-    usual, outlying = (_halved_sign(gaps * scale) + 0.5 for scale in scales)
-    beyond = np.ones((len(REGIONS), 2, *means.shape), dtype=np.float32)
-    beyond[1:, 0], beyond[1:, 1] = usual + outlier_share * (outlying - usual), usual
-    return cast(Array, beyond)
+    scales = (variances + se**2) ** -0.5
+    shape = len(nodes), len(means)
+    signs = cast(Array, np.empty((7, *shape), dtype=np.float32))
+    z, signs[6] = signs[:6].reshape(2, 3, *shape), 1
+    starts = single((means - se * _CUTS[:, None]) * scales[:, None])
+    np.add((nodes * single(sd * scales)[:, None])[:, None], starts[:, :, None], out=z)
+    squares = np.square(z.clip(-6, 6, out=z))
+    factors = squares * -3.5151679e-4
+    factors += 0.03700565
+    factors *= squares
+    factors += 0.79750788
+    np.tanh(np.multiply(z, factors, out=z), out=z)
+    return signs
 
 
-def appearing(beyond: Array) -> Array:
-    """Return the chance of appearing, with a first axis for the selections."""
-    return (_RISES @ beyond.reshape(len(beyond), -1)).reshape(-1, *beyond.shape[1:])
+@cache
+def loadings_of(outlier_share: float) -> Array:
+    """Return what turns `signs_beyond` into chances, with the axes (selections, shapes, signs)."""
+    by_region = relative_chances(np.array(REGIONS), DIRECTIONS)
+    shares = np.array([[1 - outlier_share, outlier_share], [1, 0]])
+    rises = np.einsum("cs,hw->shwc", np.diff(by_region, axis=0) / 2, shares).reshape(-1, 2, 6)
+    middles = np.broadcast_to(by_region[[0, -1]].mean(axis=0)[:, None, None], (len(rises), 2, 1))
+    return single(np.concatenate([rises, middles], axis=2))
+
+
+def appearing(signs: Array, loadings: Array) -> Array:
+    """Return the chance of appearing, with two first axes for the selections and the shapes."""
+    chances = loadings.reshape(-1, len(signs)) @ signs.reshape(len(signs), -1)
+    return chances.reshape(-1, 2, *signs.shape[1:])
 
 
 class Selected(NamedTuple):
-    """Weighted sums over so many published studies: of log A(c), and of `chances_beyond` given c
+    """Weighted sums over so many published studies: of log A(c), and of `signs_beyond` given c
     and over all c.
     """
 
@@ -62,17 +85,20 @@ class Selected(NamedTuple):
 
     @classmethod
     def of(
-        cls, study: Study, centres: Array, nodes: Array, tau: Array, between: Array, share: float
+        cls, study: Study, centres: Array, nodes: Array, tau: Array, between: Array, loadings: Array
     ) -> Self:
         se, totals = study.likelihood.se, np.multiply.outer([1, OUTLIER_WIDTH**2], tau**2)
-        given = chances_beyond(centres + nodes, totals - between, se, share)
-        logs, overall = np.log(appearing(given)), chances_beyond(centres, totals, se, share)
+        given = signs_beyond(centres, totals - between, se, nodes, np.sqrt(between))
+        overall, logs = signs_beyond(centres, totals, se), appearing(given, loadings)
+        np.log(logs, out=logs)
         if study.weight == 1:
             return cls(1, logs, given, overall)
         return cls(1, *(float(study.weight) * each for each in (logs, given, overall)))
 
     def plus(self, other: "Selected") -> "Selected":
-        return Selected(self.studies + other.studies, *map(np.add, self[1:], other[1:]))
+        """Add in place."""
+        sums = (np.add(a, b, out=a) for a, b in zip(self[1:], other[1:], strict=True))
+        return Selected(self.studies + other.studies, *sums)
 
     def minus(self, other: "Selected") -> "Selected | None":
         left = self.studies - other.studies
@@ -80,37 +106,39 @@ class Selected(NamedTuple):
 
 
 class Cluster(NamedTuple):
-    """A cluster's effect at `nodes`, with its masses under each shape, after so many studies.
+    """A cluster's effect at `nodes`, which are in its prior SDs, after so many studies.
 
-    The masses leave out what `selected` does to them.
+    It has log masses under each shape. Their sum is those studies' likelihood, but for what
+    `selected` does to it.
     """
 
     nodes: Array
-    masses: Array
-    size: int
+    log_masses: Array
+    loadings: Array
+    size: int = 0
     selected: Selected | None = None
 
-    def log_selection(self) -> Array | float:
-        """Return the log of the factor for selection but for Π w(y), by selection and shape."""
-        if not (selected := self.selected):
-            return 0.0
-        logs = self._log_masses(self.masses).astype(np.float32) - selected.log_chances
-        logs -= (top := logs.max(axis=2))[:, :, None]
-        masses = np.exp(np.maximum(logs, -50, out=logs), out=logs)
-        masses *= appearing(selected.given)
-        return (top + np.log(masses.sum(axis=2) / appearing(selected.overall))).astype(float)
+    def log_total(self) -> Array:
+        """Return the log likelihood but for Π w(y), by selection, shape and point."""
+        selected = self.selected
+        logs = self.log_masses - selected.log_chances if selected else self.log_masses[None].copy()
+        logs -= (top := logs.max(axis=2, keepdims=True))
+        masses = np.exp(logs.clip(-50, 0, out=logs), out=logs)
+        if not selected:
+            return (top[:, :, 0] + np.log(masses.sum(axis=2))).astype(float)
+        masses *= appearing(selected.given, self.loadings)
+        seen = masses.sum(axis=2, keepdims=True) / appearing(selected.overall, self.loadings)
+        return (top + np.log(seen))[:, :, 0].astype(float)
 
     def moments(self, selection: Indices, shape: Indices, point: Indices) -> tuple[Array, Array]:
-        """Return the effect's mean and variance under some picks."""
-        masses, nodes = self.masses[shape, :, point], self.nodes[:, point].T
+        """Return the effect's mean and variance under some picks, in those SDs."""
+        logs, seen = self.log_masses[shape, :, point], 1
         if selected := self.selected:
-            logs = self._log_masses(masses) - selected.log_chances[selection, shape, :, point]
-            seen = np.einsum("pr,prn->pn", _RISES[selection], selected.given[:, shape, :, point])
-            masses = seen * np.exp(logs - logs.max(axis=1, keepdims=True))
-        mean = np.average(nodes, axis=1, weights=masses)
-        return mean, np.average((nodes - mean[:, None]) ** 2, axis=1, weights=masses)
-
-    @staticmethod
-    def _log_masses(masses: Array) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.log(masses)
+            logs -= selected.log_chances[selection, shape, :, point]
+            seen = np.einsum(
+                "pr,rnp->pn", self.loadings[selection, shape], selected.given[..., point]
+            )
+        masses = seen * np.exp(logs - logs.max(axis=1, keepdims=True), dtype=float)
+        masses /= masses.sum(axis=1, keepdims=True)
+        mean = (masses * (nodes := self.nodes[:, point].T)).sum(axis=1)
+        return mean, (masses * (nodes - mean[:, None]) ** 2).sum(axis=1)

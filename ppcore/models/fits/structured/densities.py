@@ -7,7 +7,7 @@ import numpy as np
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.models.fits.robust.assumptions import Assumptions, relative_chances
 from ppcore.models.fits.robust.forecast import REGIONS, Forecast, binned, forecasts, slope_bins
-from ppcore.models.fits.structured.clusters import DIRECTIONS, appearing, chances_beyond
+from ppcore.models.fits.structured.clusters import DIRECTIONS, appearing, loadings_of, signs_beyond
 from ppcore.models.fits.structured.sample import Picks
 from ppcore.models.study import Step
 from ppcore.numerics import Array, grids
@@ -89,7 +89,8 @@ def _selection_factors(picks: Picks, step: Step, mean: float, assumed: Assumptio
         se, selections = study.likelihood.se, picks.selections[own]
         means = mean + inflation * (picks.means[own] - mean)
         variances = inflation**2 * (picks.variances + picks.own_variances())[:, own]
-        chances = appearing(chances_beyond(means, variances, se, assumed.outlier_share))
+        signs = signs_beyond(means, variances, se)
+        chances = appearing(signs, loadings_of(assumed.outlier_share))[:, :, 0]
         relative = relative_chances(
             np.array([study.likelihood.estimate / se, *REGIONS]), DIRECTIONS
         )

@@ -14,6 +14,7 @@ from ppcore.distributions.families import Flat
 from ppcore.models.design import Design
 from ppcore.models.fits.robust.assumptions import Assumptions
 from ppcore.models.fits.structured.points import Bias, Problem
+from ppcore.models.fits.structured.proposal import Proposal
 from ppcore.models.fits.structured.sample import Picks, Sample
 from ppcore.models.remembering import remembered
 from ppcore.models.specification import Specification
@@ -29,6 +30,7 @@ class Stretch(NamedTuple):
     """States from `first` on, as one row of weights each for the same points."""
 
     first: int
+    proposals: Sequence[Proposal]
     coefficients: Array
     tau: Array
     weights: list[Array]
@@ -57,11 +59,11 @@ class History:
     def final(self) -> Sample:
         """It does not depend on the studies' order."""
         pilot = Sample.of(self.problem, last := len(self.problem.studies), _PILOT)
-        return Sample.of(self.problem, last, _FINAL, pilot)
+        return Sample.of(self.problem, last, _FINAL, pilot.parts, pilot.likely_selections())
 
     @cached_property
     def roughly_final(self) -> Sample:
-        return Sample.of(self.problem, len(self.problem.studies), _ROUGH, self.final)
+        return Sample.of(self.problem, len(self.problem.studies), _ROUGH, self.final.parts)
 
     @cached_property
     def with_fewer_doubts(self) -> tuple[Sample, Sample]:
@@ -85,7 +87,8 @@ class History:
         if not (before and before.barely_reach(estimates[state], variances[state])):
             return None
         if place not in self._own_picks:
-            after = Sample.of(self.problem, state + 1, _PILOT)
+            near = next(each for each in self.path[0][::-1] if each.first <= state + 1).proposals
+            after = Sample.of(self._forecasting, state + 1, _PILOT, near)
             self._own_picks[place] = after.without(state, PICKS)[0]
         return self._own_picks[place]
 
@@ -98,10 +101,10 @@ class History:
             if state >= self.proper_from:
                 first = stretches[-1].first if stretches else 0
                 if not sample or sample.effective < _WORN * began_with or state > 2 * first + 2:
-                    sample = Sample.of(problem, state, _ROUGH, sample)
+                    sample = Sample.of(problem, state, _ROUGH, sample.parts if sample else ())
                     began_with = sample.effective
                     points = sample.joined("coefficients"), sample.joined("tau")
-                    stretches.append(Stretch(state, *points, []))
+                    stretches.append(Stretch(state, sample.proposals, *points, []))
                 if (stretch := stretches[-1]).first + len(stretch.weights) == state:
                     stretch.weights.append(sample.weights.astype(np.float32))
                 if study:

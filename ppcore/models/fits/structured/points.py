@@ -6,6 +6,7 @@ integrated by quadrature. An outlier's own part has what its cluster leaves of (
 cluster of one study is the same as none.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -17,19 +18,25 @@ from scipy.special import expit, log_expit
 
 from ppcore.likelihoods import Curve
 from ppcore.models.design import Design
+from ppcore.models.fits.curve_table import CurveTable
 from ppcore.models.fits.robust import assumptions
 from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH, STRENGTHS, Assumptions
 from ppcore.models.fits.robust.joint import shift_of
-from ppcore.models.fits.structured.clusters import DIRECTIONS, Cluster, Selected
-from ppcore.models.fits.study_block import table_of
+from ppcore.models.fits.structured.clusters import (
+    DIRECTIONS,
+    ONE_NODE,
+    Cluster,
+    Selected,
+    loadings_of,
+)
+from ppcore.models.fits.study_block import curve_tables
 from ppcore.models.study import Study, normal_terms
-from ppcore.numerics import Array, log_normal
+from ppcore.numerics import LOG_ROOT_TWO_PI, Array, Indices, log_normal, single
 
 _STEP = 0.45  # between the nodes of a cluster's effect, in asinh
 _FEWEST, _MOST = 6, 14  # of those nodes on either side
 _OUTGROWN = 3  # times as many studies as a cluster's nodes were placed by
 _FAR = 60.0  # no logarithm among the parameters is plausibly beyond this
-_FLOOR = -300.0
 _KEPT = 200_000  # clusters times points. One under selection counts four times
 
 
@@ -58,6 +65,17 @@ class Problem:
         return np.array([shift_of(study) for study in self.studies])
 
     @cached_property
+    def log_relative_chances(self) -> Array:
+        """For each study and selection, times the study's weight."""
+        z = np.array([study.likelihood.estimate / study.likelihood.se for study in self.studies])
+        weights = np.array([[study.weight] for study in self.studies])
+        return weights * np.log(assumptions.relative_chances(z, DIRECTIONS))
+
+    @cached_property
+    def tables(self) -> dict[int, CurveTable]:
+        return curve_tables(self.studies)
+
+    @cached_property
     def members(self) -> dict[int, list[int]]:
         """The places of each cluster's studies."""
         members: dict[int, list[int]] = {}
@@ -74,11 +92,15 @@ class Points:
     """Points under one kind of bias, and their masses after the studies that were added.
 
     `log_proposal` is the log of the density that they were placed with, times their number.
+    `selections` index `relative_chances`: those that are summed over.
     """
 
-    def __init__(self, problem: Problem, bias: Bias, values: Array, log_proposal: Array) -> None:
+    def __init__(
+        self, problem: Problem, bias: Bias, values: Array, log_proposal: Array, selections: Indices
+    ) -> None:
         self.problem, self.bias, self.values, self.state = problem, bias, values, 0
         assumed, width = problem.assumed, problem.coefficients
+        self.selections, self._loadings = selections, loadings_of(assumed.outlier_share)[selections]
         self.coefficients = np.vstack(
             [assumed.start.to_effect.to_display(values[0]), values[1:width]]
         )
@@ -89,11 +111,12 @@ class Points:
         )
         self.slope = values[-1] if bias is Bias.SMALL_STUDY else none
         self.between = self.share * self.tau**2
+        self._totals = np.multiply.outer([OUTLIER_WIDTH**2, 1], self.tau**2)
         self._log_masses = self._log_prior() - log_proposal
         room = _KEPT // len(none) // (4 if bias is Bias.SELECTION else 1)
         self._clusters: LRUCache[int, Cluster] = LRUCache(max(room, 1))
         self._known, self._placed_by = 0, dict[int, int]()  # studies, and those of each cluster
-        self._log_selections: dict[int, Array | float] = {}  # of clusters with studies to come
+        self._log_totals: dict[int, Array] = {}  # of clusters with studies to come
 
     def _log_prior(self) -> Array:
         """Return the density but for τ's, with the axes (selections, shapes, points)."""
@@ -110,7 +133,11 @@ class Points:
             return logs[None] + (np.log(assumptions.NO_BIAS) if problem.kinds[1:] else 0)
         toward = problem.assumed.log_direction_prior(mu, DIRECTIONS)
         if self.bias is Bias.SELECTION:
-            return logs + np.log(assumptions.EACH_SELECTION) + toward.repeat(STRENGTHS, 0)[:, None]
+            return (
+                logs
+                + np.log(assumptions.EACH_SELECTION)
+                + toward[self.selections // STRENGTHS, None]
+            )
         logs += np.log(assumptions.SMALL_STUDY) + assumptions.log_slope_prior(self.slope)
         return logs[None] + np.where(self.slope > 0, *toward)
 
@@ -123,19 +150,18 @@ class Points:
         )
 
     def add(self, settle: bool = True) -> None:
-        """Add the next study. Unless to `settle`, its cluster's selection waits for a later one."""
+        """Add the next study. Unless to `settle`, the masses wait for more of its cluster."""
         place, cluster = self.state, int(self.problem.design.clusters[self.state])
         if len(members := self.problem.members.get(cluster, [])) < 2:
             self._log_masses += self._log_fit_alone(place)
         else:
-            found, log_fit = self._updated(self.cluster(cluster), place)
-            self._clusters[cluster] = found
-            self._log_masses += log_fit + self._log_relative_chances(place)
-            if settle and found.selected:
-                log_selection = found.log_selection()
-                self._log_masses += log_selection - self._log_selections.pop(cluster, 0.0)
+            found = self._clusters[cluster] = self._updated(self.cluster(cluster), place)
+            self._log_masses += self._log_relative_chances(place)
+            if settle:
+                log_total = found.log_total()
+                self._log_masses += log_total - self._log_totals.pop(cluster, 0.0)
                 if place != members[-1]:
-                    self._log_selections[cluster] = log_selection
+                    self._log_totals[cluster] = log_total
         self.state += 1
 
     def add_up_to(self, state: int) -> None:
@@ -154,7 +180,7 @@ class Points:
         if not found or len(places) > _OUTGROWN * self._placed_by[cluster]:
             found = self._unseen(cluster)
         for place in places[found.size :]:
-            found, _ = self._updated(found, place)
+            found = self._updated(found, place)
         self._clusters[cluster] = found
         return found
 
@@ -164,16 +190,14 @@ class Points:
         """
         cluster = int(self.problem.design.clusters[place])
         if len(self.problem.members.get(cluster, ())) < 2:
-            return self._log_fit_alone(place), np.log(self._likelihood(place, 0.0, 0.0)), None
+            return self._log_fit_alone(place), self._log_likelihood_alone(place), None
         whole = self.cluster(cluster)
-        masses = whole.masses / self._likelihood(place, whole.nodes, self.between)
-        total = masses.sum(axis=1)
-        unfitted = whole._replace(masses=masses / total[:, None])
-        log_fit = whole.log_selection() - np.log(total)
-        log_likelihood = log_fit - unfitted.log_selection()
-        if not (whole.selected and (own := self._selected(place, whole.nodes))):
+        log_total, own = whole.log_total(), self._log_likelihood(place, whole.nodes, self.between)
+        unfitted = whole._replace(log_masses=whole.log_masses - own)
+        log_likelihood = log_total - unfitted.log_total()
+        if not (whole.selected and (selected := self._selected(place, whole.nodes))):
             return log_likelihood, log_likelihood, unfitted
-        log_fit -= unfitted._replace(selected=whole.selected.minus(own)).log_selection()
+        log_fit = log_total - unfitted._replace(selected=whole.selected.minus(selected)).log_total()
         return log_fit + self._log_relative_chances(place), log_likelihood, unfitted
 
     def _unseen(self, cluster: int) -> Cluster:
@@ -192,45 +216,46 @@ class Points:
         sd = np.sqrt(self.between)
         scale = 2 * sd / np.sqrt(narrowing)
         reach = np.arcsinh((np.abs(centre) + 4.2 * sd) / scale)
-        side = int(np.clip(np.ceil(np.median(reach) / _STEP), _FEWEST, _MOST))
-        steps = np.linspace(-1, 1, 2 * side + 1)[:, None] * reach
-        growth = np.exp(steps)
-        nodes, widths = (
-            centre + scale / 2 * (growth - 1 / growth),
-            scale / 2 * (growth + 1 / growth),
-        )
-        density = np.exp(np.maximum(nodes**2 * (-0.5 / self.between), _FLOOR))
-        masses = density * widths * ((steps[1] - steps[0]) / (np.sqrt(2 * np.pi) * sd))
-        return Cluster(nodes, np.stack([masses, masses]), 0)
+        side = min(max(math.ceil(np.sort(reach[::8])[len(reach) // 16] / _STEP), _FEWEST), _MOST)
+        growth = np.exp(single(np.arange(-side, side + 1)[:, None] / side) * single(reach))
+        shrinking, half = 1 / growth, scale / (2 * sd)
+        z = (growth - shrinking) * single(half) + single(centre / sd)
+        logs = np.log((growth + shrinking) * single(half * reach / side)) - LOG_ROOT_TWO_PI
+        logs -= 0.5 * z * z
+        return Cluster(z, np.broadcast_to(logs, (2, *logs.shape)), self._loadings)
 
-    def _updated(self, before: Cluster, place: int) -> tuple[Cluster, Array]:
-        masses = self._likelihood(place, before.nodes, self.between)
-        masses *= before.masses
-        total = masses.sum(axis=1)
-        masses *= 1 / total[:, None]
+    def _updated(self, before: Cluster, place: int) -> Cluster:
+        logs = self._log_likelihood(place, before.nodes, self.between)
+        logs += before.log_masses
         own, others = self._selected(place, before.nodes), before.selected
         selected = own.plus(others) if own and others else own or others
-        return Cluster(before.nodes, masses, before.size + 1, selected), np.log(total)
+        return Cluster(before.nodes, logs, before.loadings, before.size + 1, selected)
 
-    def _likelihood(self, place: int, offsets: Array | float, known: Array | float) -> Array:
-        """Average over the study's own part, in each shape. `known` is the offsets' variance."""
+    def _log_likelihood(self, place: int, nodes: Array, known: Array | float) -> Array:
+        """Average over the study's own part, in each shape. `known` is its cluster's variance."""
         problem, study = self.problem, self.problem.studies[place]
-        centres = (
-            problem.design.rows[place] @ self.coefficients + problem.shifts[place] * self.slope
-        )
-        share, centres = problem.assumed.outlier_share, centres + offsets
-        found = np.empty((2, *centres.shape))
-        squares = (centres - study.likelihood.estimate) ** 2
-        for logs, width in zip(found[::-1], (1, OUTLIER_WIDTH)[: 1 + bool(share)], strict=False):
-            own, variance = (width * self.tau) ** 2 - known, problem.terms[1][place]
-            if problem.exact and isinstance(study.likelihood, Curve):
-                logs[:] = table_of(study.likelihood, study.weight)(centres, np.sqrt(own))
-            else:
-                np.multiply(squares, -0.5 / (own + variance), out=logs)
-                logs -= 0.5 * np.log1p(own / variance)
-            np.exp(np.clip(logs, _FLOOR, 5, out=logs), out=logs)
-        found[0] = share * found[0] + (1 - share) * found[1] if share else found[1]
-        return found
+        share, variance = problem.assumed.outlier_share, problem.terms[1][place]
+        gaps = self._centres(place) - study.likelihood.estimate
+        gaps += problem.shifts[place] * self.slope
+        own = (self._totals if share else self._totals[1:]) - known
+        if problem.exact and isinstance(study.likelihood, Curve):
+            logs = problem.tables[place](gaps, np.sqrt(own), nodes, np.sqrt(known))
+        else:
+            scales = np.sqrt(0.5 / (own + variance))
+            logs = nodes * single(np.sqrt(known) * scales)[:, None]
+            logs += single(gaps * scales)[:, None]
+            heights = single(np.log(scales * np.sqrt(2 * variance)))[:, None]
+            np.subtract(heights, np.square(logs, out=logs), out=logs)
+        if not share:
+            return logs.repeat(2, axis=0)
+        assumptions.mix_in_place(logs[0], logs[1], share)
+        return logs
+
+    def _log_likelihood_alone(self, place: int) -> Array:
+        return self._log_likelihood(place, ONE_NODE, 0.0)[:, 0]
+
+    def _centres(self, place: int) -> Array:
+        return self.problem.design.rows[place] @ self.coefficients
 
     def _is_selected(self, place: int) -> bool:
         return self.bias is Bias.SELECTION and self.problem.studies[place].is_published
@@ -238,25 +263,20 @@ class Points:
     def _selected(self, place: int, nodes: Array) -> Selected | None:
         if not self._is_selected(place):
             return None
-        problem = self.problem
-        centres, share = (
-            problem.design.rows[place] @ self.coefficients,
-            problem.assumed.outlier_share,
-        )
-        return Selected.of(problem.studies[place], centres, nodes, self.tau, self.between, share)
+        study, centres = self.problem.studies[place], self._centres(place)
+        return Selected.of(study, centres, nodes, self.tau, self.between, self._loadings)
 
     def _log_relative_chances(self, place: int) -> Array | float:
         if not self._is_selected(place):
             return 0.0
-        study = self.problem.studies[place]
-        z = np.array(study.likelihood.estimate / study.likelihood.se)
-        return study.weight * np.log(assumptions.relative_chances(z, DIRECTIONS))[:, None, None]
+        return self.problem.log_relative_chances[place, self.selections, None, None]
 
     def _log_fit_alone(self, place: int) -> Array:
         """Return the log of what a study that shares no cluster multiplies the masses by."""
-        log_fit, study = np.log(self._likelihood(place, 0.0, 0.0)), self.problem.studies[place]
+        log_fit, study = self._log_likelihood_alone(place), self.problem.studies[place]
         if not self._is_selected(place):
             return log_fit
-        centres, se = self.problem.design.rows[place] @ self.coefficients, study.likelihood.se
-        appearing = self.problem.assumed.chances_of_appearing(centres, self.tau, se, DIRECTIONS)
-        return log_fit + self._log_relative_chances(place) - study.weight * np.log(appearing)
+        assumed, se = self.problem.assumed, study.likelihood.se
+        appearing = assumed.chances_of_appearing(self._centres(place), self.tau, se, DIRECTIONS)
+        log_appearing = study.weight * np.log(appearing[self.selections])
+        return log_fit + self._log_relative_chances(place) - log_appearing

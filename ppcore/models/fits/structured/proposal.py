@@ -15,10 +15,11 @@ from ppcore.distributions.families import Flat
 from ppcore.errors import TooExtremeError
 from ppcore.likelihoods import Curve, Estimate
 from ppcore.models.fits.robust.assumptions import SLOPE_SD
+from ppcore.models.fits.structured.clusters import SELECTIONS
 from ppcore.models.fits.structured.points import Bias, Points, Problem
 from ppcore.models.fits.structured.sobol import sobol
 from ppcore.models.study import Study
-from ppcore.numerics import Array, log_sum
+from ppcore.numerics import Array, Indices, log_sum
 
 _DF = 5.0
 # Each part leans to one normal score of τ and one of the share. The other parameters' spread
@@ -111,7 +112,9 @@ class Proposal:
                 raise TooExtremeError from None
         return cls(points.bias, np.array(centres), np.array(factors))
 
-    def placed(self, problem: Problem, count: int, state: int) -> Points:
+    def placed(
+        self, problem: Problem, count: int, state: int, selections: Indices = SELECTIONS
+    ) -> Points:
         """Return about so many points, with their masses in one state."""
         parts, dimensions = self.centres.shape
         standard = _standard(dimensions, count // parts * parts).reshape(dimensions, parts, -1)
@@ -125,23 +128,22 @@ class Proposal:
             - dimensions / 2 * np.log(_DF * np.pi)
         )
         log_proposal = log_sum(logs, axis=0) + constant + np.log(count // parts)
-        (points := Points(problem, self.bias, values, log_proposal)).add_up_to(state)
+        (points := Points(problem, self.bias, values, log_proposal, selections)).add_up_to(state)
         return points
 
 
 def adapted(problem: Problem, state: int, start: Proposal | Points) -> tuple[Proposal, float]:
     """Return a proposal that suits the posterior in one state, and the log of its total mass.
 
-    From a proposal, normal approximations do most of the rounds.
+    From a rough proposal, normal approximations do most of the rounds.
     """
-    curved = any(isinstance(study.likelihood, Curve) for study in problem.studies[:state])
-    if isinstance(start, Points):
-        return _improved(problem, start)
-    rough = replace(problem, exact=False)
-    proposal, log_mass = _improved(rough, start.placed(rough, _TRIAL, state), settle=True)
-    if not curved:
-        return proposal, log_mass
-    return _improved(problem, proposal.placed(problem, _TRIAL, state))
+    if isinstance(start, Proposal) and len(start.centres) == 1:
+        rough = replace(problem, exact=False)
+        start, log_mass = _improved(rough, start.placed(rough, _TRIAL, state), settle=True)
+        if not any(isinstance(study.likelihood, Curve) for study in problem.studies[:state]):
+            return start, log_mass
+    points = start if isinstance(start, Points) else start.placed(problem, _TRIAL, state)
+    return _improved(problem, points)
 
 
 def _improved(problem: Problem, points: Points, settle: bool = False) -> tuple[Proposal, float]:

@@ -1,6 +1,7 @@
 """A posterior as weighted points, and what it says of a study with a given description."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -9,12 +10,13 @@ import numpy as np
 from ppcore.models.design import Described
 from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH
 from ppcore.models.fits.structured import proposal
-from ppcore.models.fits.structured.clusters import Cluster
+from ppcore.models.fits.structured.clusters import SELECTIONS, Cluster
 from ppcore.models.fits.structured.points import Bias, Points, Problem
 from ppcore.models.fits.structured.proposal import Proposal, weights_of
 from ppcore.numerics import Array, Indices, log_sum
 
 _FEWEST = 192  # points for a kind of bias that has no mass
+_NO_MASS = 1e-4
 _FAR = 3.0  # predictive SDs
 
 
@@ -49,23 +51,36 @@ class Picks(NamedTuple):
 class Sample:
     """Points for each kind of bias, all in one state."""
 
-    def __init__(self, parts: Sequence[Points]) -> None:
-        self.parts, self.problem = parts, parts[0].problem
+    def __init__(self, parts: Sequence[Points], proposals: Sequence[Proposal] = ()) -> None:
+        self.parts, self.problem, self.proposals = parts, parts[0].problem, proposals
 
     @classmethod
-    def of(cls, problem: Problem, state: int, count: int, before: "Sample | None" = None) -> Self:
-        """Adapt afresh, or from the same state's points `before`. Likelier kinds get more."""
-        starts = (
-            before.parts if before else [Proposal.rough(problem, k, state) for k in problem.kinds]
-        )
-        proposals, log_masses = zip(
-            *(proposal.adapted(problem, state, s) for s in starts), strict=True
-        )
+    def of(
+        cls,
+        problem: Problem,
+        state: int,
+        count: int,
+        starts: Sequence[Proposal | Points] = (),
+        selections: Indices = SELECTIONS,
+    ) -> Self:
+        """Adapt afresh, or from a proposal or this state's points for each kind of bias.
+
+        Likelier kinds get more points.
+        """
+        found: list[tuple[Proposal, float]] = []
+        for place, kind in enumerate(problem.kinds):
+            if starts:
+                start = starts[place]
+            elif kind is Bias.SELECTION:  # its parameters are those without bias, and lie near
+                start = replace(found[0][0], bias=kind)
+            else:
+                start = Proposal.rough(problem, kind, state)
+            found.append(proposal.adapted(problem, state, start))
+        proposals, log_masses = zip(*found, strict=True)
         shares = weights_of(np.array(log_masses) / 2)
         counts = np.maximum(np.round(shares * count / _FEWEST), 1).astype(int) * _FEWEST
-        return cls(
-            [p.placed(problem, n, state) for p, n in zip(proposals, counts.tolist(), strict=True)]
-        )
+        pairs = zip(proposals, counts.tolist(), strict=True)
+        return cls([each.placed(problem, n, state, selections) for each, n in pairs], proposals)
 
     def add(self) -> None:
         for part in self.parts:
@@ -92,6 +107,11 @@ class Sample:
     @property
     def effective(self) -> float:
         return float(1 / (self.weights**2).sum())
+
+    def likely_selections(self) -> Indices:
+        """Return those that have any mass to speak of, and at least one."""
+        masses = self.masses[-1].sum(axis=(1, 2))
+        return self.parts[-1].selections[np.flatnonzero(masses >= min(masses.max(), _NO_MASS))]
 
     def chosen(self, count: int) -> list[tuple[Indices, ...]]:
         """Return for each kind of bias the selection, shape and point of evenly spread picks."""
@@ -135,7 +155,8 @@ class Sample:
             centres = (rows * part.coefficients[:, point].T).sum(axis=1)
             offsets, variances = 0 * centres, part.between[point]
             if cluster:
-                offsets, variances = cluster.moments(selection, shape, point)
+                mean, variance = cluster.moments(selection, shape, point)
+                offsets, variances = np.sqrt(variances) * mean, variances * variance
             logs = 0 * centres
             if log_fits:
                 logs -= np.broadcast_to(log_fits[kind], self.masses[kind].shape)[
@@ -151,7 +172,9 @@ class Sample:
                     part.between[point],
                     shape,
                     part.slope[point],
-                    selection if part.bias is Bias.SELECTION else 0 * selection - 1,
+                    part.selections[selection]
+                    if part.bias is Bias.SELECTION
+                    else 0 * selection - 1,
                 )
             )
         picks = Picks(*map(np.concatenate, zip(*found, strict=True)))

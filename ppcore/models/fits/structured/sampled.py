@@ -76,7 +76,7 @@ class Sampled(Fit):
 
     def effects(self, level: float) -> Array:
         table, (rows, variance, _) = np.full((self._last + 1, 5), np.nan), self._next.averaged()
-        for first, coefficients, _, weights in self._history.path[0]:
+        for first, _, coefficients, _, weights in self._history.path[0]:
             unseen = np.sqrt(variance) * np.random.default_rng(0).standard_normal(len(weights[0]))
             found = of_weighted(rows[0] @ coefficients + unseen, np.array(weights), level)
             table[first : first + len(weights)] = found
@@ -85,7 +85,7 @@ class Sampled(Fit):
 
     def taus(self, level: float) -> Array:
         table = np.full((self._last + 1, 5), np.nan)
-        for first, _, tau, weights in self._history.path[0]:
+        for first, *_, tau, weights in self._history.path[0]:
             table[first : first + len(weights)] = of_weighted(tau, np.array(weights), level)
         table[-1] = self.final_tau(level)
         return table
