@@ -5,13 +5,14 @@ the one before by a kernel narrower than the curve has already become. That keep
 Gauss-Hermite rule accurate for skewed, flat-sided and many-peaked curves alike.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 from scipy.special import erfcx, ndtr
 
 from ppcore.numerics import Array, Flags, log_sum
-from ppcore.numerics.splines import Spline
+from ppcore.numerics.splines import Spline, cubic_weights
 
 POSITIONS = 2 * np.sinh(np.arange(-32, 33) / 8)  # μ / √(1 + τ²)
 _CEILING = 5.0
@@ -51,12 +52,8 @@ class SmoothingTable:
         open-ended, it thins out as 1/τ.
         """
         place = np.minimum(np.arcsinh(tau) / _STEP, len(_WIDTHS) - 1)
-        first = np.minimum(place.astype(np.intp) - 1, len(_WIDTHS) - 4)
-        table = self._up_to(int(first.max()) + 3)
-        weights = np.zeros((*tau.shape, table.shape[1] + 1))
-        starts = first + 1 + np.arange(0, weights.size, weights.shape[-1]).reshape(tau.shape)
-        for k, weight in enumerate(_lagrange(place - first)):
-            weights.ravel()[starts + k] = weight
+        table = self._up_to(min(int(place.max()) + 2, len(_WIDTHS) - 1))
+        weights = cubic_weights(place + 1, table.shape[1] + 1)
         weights[..., 2] += weights[..., 0]  # m is even in τ
         scale = np.hypot(1, tau)
         positions = (mu if mu.ndim == 3 else mu[:, None]) / scale[..., None]
@@ -72,10 +69,19 @@ def _depths(rows: list[Array]) -> Array:
     return np.log(_CEILING - np.stack(rows, axis=1))
 
 
-def _lagrange(t: Array) -> tuple[Array, ...]:
-    """Return the weights at t of a cubic's values at 0, 1, 2 and 3."""
-    near, far = t * (t - 1), (t - 2) * (t - 3)
-    return far * (1 - t) / 6, far * t / 2, near * (3 - t) / 2, near * (t - 2) / 6
+def fanned(evaluate: Callable[[Array], Array], x: Array, fewest: int) -> Array:
+    """Interpolate log m at each row of `x` from a few nodes that span it, evenly in asinh.
+
+    `evaluate` and the result have the axes (rows, any, points). It is the depth's logarithm that
+    is interpolated, since a cubic through a steep tail would overshoot the peak.
+    """
+    places = np.arcsinh(x)
+    low = places.min(axis=1, keepdims=True) - 1e-3
+    extent = places.max(axis=1, keepdims=True) + 1e-3 - low
+    count = max(fewest, int(extent.max() / 0.2) + 2)
+    depths = np.log(_CEILING - evaluate(np.sinh(low + extent * np.linspace(0, 1, count))))
+    found = depths @ cubic_weights((places - low) * ((count - 1) / extent), count).mT
+    return np.subtract(_CEILING, np.exp(found, out=found), out=found)
 
 
 def in_one_step(curve: Spline, mu: Array, tau: Array) -> Array:

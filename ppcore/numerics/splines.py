@@ -75,25 +75,16 @@ class Spline:
         return piece, offset
 
 
-def fanned_cubics(x: Array, fewest: int) -> tuple[Array, Array]:
-    """Return nodes that span each row of `x`, and Lagrange's weights of the nearest four for each.
-
-    The nodes are even in asinh x. The weights have shape (rows, nodes, points).
-    """
-    places = np.arcsinh(x)
-    low = places.min(axis=1, keepdims=True) - 1e-3
-    extent = places.max(axis=1, keepdims=True) + 1e-3 - low
-    count = max(fewest, int(extent.max() / 0.2) + 2)
-    nodes = np.sinh(low + extent * np.linspace(0, 1, count))
-    first = np.clip(((places - low) * ((count - 1) / extent)).astype(np.intp) - 1, 0, count - 4)
-    first += count * np.arange(len(x))[:, None]
-    near = [nodes.take(first + k) for k in range(4)]
-    weights, columns = np.zeros((len(x), count, x.shape[1])), np.arange(x.shape[1])
-    for k, node in enumerate(near):
-        a, b, c = near[:k] + near[k + 1 :]
-        weight = (x - a) * (x - b) * (x - c) / ((node - a) * (node - b) * (node - c))
-        weights.ravel()[(first + k) * x.shape[1] + columns] = weight
-    return nodes, weights
+def cubic_weights(places: Array, count: int) -> Array:
+    """Return along a new last axis Lagrange's weights of the nodes 0, 1, …: the nearest four."""
+    first = np.clip(places.astype(np.intp) - 1, 0, count - 4)
+    t, weights = places - first, np.zeros((*places.shape, count))
+    near, far = t * (t - 1), (t - 2) * (t - 3)
+    first += np.arange(0, weights.size, count).reshape(places.shape)
+    four = far * (1 - t) / 6, far * t / 2, near * (3 - t) / 2, near * (t - 2) / 6
+    for k, weight in enumerate(four):
+        weights.ravel()[first + k] = weight
+    return weights
 
 
 def _slopes(nodes: Array, secant: Array, second_difference: Array) -> Array:

@@ -298,3 +298,12 @@ def test_the_step_without_bias_is_the_answer_for_preregistered_studies(seed):
     doubts = replay(SMD, studies).doubts
     assert_within(doubts.outliers, unbiased.effect, 0.01)
     assert_within(doubts.large_effects, unbiased.doubts.large_effects, 0.01)
+
+
+def test_no_events_beside_thousands_is_not_taken_for_a_likely_null():
+    """Its likelihood falls so steeply that a cubic through it rises far above the peak."""
+    row = {"events1": "25933", "n1": "345933", "events2": "0", "n2": "391"}
+    model = Model.of("risk-ratio")
+    chain = replay(model, [Entry("Registry", (row,)).study(model.measure)])
+    assert chain.link(0).posterior.lower > np.log(2)
+    assert chain.effect.lower < chain.effect.median < chain.link(0).posterior.median

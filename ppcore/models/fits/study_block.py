@@ -10,7 +10,7 @@ from ppcore.likelihoods import CURVE_NODES, Curve, Estimate
 from ppcore.models.fits.curve_table import GAPS, TAUS, CurveTable
 from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import Array, Flags, smoothing
-from ppcore.numerics.splines import Spline, fanned_cubics
+from ppcore.numerics.splines import Spline
 
 DEEP = 15.0  # in log units below a curve's peak: from here on, its smoothing table drifts
 _FEWEST_NODES = 8
@@ -101,8 +101,11 @@ class StudyBlock:
             terms = self.averaged(mu, tau, cliffs=False)
         else:
             scales = 2 * np.sqrt(self._variances)
-            nodes, weights = fanned_cubics((mu - self._estimates) / scales, _FEWEST_NODES)
-            terms = self.averaged(self._estimates + scales * nodes, tau, cliffs=False) @ weights
+            terms = smoothing.fanned(
+                lambda nodes: self.averaged(self._estimates + scales * nodes, tau, cliffs=False),
+                (mu - self._estimates) / scales,
+                _FEWEST_NODES,
+            )
         for row in np.flatnonzero(self._curved & ~self._tabled):
             (table,) = _tables_of((self._curves[self._curved[:row].sum()],))
             nodes = (mu[row] - self._estimates[row]) / (sd := np.sqrt(self._variances[row]))
