@@ -91,7 +91,7 @@ def bias(bench: Bench, size: int) -> Times:
         funnel = Funnel(chain)
         return funnel.egger(), funnel.pet_peese(), funnel.selection()
 
-    question = bench.question(size)
+    question = bench.question(size, RANDOM_SMD)
     peer = _in_metafor(question, "regtest(fit); selmodel(fit, 'stepfun', steps = 0.025)")
     times = _timed(bench, question, tests, "checks?section=Publication bias")
     return times._replace(peers={"`regtest` and `selmodel`": peer})
@@ -115,6 +115,6 @@ FEATURES = (
     Feature("The same, under random effects", 60, "studies", leave_one_out),
     Feature("Other priors", 60, "studies", other_priors),
     Feature("A tipping point", 60, "studies", tipping_point),
-    Feature("Publication bias", 60, "studies", bias),
+    Feature("Publication bias, beside random effects", 60, "studies", bias),
     Feature("Planning a sample, by slider", 60, "studies", planning),
 )

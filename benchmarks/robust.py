@@ -14,7 +14,7 @@ from benchmarks.chains import replayed, slid, studies_of
 from benchmarks.inputs import as_table, estimates, in_r, sparse_counts
 from benchmarks.timing import Feature, Times, report, seconds
 from ppcore import Model, Study, replay
-from ppcore.chain import MAX_STUDIES_ON_GRID
+from ppcore.models.limits import MAX_STUDIES_ON_GRID
 from ppcore.reported.entries import Entry
 
 EFFECTIVE_DRAWS = 1000

@@ -9,8 +9,16 @@ import sqlalchemy as sa
 from db import record, sqlite_files
 from db.connection import Database, sqlite_url
 from db.errors import StorageError
-from db.retiring import ArchivedRow, DeletedRow
-from db.tables import EventRow, LinkRow, MemberRow, ParticipantRows, QuestionRow, UserRow
+from db.tables import (
+    ArchivedRow,
+    DeletedRow,
+    EventRow,
+    LinkRow,
+    MemberRow,
+    ParticipantRows,
+    QuestionRow,
+    UserRow,
+)
 
 
 def restore(backup: Path, database: Database) -> tuple[int, int]:

@@ -1,25 +1,8 @@
 """Archive and delete questions, within a transaction. `Store` decides who may."""
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column
 
-from db.tables import Base, QuestionRow
-
-
-class ArchivedRow(Base):
-    """Outside the events, so that archiving changes no fingerprint."""
-
-    __tablename__ = "archived_questions"
-
-    question_id: Mapped[str] = mapped_column(sa.ForeignKey("questions.id"), primary_key=True)
-
-
-class DeletedRow(Base):
-    """All that is left of a question. It lets the events go, and no restore undoes it."""
-
-    __tablename__ = "deleted_questions"
-
-    id: Mapped[str] = mapped_column(sa.String(32), primary_key=True)
+from db.tables import ArchivedRow, Base, DeletedRow, QuestionRow
 
 
 def is_archived() -> sa.ColumnElement[bool]:

@@ -103,3 +103,19 @@ class AttemptRow(Base):
     subject: Mapped[str] = mapped_column(String(64), primary_key=True)
     id: Mapped[str] = mapped_column(String(32), primary_key=True)
     at: Mapped[float] = mapped_column(Double)
+
+
+class ArchivedRow(Base):
+    """Outside the events, so that archiving changes no fingerprint."""
+
+    __tablename__ = "archived_questions"
+
+    question_id: Mapped[str] = mapped_column(ForeignKey("questions.id"), primary_key=True)
+
+
+class DeletedRow(Base):
+    """All that is left of a question. It lets the events go, and no restore undoes it."""
+
+    __tablename__ = "deleted_questions"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)

@@ -10,28 +10,24 @@ from typing import NamedTuple
 import numpy as np
 
 from ppcore.distributions import Distribution
-from ppcore.distributions.families import Flat, Normal
-from ppcore.distributions.scales import IDENTITY
+from ppcore.distributions.families import Normal
 from ppcore.distributions.summaries import Summaries, Summary, summarise, summary_of
 from ppcore.errors import InputError, TooExtremeError
-from ppcore.likelihoods import Curve
 from ppcore.models.belief import normal_prior
-from ppcore.models.classical import Reml, i_squared, reml
-from ppcore.models.design import Design, is_structured
+from ppcore.models.classical import Reml
 from ppcore.models.interface import Doubts, Predictions, Readings
+from ppcore.models.limits import check_size, may_be_refused
 from ppcore.models.model import Model
 from ppcore.models.moderators import CLUSTER
 from ppcore.models.passed import PassedPrior, core_of
 from ppcore.models.prediction import position, prediction, score
-from ppcore.models.regression import Regression, regression
+from ppcore.models.regression import Regression, classical_fit
 from ppcore.models.remembering import remembered
 from ppcore.models.replication import Replicator
 from ppcore.models.rules.random_effects import RANDOM_EFFECTS
 from ppcore.models.study import Step, Study, check_inflation, normal_terms
 from ppcore.numerics import Array, Indices
 
-MAX_STUDIES = 20_000
-MAX_STUDIES_ON_GRID = 5_000
 MOST_VAGUE = 0.9
 
 
@@ -79,34 +75,8 @@ def replay(model: Model, studies: Iterable[Study], level: float = 0.95) -> "Chai
 
 def check_replayable(model: Model, studies: tuple[Study, ...]) -> None:
     """Raise whatever `replay` would, without the work of one that cannot be refused."""
-    _check_size(model, studies)
-    usual = isinstance(model.prior, Normal | Flat) and model.rule.scale is IDENTITY
-    if model.rule.adjusts:
-        usual = model.has_rules_own_priors and not any(
-            isinstance(s.likelihood, Curve) for s in studies
-        )
-    if is_structured(model, studies) or not (usual and _could_be_one_literature(model, studies)):
+    if may_be_refused(model, studies):
         replay(model, studies)
-
-
-def _could_be_one_literature(model: Model, studies: tuple[Study, ...]) -> bool:
-    """Say whether the estimates and the prior lie within what a float resolves with ease."""
-    centres, spreads = model.prior.landmarks()
-    estimates, variances = normal_terms([study for study in studies if study.counts])
-    values, widths = np.r_[0, centres, estimates], np.r_[spreads, np.sqrt(variances)]
-    return bool(np.ptp(values) < 1e3 * widths.min(initial=np.inf))
-
-
-def _check_size(model: Model, studies: tuple[Study, ...]) -> None:
-    limit = (
-        MAX_STUDIES if model.is_normal(studies) and not model.rule.adjusts else MAX_STUDIES_ON_GRID
-    )
-    if len(studies) > limit:
-        raise InputError(
-            f"A chain holds up to {MAX_STUDIES:,} studies, or {MAX_STUDIES_ON_GRID:,} with the "
-            "robust rule, exact likelihoods or a prior that is not normal; this one has "
-            f"{len(studies):,}."
-        )
 
 
 _at_face_value = remembered(replay)
@@ -118,7 +88,7 @@ class Chain:
     def __init__(self, model: Model, studies: tuple[Study, ...], level: float) -> None:
         if not 0.5 <= level <= 0.999:
             raise InputError(f"The interval level must be from 0.5 to 0.999; got {level:g}.")
-        _check_size(model, studies)
+        check_size(model, studies)
         self.model, self.studies, self.level = model, studies, level
         self._steps: list[Step] = []
         state = 0
@@ -132,6 +102,7 @@ class Chain:
         self._predicted = np.full((len(studies), 4), np.nan)
         self._is_predicted = np.zeros(len(studies), dtype=bool)
         self.fit = model.rule.fit(model, self._steps)
+        self.design = self.fit.design
         self.next_inflation = model.inflation if state else 1.0
         # Computed now, so that an inflation that the rule cannot apply is refused by `replay`.
         self.next_distribution = self.fit.passed(state, self.next_inflation)
@@ -269,31 +240,13 @@ class Chain:
         return Summaries(table)
 
     @cached_property
+    def classical(self) -> Regression | None:
+        """The fit by REML, from each study's normal approximation."""
+        return classical_fit(self.design, *self.normal_terms, self.model.at)
+
+    @property
     def reml(self) -> Reml | None:
-        """The classical random-effects fit, from each study's normal approximation."""
-        if self.design:
-            return self.regression and self.regression.reml
-        return reml(*self.normal_terms)
-
-    @cached_property
-    def i_squared(self) -> float | None:
-        """The classical share of the studies' variation that is beyond chance and moderators."""
-        if self.design:
-            return self.regression and self.regression.i_squared
-        return self.reml and i_squared(self.reml.tau, self.normal_terms[1])
-
-    @cached_property
-    def design(self) -> Design | None:
-        """The coding of the moderators and clusters, if there are any."""
-        structured = is_structured(self.model, self.studies)
-        return Design(self.model, self.fit.studies) if structured else None
-
-    @cached_property
-    def regression(self) -> Regression | None:
-        """The classical fit that matches the moderators and clusters."""
-        if not self.design or (described := self.design.of_description(self.model.at)).variance:
-            return None
-        return regression(self.design, *self.normal_terms, described.averaged().rows[0])
+        return self.classical and self.classical.reml
 
     @cached_property
     def slopes(self) -> dict[str, Summary | None]:

@@ -57,11 +57,11 @@ def _adjustment(chain: Chain) -> dict[str, Any]:
 def _structure(chain: Chain) -> dict[str, Any]:
     if chain.design is None:
         return {}
-    classical = chain.regression and {
+    classical = chain.classical and {
         "slopes": {
-            name: {"estimate": b, "se": se} for name, (b, se) in chain.regression.slopes.items()
+            name: {"estimate": b, "se": se} for name, (b, se) in chain.classical.slopes.items()
         },
-        "between_clusters": chain.regression.between,
+        "between_clusters": chain.classical.between,
     }
     share = _summary(chain.cluster_share)
     return {"at": chain.model.next_study, "cluster_share": share, "regression": classical}

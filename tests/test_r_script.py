@@ -107,7 +107,7 @@ def test_metafor_gives_the_same_regression(clusters, tmp_path, metafor):
     model = plain.chain.model.with_moderators(["latitude"], studies)
     chain = replay(model.clustered_by(clusters) if clusters else model, studies)
     found = in_r(Analysis(chain, plain.converted), tmp_path, ", 0, 0", classical=True)
-    expected = [*chain.reml[:2], *next(iter(chain.regression.slopes.values()))]
+    expected = [*chain.reml[:2], *next(iter(chain.classical.slopes.values()))]
     assert found.ravel()[:4] == pytest.approx(expected, abs=1e-4)
 
 

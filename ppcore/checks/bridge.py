@@ -10,7 +10,7 @@ from ppcore.chain import Chain, replay
 from ppcore.checks.comparison import under_rule
 from ppcore.distributions.families import Flat, Normal
 from ppcore.errors import InputError
-from ppcore.models.classical import Reml, i_squared
+from ppcore.models.classical import Reml
 from ppcore.models.linear_normal import Posterior, Prior, all_at_once, intercept_only
 from ppcore.models.rules.random_effects import RANDOM_EFFECTS
 from ppcore.numerics import Array, log_normal
@@ -20,13 +20,9 @@ class Bridge(NamedTuple):
     """`exact` is the chain under random effects; `chain` takes its likelihoods as normal."""
 
     exact: Chain
-
     chain: Chain
     reml: Reml
-
-    @property
-    def i_squared(self) -> float:
-        return i_squared(self.reml.tau, self.chain.normal_terms[1])
+    i_squared: float
 
     @property
     def widest_tau(self) -> float:
@@ -73,6 +69,6 @@ def bridge(chain: Chain) -> Bridge:
     if isinstance(exact, InputError):
         raise exact
     normal = exact if exact.is_normal else exact.as_normal
-    if normal.reml is None or normal.tau is None:
+    if (fit := normal.classical) is None or normal.tau is None:
         raise InputError("There are too few studies to estimate how much they differ.")
-    return Bridge(exact, normal, normal.reml)
+    return Bridge(exact, normal, fit.reml, fit.i_squared)

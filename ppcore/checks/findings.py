@@ -100,10 +100,10 @@ def _named(chain: Chain, places: Iterable[int]) -> str:
 
 
 def _heterogeneity(chain: Chain) -> Finding | None:
-    if (fit := chain.reml) is None or fit.q_p >= ALARM_RATE:
+    if (fit := chain.classical) is None or fit.reml.q_p >= ALARM_RATE:
         return None
     beyond = "chance and their moderators explain" if chain.model.moderators else "chance"
-    text = f"The studies differ by more than {beyond} (I² = {chain.i_squared:.0%})"
+    text = f"The studies differ by more than {beyond} (I² = {fit.i_squared:.0%})"
     if chain.model.rule.effects_differ:
         text += ". The chain allows for that, but a new study may land far from the average."
         return Finding(Severity.NOTE, "heterogeneity", text)

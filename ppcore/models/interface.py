@@ -13,6 +13,7 @@ from ppcore.distributions.mixtures import Mixtures
 from ppcore.distributions.summaries import Summary, summarise
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.models.belief import Belief
+from ppcore.models.design import Design
 from ppcore.models.moderators import Description
 from ppcore.models.prediction import position, prediction, score
 from ppcore.models.replication import Literatures, Replayed, Replicator
@@ -75,6 +76,8 @@ class Fit(ABC):
     A rule has to give only `effect` and `passed`. The rest follows from them, and a fit replaces
     whatever it can compute faster. What returns None here is left out of every page and report.
     """
+
+    design: Design | None = None  # the coding of its moderators and clusters
 
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
         self.model, self.steps = model, [step for step in steps if step.study.counts]

@@ -6,6 +6,7 @@ Stored questions are read through this module, so how it matches names and value
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 from ppcore.distributions.families import Flat, Normal
@@ -24,6 +25,7 @@ _MISSING = {"", "na", "n/a", "nan", "nr", "not reported", "?", "-", "–", "—"
 type Description = tuple[tuple[str, str], ...]
 
 
+@lru_cache(maxsize=65_536)
 def plain(text: str) -> str:
     """Case, spacing and the way that a DOI is written do not tell two names or values apart."""
     return _DOI.sub("", " ".join(text.casefold().split()))

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ppcore.models import multilevel
-from ppcore.models.classical import Reml, least_squares, reml_tau
+from ppcore.models.classical import Reml, i_squared, least_squares, reml, reml_tau
 from ppcore.models.design import Design
 from ppcore.models.linear_normal import Posterior
+from ppcore.models.moderators import Description
 from ppcore.numerics import Array
 
 _STEPS = np.linspace(-1, 1, 7)
@@ -24,6 +25,18 @@ class Regression(NamedTuple):
     slopes: dict[str, tuple[float, float]]
     between: float | None
     i_squared: float
+
+
+def classical_fit(
+    design: Design | None, estimates: Array, variances: Array, at: Description
+) -> Regression | None:
+    """Fit the model that matches a chain's moderators and clusters, if it has any."""
+    if design is None:
+        fit = reml(estimates, variances)
+        return fit and Regression(fit, {}, None, i_squared(fit.tau, variances))
+    if (described := design.of_description(at)).variance:
+        return None
+    return regression(design, estimates, variances, described.averaged().rows[0])
 
 
 def regression(design: Design, estimates: Array, variances: Array, row: Array) -> Regression | None:

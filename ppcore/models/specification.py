@@ -33,6 +33,7 @@ class Traits:
     effects_differ: bool = False
     uses_tau_prior: bool = False
     refits: bool = False
+    has_closed_form: bool = True  # given normal likelihoods and a normal prior
     assumed_bias: float = 0.0
     scale: Scale = IDENTITY
     priors: Mapping[str, tuple[Prior, TauPrior]] = field(default_factory=dict, hash=False)

@@ -20,7 +20,7 @@ def regression_of(case):
         for number, row in enumerate(rows, 1)
     ]
     model = Model.of("smd", rule="random-effects").with_moderators(case["at"], studies)
-    return replay(model.describing(case["at"]), studies).regression
+    return replay(model.describing(case["at"]), studies).classical
 
 
 def printed(value, decimals=4):

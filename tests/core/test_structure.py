@@ -79,9 +79,9 @@ def test_the_classical_view_has_metafors_figures():
     """Colditz et al. (1994) and Konstantopoulos (2011), as in metafor's documentation."""
     model, bcg = Model.of("risk-ratio", rule=RULES[0]), studies_in(CASES[0])
     chain = replay(model.with_moderators(["latitude"], bcg), bcg)
-    assert chain.regression.slopes["latitude"] == pytest.approx((-0.0291, 0.0072), abs=5e-5)
+    assert chain.classical.slopes["latitude"] == pytest.approx((-0.0291, 0.0072), abs=5e-5)
     assert structure.explained(chain, chain.model.moderators[0]) == pytest.approx(0.7562, abs=2e-4)
-    reml, _, between, _ = replay(Model.of("smd", rule=RULES[0]), studies_in(CASES[2])).regression
+    reml, _, between, _ = replay(Model.of("smd", rule=RULES[0]), studies_in(CASES[2])).classical
     assert (reml.estimate, between, reml.tau**2 - between) == pytest.approx(
         (0.1847, 0.0651, 0.0327), abs=5e-5
     )

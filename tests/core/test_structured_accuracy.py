@@ -28,7 +28,7 @@ def sampled_and_closed(studies):
 def test_clusters_do_not_pass_for_selection():
     chain = replay(Model.of("smd"), literature(102, 17, 0.2, 0.12, (0.08, 0.3)))
     assert chain.prob_biased < 0.5
-    assert chain.effect.mean == pytest.approx(chain.regression.reml.estimate, abs=0.08)
+    assert chain.effect.mean == pytest.approx(chain.classical.reml.estimate, abs=0.08)
 
 
 @pytest.mark.parametrize(

@@ -84,9 +84,9 @@ def _inflation(chain: Chain) -> list[str]:
 
 
 def classical_heterogeneity(chain: Chain) -> str | None:
-    if (fit := chain.reml) is None:
+    if (fit := chain.classical) is None:
         return None
     return (
-        f"I² = {chain.i_squared:.0%}, Q = {fit.q:.4g}, "
-        f"df = {len(chain.counted) - 1 - len(chain.slopes)}, {p_text(fit.q_p)}"
+        f"I² = {fit.i_squared:.0%}, Q = {fit.reml.q:.4g}, "
+        f"df = {len(chain.counted) - 1 - len(chain.slopes)}, {p_text(fit.reml.q_p)}"
     )

@@ -20,7 +20,7 @@ _TO_DISPLAY = {IDENTITY: "identity", LOG: "exp", LOGIT: "plogis", FISHER_Z: "tan
 def reproduced(chain: Chain) -> Chain:
     """Return the chain that the script computes: at face value, and passed on exactly."""
     if chain.design:
-        if chain.regression is None:
+        if chain.classical is None:
             raise InputError("These studies are too few or too alike for an R script to fit.")
         return chain
     chain = chain.as_reported or chain

@@ -124,7 +124,7 @@ def dependence(shared: Shared) -> str:
 
 def classical(chain: Chain) -> list[str]:
     """Give the meta-regression or three-level fit, with metafor's digits."""
-    if (fit := chain.regression) is None:
+    if (fit := chain.classical) is None:
         return []
     reml, kind = fit.reml, "meta-regression" if fit.between is None else "three-level model"
     start = f"At {moderators_at(chain.model)}, the" if chain.model.moderators else "The"

@@ -39,10 +39,7 @@ class ClosedForm(Fit):
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
         super().__init__(replace(model, prior=(start := normal_prior(model))), steps)
         self.estimates, self.sampling_variances = normal_terms(self.studies)
-        self.design, self.flat = (
-            linear_normal.intercept_only(self.estimates),
-            isinstance(start, Flat),
-        )
+        self.ones, self.flat = linear_normal.intercept_only(self.estimates), isinstance(start, Flat)
         vague = _VAGUE * float(self.sampling_variances.max(initial=1))
         mean, variance = (start.mean, start.sd**2) if isinstance(start, Normal) else (0.0, vague)
         self.prior = linear_normal.Prior(np.array([mean]), 1 / np.array([variance]))

@@ -91,7 +91,7 @@ class NormalReplicator(Replicator):
             return log_prior, ones * fit.prior.mean, ones / fit.prior.precision
         weights = fit.surviving[1:, None] / (fit.sampling_variances[:, None] + np.exp(2 * log_tau))
         prior = fit.prior._replace(precision=fit.prior.precision * fit.surviving[0])
-        posterior = linear_normal.all_at_once(fit.design, estimates, weights, prior)
+        posterior = linear_normal.all_at_once(fit.ones, estimates, weights, prior)
         return posterior.log_marginal + log_prior, *posterior.intercept
 
     def _of(

@@ -45,7 +45,7 @@ class RandomNormal(ClosedForm):
         """Compute every state at these nodes, and return the densities they must resolve."""
         self.tau = np.exp(log_tau)
         total = self.sampling_variances[:, None] + self.tau**2
-        states = linear_normal.in_sequence(self.design, self.estimates, 1 / total, self.prior)
+        states = linear_normal.in_sequence(self.ones, self.estimates, 1 / total, self.prior)
         self.means, self.variances = states.intercept
         log_prior = self.model.tau_prior.log_density(self.tau, self.sampling_variances) + log_tau
         self.log_prior = np.broadcast_to(log_prior, self.means.shape)
@@ -62,6 +62,11 @@ class RandomNormal(ClosedForm):
         return heterogeneity.tau_summaries(
             self.log_tau, self.log_posterior, self.finite_moments, level
         )
+
+    def final_tau(self, level: float) -> Array:
+        return heterogeneity.tau_summaries(
+            self.log_tau, self.log_posterior[-1:], self.finite_moments[-1:], level
+        )[0]
 
     def shrinkage(self, level: float) -> Array:
         table = np.full((len(self.sampling_variances), 5), np.nan)
@@ -112,7 +117,7 @@ class RandomNormal(ClosedForm):
 
         def given(tau: Array) -> linear_normal.Posterior:
             weights = 1 / (self.sampling_variances[:, None] + tau**2)
-            return linear_normal.without_each(self.design, self.estimates, weights, self.prior)
+            return linear_normal.without_each(self.ones, self.estimates, weights, self.prior)
 
         def log_posteriors(log_tau: Array) -> Array:
             tau = np.exp(log_tau)

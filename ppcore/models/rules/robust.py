@@ -31,6 +31,7 @@ ROBUST = Rule(
     "publication bias as do Maier, Bartoš and Wagenmakers (2023).",
     effects_differ=True,
     uses_tau_prior=True,
+    has_closed_form=False,
     assumed_bias=1 - NO_BIAS,
     priors={name: (UsualEffect(unit), UsualTau(1)) for name, unit in UNITS.items()},
     face_value_priors={

@@ -12,7 +12,7 @@ from ppcore.distributions.mixtures import Mixtures
 from ppcore.distributions.summaries import summarise
 from ppcore.errors import InputError
 from ppcore.models import linear_normal
-from ppcore.models.design import Described
+from ppcore.models.design import Described, Design
 from ppcore.models.fits import heterogeneity
 from ppcore.models.fits.closed_form import ClosedForm
 from ppcore.models.fits.robust import replicates
@@ -34,9 +34,11 @@ _LIGHT = 20.0  # in log units: a node this far below the peak is left out of a m
 class StructuredNormal(ClosedForm):
     rows_at_once = 16
 
+    design: Design
+
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
         super().__init__(model, steps)
-        self.structure = design = design_of(model, steps)
+        self.design = design = design_of(model, steps)
         self._everyone, self._next = steps, design.of_description(model.at)
         self._places = {(step.state, id(step.study)): place for place, step in enumerate(steps)}
         self._flat = np.append(self.flat, np.isinf(design.prior_sds))
@@ -53,7 +55,7 @@ class StructuredNormal(ClosedForm):
 
     def _integrate_over(self, shares: Shares) -> Shares | None:
         """Find the nodes of τ that go with those of the share. Return better ones of those."""
-        self._share_nodes, clustered = shares, self.structure.is_clustered
+        self._share_nodes, clustered = shares, self.design.is_clustered
         self._shares = shares.values if clustered else np.zeros(1)
         self._log_share_weights = shares.log_weights if clustered else np.zeros(1)
         self.log_tau, _ = grids.adapt(self._condition_on, self.log_tau, heterogeneity.WIDEST)
@@ -63,7 +65,7 @@ class StructuredNormal(ClosedForm):
         return shares.refined(self._chances.reshape(len(self.tau), -1), self.log_tau)
 
     def _start(self) -> Multilevel:
-        design, between = self.structure, np.outer(self.tau**2, self._shares).ravel()
+        design, between = self.design, np.outer(self.tau**2, self._shares).ravel()
         total = np.repeat(self.tau**2, len(self._shares))
         largest = np.r_[self.estimates**2, self.sampling_variances].max(initial=1e-60)
         variances = np.append(1 / self.prior.precision, design.prior_sds**2)[:, None]
@@ -74,7 +76,7 @@ class StructuredNormal(ClosedForm):
         return start
 
     def _add(self, posterior: Multilevel, place: int) -> None:
-        row, cluster = self.structure.rows[place], self.structure.clusters[place]
+        row, cluster = self.design.rows[place], self.design.clusters[place]
         posterior.add(row, cluster, self.estimates[place], self.sampling_variances[place])
 
     def _condition_on(self, log_tau: Array) -> Array:
@@ -99,7 +101,7 @@ class StructuredNormal(ClosedForm):
         self._links = np.empty((2, len(self._everyone), self.log_weights.shape[1]))
         self.means[0], self.variances[0] = posterior.expected(average)
         for place, (study, state, _) in enumerate(self._everyone):
-            self._links[:, place] = self._new_effect(posterior, self.structure.of_study(study))
+            self._links[:, place] = self._new_effect(posterior, self.design.of_study(study))
             if study.counts:
                 self._add(posterior, state)
                 self.means[state + 1], self.variances[state + 1] = posterior.expected(average)
@@ -153,7 +155,7 @@ class StructuredNormal(ClosedForm):
         return prior and prior.inflated(inflation)
 
     def expected(self, at: Description) -> Mixtures | None:
-        rows, unseen, cluster = self.structure.of_description(at).averaged()
+        rows, unseen, cluster = self.design.of_description(at).averaged()
         means, variances = self._final.expected(rows[0], cluster if cluster >= 0 else None)
         return self._mixture(len(self.steps), means, variances + min(unseen, 1e60), self.flat)
 
@@ -163,7 +165,7 @@ class StructuredNormal(ClosedForm):
         start, table = self._start(), np.empty((len(studies), 5))
         first = slice(None, None, len(self._shares))  # alone, a study's cluster makes no difference
         for row, study in enumerate(studies):
-            means, variances = self._new_effect(start, self.structure.of_study(study))
+            means, variances = self._new_effect(start, self.design.of_study(study))
             prior = Mixtures(
                 self.log_weights[:1, first], means[None, first], variances[None, first]
             )
@@ -180,7 +182,7 @@ class StructuredNormal(ClosedForm):
         return summarise(self._mixture(len(self.steps), means, variances, self.flat), level)
 
     def slopes(self, level: float) -> dict[str, Array]:
-        contrasts = self.structure.contrasts.items()
+        contrasts = self.design.contrasts.items()
         return {name: self._summary(*self._final.expected(row), level) for name, row in contrasts}
 
     @property
@@ -188,13 +190,13 @@ class StructuredNormal(ClosedForm):
         return np.exp(self.log_weights[-1] - log_sum(self.log_weights[-1]))
 
     def cluster_share(self, level: float) -> Array | None:
-        if not (self.structure.is_clustered and self.finite_moments[-1] > 0):
+        if not (self.design.is_clustered and self.finite_moments[-1] > 0):
             return None
         chances = self._chances.reshape(len(self.tau), -1).sum(axis=0)
         return self._share_nodes.summary(chances, level)
 
     def shrinkage(self, level: float) -> Array:
-        final, design, table = self._final, self.structure, np.empty((len(self.steps), 5))
+        final, design, table = self._final, self.design, np.empty((len(self.steps), 5))
         for place, (row, cluster) in enumerate(zip(design.rows, design.clusters, strict=True)):
             shared = cluster >= 0
             own_sd = np.sqrt(final.within + (not shared) * final.between)
@@ -206,7 +208,7 @@ class StructuredNormal(ClosedForm):
     def shares(self) -> Array:
         share = self.cluster_share(0.5)
         tau, between = self.taus(0.5)[-1, 2], 0.0 if share is None else share[2]
-        weights = self.structure.shares(self.sampling_variances, tau, between)
+        weights = self.design.shares(self.sampling_variances, tau, between)
         return weights / (weights.sum() + self.prior.precision[0])
 
     def replicator(self) -> Replicator:
@@ -216,8 +218,8 @@ class StructuredNormal(ClosedForm):
         final, nodes = self._final, rng.choice(len(self._chances), count, p=self._chances)
         sizes, axes = np.linalg.eigh(final.covariance[..., nodes].T)
         noise = axes @ (np.sqrt(np.abs(sizes)) * rng.standard_normal(sizes.shape))[..., None]
-        centres = self.structure.rows @ (final.mean[:, nodes] + noise[..., 0].T)
-        centres += np.sqrt(final.between[nodes]) * self.structure.cluster_noise(count, rng)
+        centres = self.design.rows @ (final.mean[:, nodes] + noise[..., 0].T)
+        centres += np.sqrt(final.between[nodes]) * self.design.cluster_noise(count, rng)
         sds, none = np.sqrt(final.within[nodes]), np.zeros(count)
         worlds = replicates.Worlds(centres, sds, sds, none, none, np.full(count, -1), np.empty(0))
         return replicates.literatures(worlds, self.studies, rng)

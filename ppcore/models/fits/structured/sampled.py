@@ -7,7 +7,7 @@ import numpy as np
 from ppcore.distributions import Distribution
 from ppcore.distributions.summaries import of_weighted, summarise, summary_of
 from ppcore.errors import InputError
-from ppcore.models.design import NEW, Described
+from ppcore.models.design import NEW, Described, Design
 from ppcore.models.fits.robust import replicates
 from ppcore.models.fits.robust.forecast import Forecast, posterior_summaries
 from ppcore.models.fits.structured import NO_P_VALUES, densities, design_of
@@ -28,9 +28,11 @@ _ENOUGH = 500  # effective points, for a posterior without one study
 
 
 class Sampled(Fit):
+    design: Design
+
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
         super().__init__(model, steps)
-        self.structure = design = design_of(model, steps)
+        self.design = design = design_of(model, steps)
         self._history = history_of(model, [step.study for step in steps], design.is_clustered)
         self._assumed, self._last = self._history.problem.assumed, len(self.steps)
         self._next = design.of_description(model.at)
@@ -66,7 +68,7 @@ class Sampled(Fit):
 
     def expected(self, at: Description) -> Distribution | None:
         sample = self._sample(self._last)
-        return self._average(sample, self.structure.of_description(at)) if sample else None
+        return self._average(sample, self.design.of_description(at)) if sample else None
 
     def passed(self, state: int, inflation: float) -> Distribution | None:
         if not (sample := self._sample(state)):
@@ -100,11 +102,11 @@ class Sampled(Fit):
         return self._summary("tau", level)
 
     def slopes(self, level: float) -> dict[str, Array]:
-        contrasts = self.structure.contrasts.items()
+        contrasts = self.design.contrasts.items()
         return {name: self._summary("coefficients", level, row) for name, row in contrasts}
 
     def cluster_share(self, level: float) -> Array | None:
-        return self._summary("share", level) if self.structure.is_clustered else None
+        return self._summary("share", level) if self.design.is_clustered else None
 
     def _picks(self, step: Step) -> Picks | None:
         return self._history.path[1].get(self._places[step.state, id(step.study)])
@@ -165,12 +167,12 @@ class Sampled(Fit):
     def alone(self, studies: Sequence[Study], level: float) -> Array:
         if self._history.proper_from:
             return super().alone(studies, level)
-        described = (self.structure.of_study(study)._replace(cluster=NEW) for study in studies)
+        described = (self.design.of_study(study)._replace(cluster=NEW) for study in studies)
         picked = [self._history.start.picks(each, PICKS) for each in described]
         return self._own_effects(picked, studies, level)
 
     def _without_each(self) -> Iterator[tuple[int, Picks, Array]]:
-        order = np.argsort(self.structure.clusters, kind="stable") if self._has_answer else ()
+        order = np.argsort(self.design.clusters, kind="stable") if self._has_answer else ()
         for place in map(int, order):
             yield place, *self._history.roughly_final.without(place, PICKS)
 
@@ -198,7 +200,7 @@ class Sampled(Fit):
     def shares(self) -> Array:
         share = self.cluster_share(0.5)
         tau, between = self.final_tau(0.5)[2], 0.0 if share is None else share[2]
-        weights = self.structure.shares(self._history.problem.terms[1], tau, between)
+        weights = self.design.shares(self._history.problem.terms[1], tau, between)
         start = self._assumed.start.shown()
         return weights / (weights.sum() + (summarise(start, 0.5)[1] ** -2 if start else 0))
 
@@ -221,10 +223,10 @@ class Sampled(Fit):
         final = self._history.final
         picked = [
             final.picks(Described(row[None], 0.0, NEW), count)
-            for row in np.eye(self.structure.rows.shape[1])
+            for row in np.eye(self.design.rows.shape[1])
         ]
-        picks, centres = picked[0], self.structure.rows @ [each.centres for each in picked]
-        centres += np.sqrt(picks.between) * self.structure.cluster_noise(len(picks.tau), rng)
+        picks, centres = picked[0], self.design.rows @ [each.centres for each in picked]
+        centres += np.sqrt(picks.between) * self.design.cluster_noise(len(picks.tau), rng)
         usual, outlying = np.sqrt(picks.own_variances())
         share = self._assumed.outlier_share * (picks.shapes == 0)
         worlds = replicates.Worlds(
