@@ -20,15 +20,17 @@ _REFERENCES = {
     "(2019). Cumulative science via Bayesian posterior passing: an introduction. "
     "Meta-Psychology, 3. doi:10.15626/MP.2017.840",
     "Higgins and Thompson": "Higgins, J. P. T. and Thompson, S. G. (2002). Quantifying "
-    "heterogeneity in a meta-analysis. Statistics in Medicine, 21(11), 1539–1558.",
+    "heterogeneity in a meta-analysis. Statistics in Medicine, 21(11), 1539–1558. "
+    "doi:10.1002/sim.1186",
     "Maier, Bartoš": "Maier, M., Bartoš, F. and Wagenmakers, E.-J. (2023). Robust Bayesian "
     "meta-analysis: addressing publication bias with model-averaging. Psychological Methods, "
-    "28(1), 107–122.",
+    "28(1), 107–122. doi:10.1037/met0000405",
     "Röver (2020)": "Röver, C. (2020). Bayesian random-effects meta-analysis using the bayesmeta "
-    "R package. Journal of Statistical Software, 93(6).",
+    "R package. Journal of Statistical Software, 93(6), 1–51. doi:10.18637/jss.v093.i06",
     "Stijnen et al.": "Stijnen, T., Hamza, T. H. and Özdemir, P. (2010). Random effects "
     "meta-analysis of event outcome in the framework of the generalized linear mixed model with "
-    "applications in sparse data. Statistics in Medicine, 29(29), 3046–3067.",
+    "applications in sparse data. Statistics in Medicine, 29(29), 3046–3067. "
+    "doi:10.1002/sim.4040",
 }
 _LIKELIHOODS = {
     "binomial": "the exact binomial likelihood (Stijnen et al. 2010)",
