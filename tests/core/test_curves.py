@@ -148,6 +148,16 @@ def test_a_fit_that_would_reverse_the_conclusion_is_refused():
         replay(Model.of("odds-ratio", rule="gamma"), [study])
 
 
+@pytest.mark.parametrize(
+    ("rule", "measure", "size"), [("gamma", "rate", "exposure"), ("beta", "proportion", "n")]
+)
+def test_too_much_inflation_is_named_as_the_cause(rule, measure, size):
+    studies = [count_study(measure, {"events": k, size: 1000}) for k in (30, *[0] * 7)]
+    model = Model.of(measure, rule=rule, prior="normal(-3, 2)", inflation=4)
+    with pytest.raises(InputError, match=f"inflation is too high for the {rule} rule"):
+        replay(model, studies)
+
+
 def test_a_prior_cut_to_a_rules_support_is_renormalised():
     chain = replay(Model.of(rule="gamma", prior="normal(0, 1)"), studies_of([0.3], [0.1]))
     evidence = integrate.quad(lambda x: stats.halfnorm.pdf(x) * stats.norm.pdf(0.3, x, 0.1), 0, 3)[

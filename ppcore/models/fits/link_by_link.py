@@ -44,9 +44,9 @@ class LinkByLink(Numerical):
                 continue
             at_null = study.weight * study.likelihood.log(np.zeros(1))[0]
             self._terms[step.state] = posterior.log_mass[0], at_null
-            self.states.append(self._passed(posterior, prior))
+            self.states.append(self._passed(posterior, prior, step))
 
-    def _passed(self, posterior: Tabulated, prior: Belief) -> Belief:
+    def _passed(self, posterior: Tabulated, prior: Belief, step: Step) -> Belief:
         family = self._family
         if family is None:
             return prior._replace(density=posterior, closed=(True, True), exact=posterior)
@@ -61,6 +61,12 @@ class LinkByLink(Numerical):
             resembles = median is None or 0.05 < fitted.cdf(median)[0] < 0.95
         except InputError:
             resembles = False
+        if not resembles and step.inflation > 1:
+            raise InputError(
+                f"The inflation is too high for the {family.name} rule: after {step.study.label}, "
+                f"no {family.name} curve can describe what is left. Inflate less, or use the "
+                "common-effect rule."
+            )
         if not resembles:
             raise InputError(
                 f"An early posterior has so long a tail that a {family.name} curve with its mean "
