@@ -110,6 +110,10 @@ def test_an_open_page_downloads_nothing_once_its_link_is_revoked(site, visit):
         page.get_by_role("button", name=name).click()
         expect(page.get_by_text("Failed to generate")).to_have_count(failures, timeout=PATIENCE)
     assert not files
+    message = page.get_by_text("Failed to generate").last
+    assert "Reload the page" in message.evaluate("at => getComputedStyle(at, '::after').content")
+    page.reload()
+    sees(page, "has been closed")
 
 
 def test_two_processes_edit_one_study_and_neither_edit_is_lost_unseen(site, visit):
