@@ -1,5 +1,7 @@
 """Nothing typed is lost, and nobody sees another's typing."""
 
+from dataclasses import asdict
+
 import pytest
 
 from db import changes
@@ -9,6 +11,7 @@ from db.sharing import Sharing
 from db.store import Store
 from ppcore.jobs import Job
 from ppcore.participants.recipe import Factor, Recipe
+from ppcore.simulation.setup import Setup
 from tests.data import rows_of
 from tests.driver import App
 from tests.lab import DATA, SETTINGS, TYPED, Lab, entry
@@ -68,6 +71,16 @@ def test_unsaved_settings_are_kept_and_untouched_ones_follow_the_record(store):
     assert app.click("Discard these changes").widget("Title").value == "Theirs again"
 
 
+def test_a_reason_outlasts_its_page_and_its_session(store):
+    question = store.register(SETTINGS, [entry("A")])
+    here = {"q": question.id, "section": "Settings"}
+    app = in_browser("mine", "record", **here).set({"Reason": "A long story"})
+    assert app.go("questions").go("record", **here).widget("Reason").value == "A long story"
+    in_browser("mine", "record", **here).set({"Title": "New"}).click("Save the settings")
+    assert store.question(question.id).events[-1].reason == "A long story"
+    assert in_browser("mine", "record", **here).widget("Reason").value == ""
+
+
 def test_the_grid_keeps_its_cells_through_a_new_column_and_a_reload(store):
     question = store.register(SETTINGS, [entry("A"), entry("B", "0.5", year=2000)])
     here = {"q": question.id, "section": "Characteristics"}
@@ -110,6 +123,15 @@ def test_a_fit_is_found_again_by_its_owner_alone(store):
     assert "An MCMC fit that is not yet" in app.set({"What do you have?": "One result"}).text
     app.set({"What do you have?": "Participant data"}).click("Cancel")
     assert "Upload the study's data" in app.text
+
+
+@pytest.mark.parametrize(("owner", "is_found"), [("local", True), ("somebody else", False)])
+def test_a_simulation_is_found_again_by_its_owner_alone(owner, is_found):
+    job = Job("0" * 32)  # queued, with no worker to start it
+    job.folder.mkdir()
+    job.write("request.json", {"simulation": asdict(Setup()), "owner": owner})
+    app = App("simulation", section="The whole grid")
+    assert ("Cancel" in [button.label for button in app.test.button]) is is_found
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from db.access import Guest
 from db.events import Change
 from db.question import Question
 from db.store import StaleEditError
-from ui.widgets.kept import open_drafts
+from ui.widgets.kept import kept, open_drafts
 from ui.widgets.messages import explaining, notify
 from ui.widgets.session import open_page, store, typist, visitor
 from ui.widgets.unsaved import SHELF, Filling
@@ -86,7 +86,8 @@ class Draft:
         self.finish(saved, "Saved. The chain is recomputed.")
 
     def reason_input(self, label: str) -> str:
-        return st.text_input(label, key=self.key("reason"), help="It is kept in the history.")
+        box = kept(st.text_input, persist=None)  # its key tells `begun_on` that the form is open
+        return box(label, key=self.key("reason"), help="It is kept in the history.")
 
     def finish(
         self, question: Question, message: str, then: str | None = None, **address: str
@@ -103,9 +104,8 @@ def save_with_reason(
     draft: Draft, question: Question, label: str, steps: Callable[[], list[Change]]
 ) -> None:
     draft.begun_on(question)
-    with st.form(draft.key("form"), border=False):
-        reason = draft.reason_input("Reason")
-        if st.form_submit_button(label, type="primary"):
-            with explaining():
-                draft.save(question, steps(), reason)
+    reason = draft.reason_input("Reason")
+    if st.button(label, draft.key("save"), type="primary"):
+        with explaining():
+            draft.save(question, steps(), reason)
     draft.discard_button("Discard these changes")

@@ -6,7 +6,8 @@ from typing import Any
 import streamlit as st
 
 from ppcore.errors import InputError
-from ppcore.jobs import Job
+from ppcore.jobs import Job, asked_with
+from ui.widgets.session import visitor_id
 
 
 @st.fragment(run_every=1)
@@ -22,15 +23,17 @@ def _progress(job: Job) -> None:
         st.rerun()
 
 
-def job_in_address(belongs: Callable[[dict[str, Any]], bool]) -> Job | None:
-    """Return the job that the address names, if it still exists and its request `belongs` here."""
-    if "job" not in st.query_params:
-        return None
-    job = Job(st.query_params["job"])
-    if job.status().state != "gone" and belongs(job.request()):
-        return job
-    del st.query_params["job"]
-    return None
+def current_job(belongs: Callable[[dict[str, Any]], bool]) -> Job | None:
+    """Return the job that the address names, or else the visitor's latest, if it `belongs` here."""
+
+    def is_here(job: Job) -> bool:
+        return job.status().state != "gone" and belongs(job.request())
+
+    if "job" in st.query_params:
+        if is_here(named := Job(st.query_params["job"])):
+            return named
+        del st.query_params["job"]
+    return next(filter(is_here, asked_with(owner=visitor_id())), None)
 
 
 def is_done(job: Job) -> bool:

@@ -5,7 +5,7 @@ One whose key comes from a `Draft` is kept with that draft. Any other is an ordi
 
 from collections.abc import Callable, Sequence
 from inspect import signature
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import pandas as pd
 import streamlit as st
@@ -35,8 +35,11 @@ def _changed(filling: Filling, edited: bool) -> None:
         SHELF.put(filling)
 
 
-def kept[W: Callable[..., Any]](widget: W) -> W:
-    """Wrap one of Streamlit's inputs: `kept(st.text_input)("Label", key=draft.key("label"))`."""
+def kept[W: Callable[..., Any]](widget: W, persist: Literal["session"] | None = "session") -> W:
+    """Wrap one of Streamlit's inputs: `kept(st.text_input)("Label", key=draft.key("label"))`.
+
+    Without `persist`, its key is in the session's state only while it is on screen.
+    """
 
     def draw(*given: Any, **arguments: Any) -> Any:
         names = list(signature(widget).parameters)
@@ -46,7 +49,7 @@ def kept[W: Callable[..., Any]](widget: W) -> W:
         # As the default, since a browser that has reconnected may bring a newer value of its own.
         if key in filling.values and key not in st.session_state:
             arguments |= _starting_at(filling.values[key], names, arguments)
-        value = widget(**arguments | {"persist_state": "session"})
+        value = widget(**arguments | {"persist_state": persist})
         if key not in filling.values or filling.values[key] != value:
             edited, filling.values[key] = key in filling.values, value
             _changed(filling, edited)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from db.question import Question
-from ppcore.jobs import Job, asked_with, sampler_missing
+from ppcore.jobs import Job, sampler_missing
 from ppcore.participants.analysis import Analysis
 from ppcore.participants.entries import entries_of
 from ppcore.participants.outcome import Outcome
@@ -24,8 +24,7 @@ from ui.widgets.session import store, visitor_id
 
 def unsaved_fit(question: Question) -> Job | None:
     """Return the MCMC fit that the address names, or else the visitor's own for this question."""
-    named = job_progress.job_in_address(lambda request: request.get("question") == question.id)
-    return named or next(iter(asked_with(question=question.id, owner=visitor_id())), None)
+    return job_progress.current_job(lambda request: request.get("question") == question.id)
 
 
 def data_import(draft: Draft, question: Question, job: Job | None) -> None:

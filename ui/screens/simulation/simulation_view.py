@@ -182,7 +182,7 @@ def _listed(label: str, text: str) -> tuple[float, ...]:
 
 
 def whole_grid(setup: Setup) -> None:
-    job = job_progress.job_in_address(lambda request: "simulation" in request)
+    job = job_progress.current_job(lambda request: "simulation" in request)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         typed = {
             label: st.text_input(label, usual, key=key, bind="query-params")
