@@ -57,10 +57,19 @@ def test_a_newcomer_needs_only_the_keyboard(page, database_url):
         press(page, "Record", "Enter")
         press(page, "Correct it", "Enter")
         type_in(page, {"Sample size": "90", "Reason": "miscounted"})
+        press(page, "Save the correction", "Enter")
         press(page, "Next study", "Enter")
         press(page, "Plan the sample", "ArrowRight", "ArrowRight", "Enter")
         press(page, "Lock this prior", "Enter")
         assert "as version 4 of the record" in page.get_by_test_id("stCode").inner_text()
+
+
+def test_charts_follow_a_window_that_is_narrowed(page, database_url, store):
+    question = layout.awkward_question(store, 6)
+    with serving(database_url) as url:
+        for screen in ("chain?", "checks?section=Other choices&choice=Priors&"):
+            page.goto(f"{url}/{screen}q={question.id}")
+            assert (layout.faults_at(page, 1300), layout.faults_at(page, 390)) == ([], [])
 
 
 @pytest.mark.parametrize("part", ["question", "app"])

@@ -11,10 +11,12 @@ from ppcore.distributions.scales import LOG
 from ppcore.measures import Measure
 from ui.charts import GREY, Spec
 
+# The room for a chart. Vega computes an expression again only if it names a signal that changed.
+ROOM = "(containerSize()[0] + 0 * width)"
 LEGEND = alt.Legend(
     title=None,
     orient="top",
-    columns=alt.ExprRef("containerSize()[0] < 420 ? 1 : containerSize()[0] < 700 ? 2 : 3"),
+    columns=alt.ExprRef(f"{ROOM} < 420 ? 1 : {ROOM} < 700 ? 2 : 3"),
     labelLimit=230,
     symbolStrokeWidth=3,
     symbolOpacity=1,
@@ -35,7 +37,7 @@ def effect_axis(channel: type[alt.X] | type[alt.Y], field: str, measure: Measure
 
 def named_rows() -> alt.Y:
     """One row for each name in `row`, ordered by `place`, with labels cut to suit the width."""
-    limit = alt.ExprRef("max(90, min(230, containerSize()[0] * 0.3))")
+    limit = alt.ExprRef(f"max(90, min(230, {ROOM} * 0.3))")
     order = alt.EncodingSortField("place", op="min")
     return alt.Y("row:N", title=None, sort=order, axis=alt.Axis(labelLimit=limit))
 

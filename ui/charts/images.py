@@ -6,6 +6,7 @@ import textwrap
 import vl_convert
 
 from ui.charts import DASHES, Figure, Spec
+from ui.charts.encoding import ROOM
 from ui.publishing import files
 from ui.publishing.svg import FONT
 from ui.publishing.typesetting import writable
@@ -72,7 +73,7 @@ def _standalone(figure: Figure, width: int, style: Spec) -> Spec:
         place = {"orient": "bottom", "anchor": "start", "offset": 10}
         spec["title"] = {"text": lines, "fontSize": _TYPE, "fontWeight": "normal", **place}
     spec["autosize"] = {"type": "fit", "contains": "padding"}
-    spec["layer"] = json.loads(json.dumps(spec["layer"]).replace("containerSize()[0]", str(width)))
+    spec["layer"] = json.loads(json.dumps(spec["layer"]).replace(ROOM, str(width)))
     return spec
 
 

@@ -50,7 +50,7 @@ def _layout(measure: Measure) -> Spec:
             labelAlign="left",
             labelPadding=0,
             labelOffset=-17,
-            labelLimit=alt.ExprRef("containerSize()[0] - 20"),
+            labelLimit=alt.ExprRef(f"{encoding.ROOM} - 20"),
             labelFontSize=13,
             maxExtent=0,
             minExtent=0,
