@@ -1,9 +1,10 @@
 """Every screen fits a phone, works from the keyboard, and has its charts' numbers within reach."""
 
 import pytest
+from playwright.sync_api import expect
 
 from tests import layout
-from tests.live import serving, settle
+from tests.live import choose, click, fill, serving, settle
 
 PRINTED_BESIDE = {"?": 1, "learn?section=1. The urn&pebbles=bby-yb": 1}  # a thumbnail; a table
 FOCUSED = """() => {
@@ -62,6 +63,30 @@ def test_a_newcomer_needs_only_the_keyboard(page, database_url):
         press(page, "Plan the sample", "ArrowRight", "ArrowRight", "Enter")
         press(page, "Lock this prior", "Enter")
         assert "as version 4 of the record" in page.get_by_test_id("stCode").inner_text()
+
+
+def test_a_newcomer_on_a_phone_is_never_left_looking_at_the_wrong_place(new_page, database_url):
+    page = new_page(390)
+    with serving(database_url) as url:
+        page.goto(url)
+        click(page, "Register a question")
+        fill(page, {"Title": "Mine"})
+        choose(page, "How is the effect measured?", "Correlation")
+        click(page, "Register, then add a study")
+        page.set_viewport_size({"width": 390, "height": 600})
+        for label, r in (("First", 0.5), ("Second", 0.3)):
+            fill(page, {"Label": label, "Correlation r": r, "Sample size": 40})
+            explained = page.get_by_text("doubting large effects").count()
+            assert explained == (label == "First")  # why the average is not the study's own result
+            click(page, "Add, then enter another")
+            expect(page.get_by_role("heading", name="Add a study")).to_be_in_viewport()
+        page.get_by_test_id("stExpandSidebarButton").click()
+        page.get_by_role("link", name="Chain").click()
+        expect(page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
+        page.get_by_text("After 2 studies").wait_for()
+        page.goto(f"{url}/next_study?section=Lock it")
+        click(page, "Lock this prior")
+        expect(page.get_by_text("Paste this into your preregistration")).to_be_in_viewport()
 
 
 def test_charts_follow_a_window_that_is_narrowed(page, database_url, store):

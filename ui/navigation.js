@@ -29,4 +29,13 @@ if (!window.navigationMended) {
       setTimeout(() => link.click(), wait);
     }
   }, true);
+
+  // On a phone the menu covers the page, and Streamlit leaves it open after a choice.
+  addEventListener("click", (event) => {
+    if (event.target.closest?.("[data-testid=stSidebarNavLink]")) {
+      setTimeout(() => document.querySelector(
+        "[data-testid=stSidebar][data-collapsed=false] [data-testid=stSidebarCollapseButton] button"
+      )?.click());
+    }
+  });
 }

@@ -15,7 +15,7 @@ from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.intervals import interval_plot
 from ui.forms.structure_questions import clusters_answered
 from ui.forms.study_form import About, planned_with
-from ui.text import terms, wording
+from ui.text import adjustment, terms, wording
 from ui.text.numbers import all_shown, first_few, shown_alone
 from ui.what_if import chain_of, chain_with
 from ui.widgets.draft import Draft
@@ -69,6 +69,8 @@ def show_preview(question: Question, entry: Entry, clusters: str | None = None) 
             "One study cannot show how much studies differ, so the average allows for "
             "differences that are not yet known."
         )
+        if said := adjustment.as_reported(after):
+            st.markdown(md(said))
 
 
 def show_chain_with(

@@ -9,7 +9,7 @@ import streamlit as st
 from ui.serving import ROOT
 from ui.widgets.inputs import hinting
 
-_SCROLL = "scroll to the section"
+_SCROLL, _TO_TOP = "scroll to the section", "scroll to the top"
 
 
 def _run(script: str) -> None:
@@ -18,7 +18,15 @@ def _run(script: str) -> None:
 
 
 def mend_navigation() -> None:
-    _run((ROOT / "ui" / "navigation.js").read_text(encoding="utf-8"))
+    script = (ROOT / "ui" / "navigation.js").read_text(encoding="utf-8")
+    if st.session_state.pop(_TO_TOP, False):
+        script += "document.querySelector('.stMain')?.scrollTo(0, 0);"
+    _run(script)
+
+
+def scroll_to_top() -> None:
+    """Start the page that opens next at its top, even if it is this page again."""
+    st.session_state[_TO_TOP] = True
 
 
 def scroll_to_next_section() -> None:

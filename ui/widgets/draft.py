@@ -9,6 +9,7 @@ from db.access import Guest
 from db.events import Change
 from db.question import Question
 from db.store import StaleEditError
+from ui.widgets.address import scroll_to_top
 from ui.widgets.kept import kept, open_drafts
 from ui.widgets.messages import explaining, notify
 from ui.widgets.session import open_page, store, typist, visitor
@@ -93,6 +94,7 @@ class Draft:
         self, question: Question, message: str, then: str | None = None, **address: str
     ) -> NoReturn:
         notify(message)
+        scroll_to_top()
         self.discard()
         st.session_state["saves"] = self.token  # widgets whose keys hold this start afresh
         if isinstance(visitor(), Guest):

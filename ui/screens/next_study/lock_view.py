@@ -6,6 +6,7 @@ import streamlit as st
 
 from ui.screens.next_study.prior_view import Chosen
 from ui.text import preregistration
+from ui.widgets.address import scroll_to_next_section
 from ui.widgets.draft import Draft
 from ui.widgets.inputs import hinting
 from ui.widgets.kept import kept
@@ -46,6 +47,7 @@ def lock(chosen: Chosen) -> None:
             saved = store().lock_prior(
                 question, chosen.inflation, chosen.vague_share, text.strip(), draft.token, chosen.at
             )
+            scroll_to_next_section()  # where the paragraph to paste is
             draft.finish(saved, "Locked.", section=PARAGRAPH, lock=str(max(saved.locks)))
 
 
