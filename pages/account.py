@@ -12,9 +12,10 @@ if me:
     st.markdown(f"You are signed in as **{md(me.name)}**.")
     if st.query_params.pop("password", None):
         st.toast("Your password is changed.", icon=":material/check_circle:")
-    st.html(
-        '<a class="action" href="/account/sign-out">Sign out</a> &emsp; '
-        '<a href="/account/password" style="color: inherit">Change your password</a>'
+    st.popover("Sign out, or change your password…").html(
+        '<form method="post" action="/account/sign-out">'
+        '<button class="action">Sign out</button> &emsp; '
+        '<a href="/account/password" style="color: inherit">Change your password</a></form>'
     )
     if me.is_admin:
         people.administer(me)

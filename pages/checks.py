@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from ppcore.checks.findings import Severity
 from ui.screens.checks import (
     bias_view,
     choices_view,
@@ -17,6 +18,7 @@ from ui.widgets.address import sections
 from ui.widgets.session import add_study_button, current_question, page_heading
 from ui.widgets.sliders import rule_picker, save_or_reset
 
+WORRYING = (Severity.SERIOUS, Severity.NOTE)
 SECTIONS = {
     findings.PREDICTIONS: predictions_view.predictions,
     findings.P_VALUES: p_value_view.p_value_test,
@@ -41,7 +43,8 @@ if not (found := findings.findings_of(question, chain)):
     listing.info("Under this rule, the chain has no answer to check.")
     st.stop()
 with listing.container(gap="xsmall"):
-    findings.show_findings(question, found)
+    for finding in found:  # one that found nothing has no "why" to see
+        findings.show_findings(question, [finding], links=finding.severity in WORRYING)
 if what_if.differs_from(question):
     with options:
         save_or_reset(question, what_if, can_save=False)

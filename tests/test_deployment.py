@@ -83,6 +83,7 @@ def test_signing_in_over_https_keeps_the_address_and_changes_a_password(site, vi
     cookie = next(each for each in page.context.cookies() if each["name"] == COOKIE)
     assert (cookie["secure"], cookie["httpOnly"]) == (True, True)
     page.get_by_role("link", name="Account").click()
+    click(page, "Sign out, or change your password")
     page.get_by_role("link", name="Change your password").click()
     submit(page, "Change your password", {"current": "a slip", "password": PASSWORD * 2})
     sees(page, "not your current password")
@@ -103,6 +104,7 @@ def test_an_open_page_downloads_nothing_once_its_link_is_revoked(site, visit):
     page = visit(None, f"/review?key={link.key}&section=Report and bundle")
     with page.expect_download():
         click(page, "Bundle (JSON)")
+    page.get_by_text("The report's charts").click()
     lab.sharing("owner").close(link)
     files = []
     page.on("download", lambda file: files.append(file))

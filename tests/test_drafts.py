@@ -152,7 +152,7 @@ def go(page, name):
 
 def test_an_upload_comes_back_and_back_and_see_why_land_well(page, served):
     url, _, store = served
-    question = store.register(SETTINGS, [entry(f"S{k}", f"0.{k}") for k in range(3)])
+    question = store.register(SETTINGS, [entry(f"S{k}", f"{k * k}") for k in range(3)])
     page.goto(f"{url}/add_study?q={question.id}")
     page.get_by_label("Label", exact=True).fill("Half done")
     go(page, "Record")  # straight from the box

@@ -179,8 +179,9 @@ def test_a_lecturer_sets_up_a_server_and_teaches_a_class(new_page, database_url,
         page.get_by_text("null results go unpublished").click()
         page.get_by_text("Missing studies").wait_for()
         page.goto(f"{url}/account")
-        page.get_by_role("link", name="Sign out").click()
-        click(page, "Sign out")
+        click(page, "Sign out, or change your password")
+        with page.expect_navigation():
+            page.get_by_role("button", name="Sign out", exact=True).click()
         assert "Sign in to see" in text(page)
         page.get_by_role("link", name="Sign in").click()
         page.get_by_label("Name").fill("lecturer")

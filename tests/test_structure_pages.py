@@ -106,7 +106,8 @@ def test_a_study_that_lacks_the_moderator_is_asked_about(store, by_latitude):
 
 
 def test_characteristics_are_added_in_one_grid(store, bcg):
-    app = App("record", q=bcg.id, section="Characteristics").set({"Columns to add": "lab"})
+    for way_in in (App("chain", q=bcg.id, structure="1"), App("record", section="Settings")):
+        app = way_in.click("Describe the studies").run().set({"Columns to add": "lab"})
     app.set({"Reason": "From the papers"})
     app.edit(0, {0: {"about lab": "Phipps"}, 1: {"about lab": "phipps", "year": 1950}})
     app.click("Save the characteristics")

@@ -1,7 +1,7 @@
 """Inputs for one reported result, in whichever form the paper gives it."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from itertools import batched
 
@@ -37,12 +37,19 @@ _PAIR = "Correlation between the two measurements"
 
 
 class ResultForm:
-    """Draws the inputs. `typed` holds the text of each field; `blank` lists those still empty."""
+    """Draws the inputs. `typed` holds the text of each field; `blank` lists those still empty.
+
+    What few studies need goes in `fold`, if there is one.
+    """
 
     def __init__(
-        self, measure: Measure, key: str, asking: str = "What does the paper report?"
+        self,
+        measure: Measure,
+        key: str,
+        asking: str = "What does the paper report?",
+        fold: AbstractContextManager[object] | None = None,
     ) -> None:
-        self.measure, self._key = measure, key
+        self.measure, self._key, self._fold = measure, key, fold or nullcontext()
         self.typed: dict[str, str] = {}
         self.blank: list[str] = []
         others = {MEASURES[name].label: name for name in CONVERTIBLE if convertible(name, measure)}
@@ -137,10 +144,12 @@ class ResultForm:
         self._clusters()
 
     def _clusters(self) -> None:
-        if kept(st.checkbox)(
-            "Whole clusters were assigned, such as schools or clinics",
-            key=f"{self._key}:clustered",
-        ):
+        with self._fold:
+            is_clustered = kept(st.checkbox)(
+                "Whole clusters were assigned, such as schools or clinics",
+                key=f"{self._key}:clustered",
+            )
+        if is_clustered:
             self._row(icc="Intraclass correlation (ICC)", cluster_size=None)
 
     def _medians(self) -> None:

@@ -135,10 +135,10 @@ def reported_entry(draft: Draft, measure: Measure) -> Entry:
             help="Results that share participants must count as one study, or they count twice.",
         )
     exact = _exact(draft, measure, True, options)
-    forms = []
+    forms, fold = [], options if count == 1 else None
     for number in range(count):
         with forms_here.container(border=count > 1):
-            forms.append(ResultForm(measure, draft.key(f"result{number}")))
+            forms.append(ResultForm(measure, draft.key(f"result{number}"), fold=fold))
     correlation = None
     if count > 1:
         with forms_here:

@@ -8,6 +8,7 @@ from ppcore.models.design import is_clustered, is_structured
 from ui.text import terms
 from ui.what_if import APART, NONE, WhatIf, refusal
 from ui.widgets.address import addressed
+from ui.widgets.describing import grid_button
 from ui.widgets.messages import show_error
 
 TITLE = "Moderators and clusters"
@@ -63,4 +64,5 @@ def fold(question: Question, what_if: WhatIf) -> None:
             st.button(
                 "They are independent", on_click=st.query_params.update, args=[{"clusters": NONE}]
             )
-        st.caption("To offer more here, fill in **Record → Characteristics**.")
+        st.caption("These menus offer what is known of the studies, such as a dose or a lab.")
+        grid_button(question)

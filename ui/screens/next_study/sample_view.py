@@ -28,11 +28,10 @@ def sample_size(chosen: Chosen) -> None:
     inputs, picture = st.columns([3, 7], gap="large")
     with inputs:
         given = design_inputs.given(question)
-        size = st.container()  # its label depends on the choices below it
-        criterion, ratio, smallest = _choices(question) if measure.compares else (USUAL, 1, None)
-        plan = Plan(measure, given, ratio)
-        planner = Planner(chosen.passed.prior, plan, criterion, smallest)
-    with size:
+    criterion, ratio, smallest = _choices(question) if measure.compares else (USUAL, 1, None)
+    plan = Plan(measure, given, ratio)
+    planner = Planner(chosen.passed.prior, plan, criterion, smallest)
+    with inputs:
         limits = FEWEST_PEOPLE, MOST_PEOPLE, USUAL_PEOPLE
         n = whole_input(f"Participants {plan.unit}", *limits, "plan:n", 10, "session")
         st.markdown(
@@ -52,7 +51,7 @@ def sample_size(chosen: Chosen) -> None:
 
 def _choices(question: Question) -> tuple[Criterion, float, float | None]:
     measure, ratio = question.model.measure, 1.0
-    with st.expander("Design choices"):
+    with st.expander("Design choices"), st.container(horizontal=True):
         criterion = design_inputs.criterion(question)
         if groups_of(measure) == 2:
             key, help = f"plan:ratio:{question.id}", "The allocation ratio: 2 treats twice as many."

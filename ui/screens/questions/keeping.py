@@ -7,6 +7,7 @@ from db.question import Question
 from db.store import LOCKED_STAYS
 from ui.screens.add_study.second_outcome import LIKE
 from ui.text.numbers import counted
+from ui.widgets.describing import grid_button
 from ui.widgets.messages import explaining, md, notify
 from ui.widgets.session import may, page_file, store
 
@@ -14,10 +15,13 @@ from ui.widgets.session import may, page_file, store
 def fold(question: Question) -> None:
     is_owner = may(Role.OWNER, question)
     if question.included:
-        with st.expander("A second outcome of these studies"):
+        with st.expander("Characteristics, or a second outcome"):
+            st.write("Fill in what else is known of each study, such as its dose or its lab.")
+            grid_button(question)
+            st.divider()
             st.write(
-                "Register a new question, then type its results into a table that already has "
-                "these studies and their characteristics."
+                "For a second outcome, register a new question, then type its results into a "
+                "table that already has these studies and their characteristics."
             )
             if st.button("Start a second outcome"):
                 st.switch_page(page_file("new_question"), query_params={LIKE: question.id})

@@ -55,6 +55,7 @@ def grid(question: Question) -> None:
         draft.key("grid"),
         f"{list(names)}:{[each.id for each in studies]}",
         hide_index=True,
+        placeholder="",
         column_config=shown
         | dict(zip(columns[3:], map(st.column_config.TextColumn, names.values()), strict=True)),
     )

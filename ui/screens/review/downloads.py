@@ -54,6 +54,7 @@ def report_and_bundle(question: Question) -> None:
     chain = chain_of(question)
     for_a_paper(Analysis.of(question, chain), question.fingerprint[:12])
     if figures := content.figures(chain):
-        caption = st.selectbox("Chart", list(figures), width=320)
-        stem = f"{caption.lower().replace(' ', '-')}-{question.fingerprint[:12]}"
-        chart_downloads(figures[caption], stem)
+        with st.expander("The report's charts, one by one"):
+            caption = st.selectbox("Chart", list(figures), width=320)
+            stem = f"{caption.lower().replace(' ', '-')}-{question.fingerprint[:12]}"
+            chart_downloads(figures[caption], stem)
