@@ -15,7 +15,7 @@ from ppcore.distributions.summaries import Summaries, Summary, summarise, summar
 from ppcore.errors import InputError, TooExtremeError
 from ppcore.models.belief import normal_prior
 from ppcore.models.classical import Reml
-from ppcore.models.interface import Doubts, Predictions, Readings
+from ppcore.models.interface import Doubts, Predictions
 from ppcore.models.limits import check_size, may_be_refused
 from ppcore.models.model import Model
 from ppcore.models.moderators import CLUSTER
@@ -47,6 +47,15 @@ class Link(NamedTuple):
     alone: Summary | None
     effect: Summary | None
     tau: Summary | None
+    predictive_cdf: float | None
+    log_score: float | None
+
+
+class Reading(NamedTuple):
+    """The parts of a `Link` that come of reading its study against the prior passed to it."""
+
+    prior: Summary | None
+    posterior: Summary | None
     predictive_cdf: float | None
     log_score: float | None
 
@@ -265,7 +274,7 @@ class Chain:
 
     @cached_property
     def links(self) -> tuple[Link, ...]:
-        return self._read(slice(None))
+        return self._links(slice(None))
 
     @cached_property
     def counted(self) -> Indices:
@@ -306,7 +315,7 @@ class Chain:
     def link(self, index: int) -> Link:
         """Return one link without computing the others."""
         index = range(len(self))[index]
-        return self._read(slice(index, index + 1))[0]
+        return self._links(slice(index, index + 1))[0]
 
     def passed_on(self, inflation: float, vague_share: float = 0.0) -> PassedPrior:
         """Return the prior for a new study, at an inflation of its own and with a vague share."""
@@ -359,9 +368,10 @@ class Chain:
     def _read_against(self, locked: PassedPrior, study: Study) -> tuple[Distribution, Distribution]:
         return locked.read(study.likelihood, study.weight, self.model.reporting)
 
-    def _read(self, part: slice) -> tuple[Link, ...]:
+    def readings(self, part: slice = slice(None)) -> list[Reading]:
+        """Return some links' readings, which is quicker than the whole links."""
         links = self._steps[part]
-        readings: Readings = self.fit.read(links, self.level)
+        readings = self.fit.read(links, self.level)
         for row, study in enumerate(link.study for link in links):
             if study.locked:
                 nodes = study.locked.on_nodes(study.likelihood)
@@ -371,20 +381,27 @@ class Chain:
                 readings.priors[row], readings.posteriors[row] = (
                     summarise(each, self.level) for each in (prior, posterior)
                 )
-        alone = self._alone(self.studies[part])
-        tables = (
-            readings.priors,
-            readings.posteriors,
-            alone,
-            self.effects.table[part],
-            self.taus.table[part],
-        )
+        return [
+            Reading(summary_of(prior), summary_of(posterior), *map(_defined, scores))
+            for prior, posterior, *scores in zip(*readings, strict=True)
+        ]
+
+    def _links(self, part: slice) -> tuple[Link, ...]:
+        tables = self._alone(self.studies[part]), self.effects.table[part], self.taus.table[part]
+        rows = zip(self._steps[part], self.readings(part), *tables, strict=True)
         return tuple(
             Link(
-                link.study,
-                link.inflation,
-                *[summary_of(table[row]) for table in tables],  # type: ignore[arg-type]
-                *[None if math.isnan(each[row]) else float(each[row]) for each in readings[2:]],
+                study,
+                inflation,
+                *read[:2],
+                summary_of(alone),
+                summary_of(effect),
+                summary_of(tau),
+                *read[2:],
             )
-            for row, link in enumerate(links)
+            for (study, _, inflation), read, alone, effect, tau in rows
         )
+
+
+def _defined(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)

@@ -11,7 +11,7 @@ from ui.serving import COOKIE
 CONTROLS = Path(__file__).with_name("controls.js").read_text(encoding="utf-8")
 WINDOWS = ((1300, 1000), (390, 844))
 MOST = {  # in each window, for the owner of a question with six studies
-    "questions": (9, 2),
+    "questions": (8, 2),
     "new_question": (5, 5),
     "chain": (6, 1),
     "add_study": (15, 8),

@@ -42,7 +42,7 @@ def test_pages_explain_that_there_is_no_question(page):
 def test_one_click_opens_an_example_and_a_second_the_same_one(store, index):
     for _ in range(2):
         app = App()
-        app.widget("Open this example", index).click()
+        app.test.button(f"example:{EXAMPLES[index].name}").click()
         assert f"After {len(EXAMPLES[index].entries)} studies" in app.run().text
     assert len(store.titles()) == 1
     assert "credible interval" in App().text

@@ -72,7 +72,7 @@ def test_a_stored_question_keeps_its_rule_and_is_offered_the_comparison(store):
     question = store.register(settings, TRANSPLANT.entries)
     app, robust = App("chain", q=question.id), replay(Model.of("odds-ratio"), question.evidence)
     assert f"which does not, gives {cell(robust.effect, robust.model)}" in app.text
-    assert "As reported" in app.click("Compare").text
+    assert "As reported" in app.set({"Passing rule": "robust"}).text
     assert store.question(question.id).model == settings.model
     app.set({"Reason for the change": "Bias"}).click("Save")
     assert store.question(question.id).model == robust.model

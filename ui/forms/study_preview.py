@@ -61,9 +61,9 @@ def show_preview(question: Question, entry: Entry, clusters: str | None = None) 
             )
         )
     if link.predictive_cdf is not None and not 0.025 <= link.predictive_cdf <= 0.975:
-        _doubt(wording.surprise(link))
+        _doubt(wording.surprise(link.study, link.predictive_cdf))
     elif len(before.counted):
-        st.markdown(md(wording.surprise(link)))
+        st.markdown(md(wording.surprise(link.study, link.predictive_cdf)))
     elif after.tau and link.study.counts:
         st.markdown(
             "One study cannot show how much studies differ, so the average allows for "

@@ -20,15 +20,15 @@ def link_table(chain: Chain) -> list[dict[str, str]]:
     model = chain.model
     return [
         {
-            "Study": link.study.label,
-            terms.ALONE: str(shown_alone(link.study.likelihood, model.measure, chain.level)),
+            "Study": study.label,
+            terms.ALONE: str(shown_alone(study.likelihood, model.measure, chain.level)),
             terms.PASSED_PRIOR: cell(link.prior, model),
             terms.OWN_EFFECT: cell(link.posterior, model),
-            terms.AVERAGE: cell(link.effect, model),
+            terms.AVERAGE: cell(chain.effects[place], model),
             terms.POSITION: "–" if link.predictive_cdf is None else percent(link.predictive_cdf),
-            terms.SHARE: f"{share:.1%}" if chain.effect else "–",
+            terms.SHARE: f"{chain.shares[place]:.1%}" if chain.effect else "–",
         }
-        for link, share in zip(chain.links, chain.shares, strict=True)
+        for place, (study, link) in enumerate(zip(chain.studies, chain.readings(), strict=True))
     ]
 
 

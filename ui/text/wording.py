@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from db.changes import Settings
-from ppcore.chain import Chain, Link
+from ppcore.chain import Chain
 from ppcore.checks.p_values import PValue
 from ppcore.distributions.families import Flat
 from ppcore.distributions.summaries import Summary
 from ppcore.models.model import Model
+from ppcore.models.study import Study
 from ui.text import structure, terms
 from ui.text.numbers import counted, first_few, inflation_text, level_text, percent, shown
 
@@ -54,11 +55,11 @@ def meaning(term: str, chain: Chain) -> str:
     return (terms.MEANINGS[term] + details.get(term, "")).rstrip()
 
 
-def surprise(link: Link) -> str:
-    """Say how well the studies before a link predicted it."""
-    if not any(link.study.likelihood.closed):
+def surprise(study: Study, position: float | None) -> str:
+    """Say how well the studies before this one predicted it."""
+    if not any(study.likelihood.closed):
         return "This study says nothing about the effect, so there was nothing to predict."
-    if (position := link.predictive_cdf) is None:
+    if position is None:
         return "The prior was too vague to predict this study."
     side, tail = ("low", position) if position < 0.5 else ("high", 1 - position)
     verdict = "This result is within what was predicted"

@@ -140,8 +140,8 @@ def save_or_reset(
                 return
             draft = Draft(f"what-if:{question.id}")
             draft.begun_on(question)
-            with st.popover("Save this…"), st.form(draft.key("form"), border=False):
+            with st.popover("Save this…"):
                 reason = draft.reason_input("Reason for the change")
-                if st.form_submit_button("Save", type="primary"):
+                if st.button("Save", draft.key("save"), type="primary"):
                     with explaining():
                         draft.save(question, steps, reason)

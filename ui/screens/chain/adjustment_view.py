@@ -20,21 +20,13 @@ def beside_the_answer(chain: Chain, offer: bool) -> None:
     if not (offer and usual.adjusts and usual is not chain.model.rule and len(chain.counted)):
         return
     if isinstance(other := under_rule(chain, usual), Chain) and other.effect:
-        with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-            st.markdown(
-                md(
-                    f"That takes every study at face value. The {usual.name} rule, which does not, "
-                    f"gives {shown(other.effect, other.model)}."
-                )
+        st.markdown(
+            md(
+                f"That takes every study at face value. The {usual.name} rule, which does not, "
+                f"gives {shown(other.effect, other.model)}. To compare them, change the passing "
+                "rule."
             )
-            st.button(
-                "Compare",
-                type="tertiary",
-                icon=":material/arrow_forward:",
-                icon_position="right",
-                on_click=st.query_params.update,
-                args=[{"rule": usual.name}],
-            )
+        )
 
 
 def steps(chain: Chain) -> None:

@@ -40,21 +40,22 @@ def key_figures(chain: Chain) -> None:
 
 
 def link_detail(question: Question, chain: Chain, index: int) -> None:
-    link, model = chain.link(index), chain.model
+    study, model = chain.studies[index], chain.model
+    (link,) = chain.readings(slice(index, index + 1))
     conversion = question.included[index].stored
     draw(link_plot(chain, index))
     said = []
-    if any(link.study.likelihood.closed):
-        alone = shown_alone(link.study.likelihood, model.measure, chain.level)
+    if any(study.likelihood.closed):
+        alone = shown_alone(study.likelihood, model.measure, chain.level)
         judged = ", with a judged uncertainty" if conversion.judged else ""
         said.append(f"Alone, the study gives the {model.measure.noun} as {alone}{judged}.")
-    if link.posterior and link.study.counts:
-        prior = "the locked prior that it names" if link.study.locked else "the prior passed to it"
+    if link.posterior and study.counts:
+        prior = "the locked prior that it names" if study.locked else "the prior passed to it"
         said.append(f"With {prior}, its own effect is {shown(link.posterior, model)}.")
-    if chain.design and not link.study.locked:
+    if chain.design and not study.locked:
         kinds = ["moderators"] * bool(model.moderators) + ["cluster"] * bool(chain.cluster_share)
         said.append(f"Its prior is for its own {' and '.join(kinds)}." * bool(kinds))
-    said.append(wording.surprise(link))
+    said.append(wording.surprise(study, link.predictive_cdf))
     if chain.effect:
         said.append(f"Its share of the average is {chain.shares[index]:.1%}.")
     st.markdown(md(" ".join(said)))

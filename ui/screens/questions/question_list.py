@@ -7,7 +7,7 @@ import streamlit as st
 from db.access import Role
 from db.changes import Settings
 from db.question import Question
-from ppcore.examples import EXAMPLES, Example
+from ppcore.examples import Example
 from ppcore.models.model import Model
 from ui.charts.thumbnail import thumbnail
 from ui.screens.questions.keeping import restore_button
@@ -21,8 +21,8 @@ from ui.widgets.tables import page_of
 PER_PAGE = 9
 
 
-def example_cards() -> None:
-    for example, column in zip(EXAMPLES, st.columns(len(EXAMPLES), border=True), strict=True):
+def example_cards(*examples: Example) -> None:
+    for example, column in zip(examples, st.columns(len(examples), border=True), strict=True):
         column.subheader(example.name, anchor=False)
         column.write(example.teaser)
         if column.button(
