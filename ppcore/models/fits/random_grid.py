@@ -62,7 +62,7 @@ class RandomOnGrid(OnGrid):
         self.log_tau, self.nodes = self._taus_from(pilot), self._nodes_from(pilot)
         for _ in range(grids.MAX_PASSES):
             if (sharpness := self._sweep()) is None:
-                self._depth *= 20
+                self._depth *= 5
                 continue
             nodes = grids.refined(self.nodes, sharpness)
             rows = heterogeneity.rows_to_resolve(

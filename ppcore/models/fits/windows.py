@@ -59,7 +59,7 @@ def windows(
 
     It reaches `depth` below the pilot's peak, and further in a long chain, whose pilot errs more.
     """
-    depths = depth * (1 + np.arange(len(pilot.means)) / 400)[:, None]
+    depths = depth * (1 + np.arange(len(pilot.means)) / 2000)[:, None]
     room = depths + pilot.log_posterior - pilot.log_posterior.max(axis=1, keepdims=True)
     reach = np.sqrt(2 * np.maximum(room, 0) * pilot.variances)
     ends = [pilot.log_tau, -pilot.log_tau, pilot.means - reach, -pilot.means - reach]
