@@ -52,9 +52,8 @@ if not question.included:
     st.stop()
 
 index = link_choice.picked_link(question)
-picture, dials = st.columns([7, 3], gap="large")
-with picture:
-    chain_view.picture(chain, saved, index)
+# What needs only the answer comes first, and the browser draws it while the links are computed.
+whole, dials = st.columns([7, 3], gap="large")
 with dials:
     if is_latest:
         add_study_button(question)
@@ -70,25 +69,29 @@ with figures:
     chain_view.key_figures(chain)
     chain_view.shares(chain)
 
-steps = st.container()
+differences = st.container()
+with st.container():
+    adjustment_view.steps(chain)
+with beside_answer:
+    adjustment_view.beside_the_answer(chain, offer=is_latest and chain is saved)
+
 st.header("One link up close", anchor=False, help=terms.MEANINGS[terms.LINK])
 link_choice.link_picker(question, index)
 picture, dials = st.columns([7, 3], gap="large")
 with dials:
     sliders.study_sliders(question, what_if, index)
+with whole:
+    chain_view.picture(chain, saved, index)
 with picture:
     chain_view.link_detail(question, chain, index)
     if can_edit:
         link_choice.data_button(question, question.included[index])
-with beside_answer:  # computed while the browser draws the pictures
-    adjustment_view.beside_the_answer(chain, offer=is_latest and chain is saved)
 
 view = (
     "" if chain is saved and chain.level == 0.95 else f"-{sha256(repr((what_if, chain.level)))[:8]}"
 )
-with steps:
+with differences:
     structure_view.pictures(chain, question.fingerprint[:12] + view)
-    adjustment_view.steps(chain)
 
 with st.columns([7, 3], gap="large")[0]:
     if (rules := st.expander("Under the other passing rules", on_change="rerun", key="rules")).open:

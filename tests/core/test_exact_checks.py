@@ -14,6 +14,7 @@ from ppcore.checks.findings import Severity, findings
 from ppcore.checks.literatures import replicated_literatures
 from ppcore.checks.p_values import parse_null, predictive_p_value
 from ppcore.examples import BCG, TRANSPLANT
+from ppcore.models.remembering import forget
 from ppcore.models.sampling_models import SamplingModel
 from ppcore.reported.entries import Entry
 from tests.support import assert_within, studies_of
@@ -235,6 +236,7 @@ def test_windows_change_no_result(order, monkeypatch):
 
     def numbers(depth):
         monkeypatch.setattr("ppcore.models.fits.random_grid._FIRST_DEPTH", depth)
+        forget()
         chain = replay(Model.of("odds-ratio", rule="random-effects"), studies)
         links = [link.posterior for link in (chain.link(50), chain.link(-1))]
         parts = chain.effects, chain.taus, chain.shrinkage, sensitivity.left_out(chain)[1]

@@ -85,7 +85,7 @@ def chain_plot(
         tables |= {name: tables[name][:0] for name in ("saved", "saved_next")}
     return Figure(
         _layout(measure, named, saved is not None, truth is not None),
-        tables,
+        tables if named else _without_names(tables),
         f"The average {measure.noun} after each of {counted(count)}, and the prior for the next.",
         170 + (count + 1) * (46 if count <= 8 else 28) if named else 460,
         window.ticks(),
@@ -93,6 +93,12 @@ def chain_plot(
         f"Medians with {level_text(chain.level)} credible intervals. Each study alone has its "
         f"{level_text(chain.level)} confidence interval.",
     )
+
+
+def _without_names(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """A browser is slow to read cells, and a long chain has its words in `links` alone."""
+    long = ("alone", "average", "saved")
+    return tables | {n: tables[n].drop(columns=["row", "text"]) for n in long if n in tables}
 
 
 def _numbers(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -195,4 +201,5 @@ def _layout(measure: Measure, named: bool, with_saved: bool, with_truth: bool) -
         .encode(at("value"), tooltip=tooltip),
         marker.mark_rule(color=GREY, strokeWidth=26 if named else 9),
     ]
-    return encoding.layout(*layers)
+    # Labelling each of a long chain's marks is slow, and no help beside its table of numbers.
+    return encoding.layout(*layers) | ({} if named else {"config": {"aria": False}})

@@ -7,6 +7,7 @@ Each study contributes log ∫ L(θ) Normal(θ; μ, τ²) dθ, and a state is th
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
@@ -29,7 +30,8 @@ from ppcore.models.fits.random_normal import RandomNormal
 from ppcore.models.fits.shared_grid import SharedOnGrid
 from ppcore.models.fits.study_block import StudyBlock, block_ends
 from ppcore.models.fits.windows import Window, windows
-from ppcore.models.interface import Evidence
+from ppcore.models.interface import Evidence, Fit
+from ppcore.models.remembering import remembered
 from ppcore.models.specification import Specification
 from ppcore.models.study import Step, Study, normal_terms
 from ppcore.numerics import Array, accumulated, grids, log_normal, log_sum
@@ -317,3 +319,15 @@ class RandomOnGrid(OnGrid):
             return Evidence(model, null, SharedOnGrid(self.model, self.steps).log_evidence().model)
         except TooExtremeError:
             return Evidence(model, null)
+
+
+@remembered
+def _uninflated(model: Specification, studies: Sequence[Study]) -> RandomOnGrid:
+    return RandomOnGrid(model, [Step(study, state, 1.0) for state, study in enumerate(studies)])
+
+
+def on_grid(model: Specification, steps: Sequence[Step]) -> RandomOnGrid:
+    """Inflation only widens what a study is given, so it needs no new grid."""
+    fit = copy(_uninflated(model, [step.study for step in steps if step.study.counts]))
+    Fit.__init__(fit, model, steps)
+    return fit

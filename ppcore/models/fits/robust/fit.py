@@ -55,7 +55,7 @@ class Robust(Fit):
 
     def effects(self, level: float) -> Array:
         table = np.full((self._last + 1, 5), np.nan)
-        for stage, states in self._fitted.by_stage():
+        for stage, states in self._fitted.by_stage(1):
             table[states] = self._effects_in(stage, states).summaries(level)
         table[0] = summarise(self.effect(0), level)
         return table

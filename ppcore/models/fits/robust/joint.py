@@ -18,6 +18,7 @@ from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import Array, Indices, accumulated, running_total
 
 _FIRST_RUN = 4
+_KEPT = 4_000_000  # nodes
 
 
 class Studies:
@@ -67,17 +68,28 @@ def shift_of(study: Study) -> float:
 class Joint:
     """Log masses at the nodes, whose sum is the marginal likelihood, up to the state `last`.
 
-    `others` are further studies that will be read against it.
+    `others` are further studies that will be read against it. The states from `first` on will all
+    be asked for, so their sums are kept for one reading if they are few enough.
     """
 
-    def __init__(self, grid: Grid, data: Studies, last: int, others: Sequence[Study] = ()) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        data: Studies,
+        last: int,
+        others: Sequence[Study] = (),
+        first: int | None = None,
+    ) -> None:
         self.grid, self.data, self._last = grid, data, last
         published = [study for study in (*data.studies[:last], *others) if study.is_published]
         self.appearing = Appearing(grid, published if len(grid.directions) else ())
         self._log_tau_prior = grid.assumed.log_tau_prior(
             grid.mu, grid.log_tau[:, None], data.variances
         )
-        self._totals = {0: np.zeros((len(grid.slopes), 2, len(grid.tau), len(grid.mu)))}
+        self._first = first if first is not None and (last - first) * grid.size < _KEPT else last
+        self._within: dict[int, Array] = {}
+        empty = np.zeros((2, len(grid.tau), *grid.slopes.shape))  # laid out as the terms are
+        self._totals = {0: empty.transpose(2, 0, 1, 3)}
 
     @cached_property
     def _selection(self) -> tuple[Array, Array]:
@@ -101,18 +113,23 @@ class Joint:
         """Return the sum of terms over the first so many runs."""
         if runs not in self._totals:
             known = max(each for each in self._totals if each < runs)
-            total = self._totals[known].copy()
+            total = self._totals[known]
             for run in range(known, runs):
-                total += self._terms(run).sum(axis=0)
+                if self.data.ends[run] < self._first:
+                    total = total + self._terms(run).sum(axis=0)
+                else:
+                    self._within[run] = accumulated(self._terms(run), total)
+                    total = self._totals[run + 1] = self._within[run][-1].copy(order="K")
             self._totals[runs] = total
         return self._totals[runs]
 
     def _totals_within(self, run: int) -> Array:
         """Return the sum of terms after each study of one run."""
-        before = self._total(run)
-        terms = accumulated(self._terms(run), before)
-        self._totals[run + 1] = terms[-1].copy()
-        return terms
+        if (totals := self._within.pop(run, None)) is None:
+            before = self._total(run)
+            totals = accumulated(self._terms(run), before)
+            self._totals[run + 1] = totals[-1].copy(order="K")
+        return totals
 
     def at(self, states: Indices) -> Array:
         ends = self.data.ends

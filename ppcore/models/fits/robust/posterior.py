@@ -98,8 +98,8 @@ class Posterior:
             return None
         return self.final if state == self.last else self.stage_before(state)
 
-    def by_stage(self) -> Iterator[tuple[Stage, Indices]]:
-        for stage, states in groupby(range(self.last + 1), self.stage):
+    def by_stage(self, first: int = 0) -> Iterator[tuple[Stage, Indices]]:
+        for stage, states in groupby(range(first, self.last + 1), self.stage):
             listed = np.array(list(states))
             yield from ((stage, listed[block]) for block in blocks(len(listed)) if stage)
 

@@ -138,7 +138,8 @@ def _settled(
         for done in range(grids.MAX_PASSES + 1):
             if done == grids.MAX_PASSES:
                 raise TooExtremeError
-            joint, free = Joint(grid, studies, int(probes[-1]), others), done < _FREE_PASSES
+            first = int(probes[0]) if studies is data else None
+            joint, free = Joint(grid, studies, int(probes[-1]), others, first), done < _FREE_PASSES
             covers, resolved, better = search.judged(grid, joint.at(probes), depth, free)
             shrinks = (
                 free and not near and studies is data.as_normal and better.size < grid.size / 2
