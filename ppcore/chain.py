@@ -4,33 +4,30 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ppcore.distributions import Distribution
-from ppcore.distributions.families import Flat, Normal
-from ppcore.distributions.scales import IDENTITY
+from ppcore.distributions.families import Normal
 from ppcore.distributions.summaries import Summaries, Summary, summarise, summary_of
 from ppcore.errors import InputError, TooExtremeError
-from ppcore.likelihoods import Curve
 from ppcore.models.belief import normal_prior
-from ppcore.models.classical import Reml, i_squared, reml
-from ppcore.models.design import Design, is_structured
-from ppcore.models.interface import Doubts, Predictions, Readings
+from ppcore.models.classical import Reml
+from ppcore.models.interface import Doubts, Predictions
+from ppcore.models.limits import check_size, may_be_refused
 from ppcore.models.model import Model
 from ppcore.models.moderators import CLUSTER
 from ppcore.models.passed import PassedPrior, core_of
 from ppcore.models.prediction import position, prediction, score
-from ppcore.models.regression import Regression, regression
+from ppcore.models.regression import Regression, classical_fit
+from ppcore.models.remembering import remembered
 from ppcore.models.replication import Replicator
 from ppcore.models.rules.random_effects import RANDOM_EFFECTS
 from ppcore.models.study import Step, Study, check_inflation, normal_terms
 from ppcore.numerics import Array, Indices
 
-MAX_STUDIES = 20_000
-MAX_STUDIES_ON_GRID = 5_000
 MOST_VAGUE = 0.9
 
 
@@ -50,6 +47,15 @@ class Link(NamedTuple):
     alone: Summary | None
     effect: Summary | None
     tau: Summary | None
+    predictive_cdf: float | None
+    log_score: float | None
+
+
+class Reading(NamedTuple):
+    """The parts of a `Link` that come of reading its study against the prior passed to it."""
+
+    prior: Summary | None
+    posterior: Summary | None
     predictive_cdf: float | None
     log_score: float | None
 
@@ -78,37 +84,11 @@ def replay(model: Model, studies: Iterable[Study], level: float = 0.95) -> "Chai
 
 def check_replayable(model: Model, studies: tuple[Study, ...]) -> None:
     """Raise whatever `replay` would, without the work of one that cannot be refused."""
-    _check_size(model, studies)
-    usual = isinstance(model.prior, Normal | Flat) and model.rule.scale is IDENTITY
-    if model.rule.adjusts:
-        usual = model.has_rules_own_priors and not any(
-            isinstance(s.likelihood, Curve) for s in studies
-        )
-    if is_structured(model, studies) or not (usual and _could_be_one_literature(model, studies)):
+    if may_be_refused(model, studies):
         replay(model, studies)
 
 
-def _could_be_one_literature(model: Model, studies: tuple[Study, ...]) -> bool:
-    """Say whether the estimates and the prior lie within what a float resolves with ease."""
-    centres, spreads = model.prior.landmarks()
-    estimates, variances = normal_terms([study for study in studies if study.counts])
-    values, widths = np.r_[0, centres, estimates], np.r_[spreads, np.sqrt(variances)]
-    return bool(np.ptp(values) < 1e3 * widths.min(initial=np.inf))
-
-
-def _check_size(model: Model, studies: tuple[Study, ...]) -> None:
-    limit = (
-        MAX_STUDIES if model.is_normal(studies) and not model.rule.adjusts else MAX_STUDIES_ON_GRID
-    )
-    if len(studies) > limit:
-        raise InputError(
-            f"A chain holds up to {MAX_STUDIES:,} studies, or {MAX_STUDIES_ON_GRID:,} with the "
-            "robust rule, exact likelihoods or a prior that is not normal; this one has "
-            f"{len(studies):,}."
-        )
-
-
-_remembered = lru_cache(maxsize=8)(replay)  # the τ slider leaves the figure as reported as it is
+_at_face_value = remembered(replay)
 
 
 class Chain:
@@ -117,7 +97,7 @@ class Chain:
     def __init__(self, model: Model, studies: tuple[Study, ...], level: float) -> None:
         if not 0.5 <= level <= 0.999:
             raise InputError(f"The interval level must be from 0.5 to 0.999; got {level:g}.")
-        _check_size(model, studies)
+        check_size(model, studies)
         self.model, self.studies, self.level = model, studies, level
         self._steps: list[Step] = []
         state = 0
@@ -131,6 +111,7 @@ class Chain:
         self._predicted = np.full((len(studies), 4), np.nan)
         self._is_predicted = np.zeros(len(studies), dtype=bool)
         self.fit = model.rule.fit(model, self._steps)
+        self.design = self.fit.design
         self.next_inflation = model.inflation if state else 1.0
         # Computed now, so that an inflation that the rule cannot apply is refused by `replay`.
         self.next_distribution = self.fit.passed(state, self.next_inflation)
@@ -154,12 +135,12 @@ class Chain:
 
     @cached_property
     def as_reported(self) -> "Chain | None":
-        """The studies at face value: random effects with its defaults, if the rule adjusts."""
+        """If the rule adjusts, the studies under random effects' defaults, with no inflation."""
         if not self.model.rule.adjusts:
             return None
         prior, tau_prior = self.model.rule.face_value_priors[self.model.measure.name]
         model = replace(self.model, rule=RANDOM_EFFECTS, prior=prior, tau_prior=tau_prior)
-        return _remembered(model, self.studies, self.level)
+        return _at_face_value(model, self.studies, self.level)
 
     @cached_property
     def prob_biased(self) -> float | None:
@@ -268,31 +249,13 @@ class Chain:
         return Summaries(table)
 
     @cached_property
+    def classical(self) -> Regression | None:
+        """The fit by REML, from each study's normal approximation."""
+        return classical_fit(self.design, *self.normal_terms, self.model.at)
+
+    @property
     def reml(self) -> Reml | None:
-        """The classical random-effects fit, from each study's normal approximation."""
-        if self.design:
-            return self.regression and self.regression.reml
-        return reml(*self.normal_terms)
-
-    @cached_property
-    def i_squared(self) -> float | None:
-        """The classical share of the studies' variation that is beyond chance and moderators."""
-        if self.design:
-            return self.regression and self.regression.i_squared
-        return self.reml and i_squared(self.reml.tau, self.normal_terms[1])
-
-    @cached_property
-    def design(self) -> Design | None:
-        """The coding of the moderators and clusters, if there are any."""
-        structured = is_structured(self.model, self.studies)
-        return Design(self.model, self.fit.studies) if structured else None
-
-    @cached_property
-    def regression(self) -> Regression | None:
-        """The classical fit that matches the moderators and clusters."""
-        if not self.design or (described := self.design.of_description(self.model.at)).variance:
-            return None
-        return regression(self.design, *self.normal_terms, described.averaged().rows[0])
+        return self.classical and self.classical.reml
 
     @cached_property
     def slopes(self) -> dict[str, Summary | None]:
@@ -311,7 +274,7 @@ class Chain:
 
     @cached_property
     def links(self) -> tuple[Link, ...]:
-        return self._read(slice(None))
+        return self._links(slice(None))
 
     @cached_property
     def counted(self) -> Indices:
@@ -331,6 +294,12 @@ class Chain:
         return Predictions(*self._predicted[places].T)
 
     @cached_property
+    def rough_positions(self) -> Array:
+        """Each counted study's position, quickly, or NaN if only `predictions` can give it."""
+        locked = np.array([bool(study.locked) for study in self.fit.studies], dtype=bool)
+        return np.where(locked, np.nan, self.fit.rough_positions())
+
+    @cached_property
     def left_out(self) -> Summaries | None:
         """The average effect without each counted study, if that needs no replay for most."""
         with suppress(TooExtremeError):
@@ -346,7 +315,7 @@ class Chain:
     def link(self, index: int) -> Link:
         """Return one link without computing the others."""
         index = range(len(self))[index]
-        return self._read(slice(index, index + 1))[0]
+        return self._links(slice(index, index + 1))[0]
 
     def passed_on(self, inflation: float, vague_share: float = 0.0) -> PassedPrior:
         """Return the prior for a new study, at an inflation of its own and with a vague share."""
@@ -399,9 +368,10 @@ class Chain:
     def _read_against(self, locked: PassedPrior, study: Study) -> tuple[Distribution, Distribution]:
         return locked.read(study.likelihood, study.weight, self.model.reporting)
 
-    def _read(self, part: slice) -> tuple[Link, ...]:
+    def readings(self, part: slice = slice(None)) -> list[Reading]:
+        """Return some links' readings, which is quicker than the whole links."""
         links = self._steps[part]
-        readings: Readings = self.fit.read(links, self.level)
+        readings = self.fit.read(links, self.level)
         for row, study in enumerate(link.study for link in links):
             if study.locked:
                 nodes = study.locked.on_nodes(study.likelihood)
@@ -411,20 +381,27 @@ class Chain:
                 readings.priors[row], readings.posteriors[row] = (
                     summarise(each, self.level) for each in (prior, posterior)
                 )
-        alone = self._alone(self.studies[part])
-        tables = (
-            readings.priors,
-            readings.posteriors,
-            alone,
-            self.effects.table[part],
-            self.taus.table[part],
-        )
+        return [
+            Reading(summary_of(prior), summary_of(posterior), *map(_defined, scores))
+            for prior, posterior, *scores in zip(*readings, strict=True)
+        ]
+
+    def _links(self, part: slice) -> tuple[Link, ...]:
+        tables = self._alone(self.studies[part]), self.effects.table[part], self.taus.table[part]
+        rows = zip(self._steps[part], self.readings(part), *tables, strict=True)
         return tuple(
             Link(
-                link.study,
-                link.inflation,
-                *[summary_of(table[row]) for table in tables],  # type: ignore[arg-type]
-                *[None if math.isnan(each[row]) else float(each[row]) for each in readings[2:]],
+                study,
+                inflation,
+                *read[:2],
+                summary_of(alone),
+                summary_of(effect),
+                summary_of(tau),
+                *read[2:],
             )
-            for row, link in enumerate(links)
+            for (study, _, inflation), read, alone, effect, tau in rows
         )
+
+
+def _defined(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)

@@ -13,6 +13,7 @@ from ppcore.distributions.mixtures import Mixtures
 from ppcore.distributions.summaries import Summary, summarise
 from ppcore.distributions.tabulated import Tabulated
 from ppcore.models.belief import Belief
+from ppcore.models.design import Design
 from ppcore.models.moderators import Description
 from ppcore.models.prediction import position, prediction, score
 from ppcore.models.replication import Literatures, Replayed, Replicator
@@ -76,6 +77,8 @@ class Fit(ABC):
     whatever it can compute faster. What returns None here is left out of every page and report.
     """
 
+    design: Design | None = None  # the coding of its moderators and clusters
+
     def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
         self.model, self.steps = model, [step for step in steps if step.study.counts]
         self.studies = [step.study for step in self.steps]
@@ -128,6 +131,13 @@ class Fit(ABC):
             if all((prior := self.belief(state, inflation)).closed):
                 table[row] = prediction(*prior.on_nodes(study.likelihood), study.likelihood, level)
         return Predictions(*table.T)
+
+    def rough_positions(self) -> Array:
+        """Return each counted study's position, or NaN, where that is far quicker than predicting.
+
+        No tail may be overstated by half.
+        """
+        return np.full(len(self.steps), np.nan)
 
     def alone(self, studies: Sequence[Study], level: float) -> Array:
         start = self.belief(0, 1)

@@ -1,5 +1,7 @@
 """Array numerics that know nothing of studies or priors."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,11 +28,24 @@ def log_normal(gap: Array | float, variance: Array | float) -> Array:
     return np.asarray(-0.5 * (gap * gap / variance + np.log(variance)) - LOG_ROOT_TWO_PI)
 
 
+def single(values: Array) -> Array:
+    """Return values in single precision, with room left to square and sum them."""
+    return cast(Array, np.minimum(np.maximum(values, -1e15), 1e15).astype(np.float32))
+
+
 def running_total(terms: Array) -> Array:
     """Return cumulative sums down the first axis, beginning with the empty sum."""
     totals = np.zeros((len(terms) + 1, *terms.shape[1:]))
     np.cumsum(terms, axis=0, out=totals[1:])
     return totals
+
+
+def accumulated(terms: Array, before: Array) -> Array:
+    """Turn large rows into running sums in place, many times quicker than `cumsum` does."""
+    for row in terms:
+        row += before
+        before = row
+    return terms
 
 
 def sum_of_others(terms: Array) -> Array:

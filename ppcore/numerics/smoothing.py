@@ -5,16 +5,18 @@ the one before by a kernel narrower than the curve has already become. That keep
 Gauss-Hermite rule accurate for skewed, flat-sided and many-peaked curves alike.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 from scipy.special import erfcx, ndtr
 
-from ppcore.numerics import Array, log_sum
-from ppcore.numerics.splines import Spline
+from ppcore.numerics import Array, Flags, log_sum
+from ppcore.numerics.splines import Spline, cubic_weights
 
 POSITIONS = 2 * np.sinh(np.arange(-32, 33) / 8)  # μ / √(1 + τ²)
 _CEILING = 5.0
+_STENCIL = 5  # positions to either side: more than a spline's piece depends on
 _FAR = 1e12
 _STEP = 0.25  # in asinh τ
 _WIDTHS = np.sinh(_STEP * np.arange(30))
@@ -22,42 +24,64 @@ _POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 _LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum()) + _POINTS**2 / 2
 
 
-def smoothing_table(log_curves: Array) -> Array:
-    """Tabulate m for `look_up`, from log curves that are given at `POSITIONS` and peak at 0."""
-    table = [log_curves]
-    for before, after in pairwise(_WIDTHS):
-        scale = np.hypot(1, before)
-        targets = POSITIONS * np.hypot(1, after) / scale
-        table.append(_smooth(table[-1], targets, (after**2 - before**2) / scale**2))
-    # A tail that is a cliff at τ = 0 softens fast; the log of its depth changes smoothly with τ.
-    return np.log(_CEILING - np.stack(table, axis=1))
+class SmoothingTable:
+    """m for some log curves, which are given at `POSITIONS` and peak at 0.
 
-
-def look_up(table: Array, open_ended: Array, mu: Array, tau: Array) -> Array:
-    """Interpolate log m at each curve's own `mu` and `tau`: shape (curves, taus, mus).
-
-    `mu` can have that shape too. Past the table's last width a curve keeps its shape; unless
-    `open_ended`, it thins out as 1/τ.
+    It holds the log of the depth below a ceiling. That is smooth in τ, though a tail that is a
+    cliff at τ = 0 softens fast. Widths are added when first needed.
     """
-    last = len(_WIDTHS) - 1
-    place = np.minimum(np.arcsinh(tau) / _STEP, last)
-    first = np.minimum(place.astype(np.intp) - 1, last - 3)
-    t = (place - first)[..., None]
-    lagrange = (
-        (1 - t) * (t - 2) * (t - 3) / 6,
-        t * (t - 2) * (t - 3) / 2,
-        t * (1 - t) * (t - 3) / 2,
-        t * (t - 1) * (t - 2) / 6,
-    )
-    curve = np.arange(len(table))[:, None]
-    # m is even in τ, so the row before the first is the row after it.
-    near = sum(weight * table[curve, np.abs(first + i)] for i, weight in enumerate(lagrange))
-    rows = _CEILING - np.exp(near)
-    scale = np.hypot(1, tau)
-    thinning = np.log(np.maximum(scale / np.hypot(1, _WIDTHS[-1]), 1)) * (1 - open_ended[:, None])
-    spline = Spline(POSITIONS, (rows - thinning[..., None]).reshape(-1, len(POSITIONS)))
-    positions = (mu if mu.ndim == 3 else mu[:, None]) / scale[..., None]
-    return spline(positions.reshape(-1, mu.shape[-1])).reshape(positions.shape)
+
+    def __init__(self, log_curves: Array, open_ended: Flags) -> None:
+        self._closed, self._known = ~open_ended[:, None], (log_curves, _depths([log_curves]))
+
+    def _up_to(self, last: int) -> Array:
+        widest, table = self._known
+        if table.shape[1] <= last:
+            rows = []
+            for before, after in pairwise(_WIDTHS[table.shape[1] - 1 : last + 1]):
+                scale = np.hypot(1, before)
+                targets = POSITIONS * np.hypot(1, after) / scale
+                rows.append(widest := _smooth(widest, targets, (after**2 - before**2) / scale**2))
+            self._known = widest, (table := np.concatenate([table, _depths(rows)], axis=1))
+        return table[:, : last + 1]
+
+    def __call__(self, mu: Array, tau: Array) -> Array:
+        """Interpolate log m at each curve's own `mu` and `tau`: shape (curves, taus, mus).
+
+        `mu` can have that shape too. Past the last width a curve keeps its shape; unless it is
+        open-ended, it thins out as 1/τ.
+        """
+        place = np.minimum(np.arcsinh(tau) / _STEP, len(_WIDTHS) - 1)
+        table = self._up_to(min(int(place.max()) + 2, len(_WIDTHS) - 1))
+        weights = cubic_weights(place + 1, table.shape[1] + 1)
+        weights[..., 2] += weights[..., 0]  # m is even in τ
+        scale = np.hypot(1, tau)
+        positions = (mu if mu.ndim == 3 else mu[:, None]) / scale[..., None]
+        start, stop = POSITIONS.searchsorted([positions.min(), positions.max()]).tolist()
+        near = slice(max(start - _STENCIL, 0), stop + _STENCIL)
+        thinning = np.log(np.maximum(scale / np.hypot(1, _WIDTHS[-1]), 1)) * self._closed
+        rows = (_CEILING - thinning)[..., None] - np.exp(weights[..., 1:] @ table[..., near])
+        spline = Spline(POSITIONS[near], rows.reshape(tau.size, -1))
+        return spline(positions.reshape(tau.size, -1)).reshape(positions.shape)
+
+
+def _depths(rows: list[Array]) -> Array:
+    return np.log(_CEILING - np.stack(rows, axis=1))
+
+
+def fanned(evaluate: Callable[[Array], Array], x: Array, fewest: int) -> Array:
+    """Interpolate log m at each row of `x` from a few nodes that span it, evenly in asinh.
+
+    `evaluate` and the result have the axes (rows, any, points). It is the depth's logarithm that
+    is interpolated, since a cubic through a steep tail would overshoot the peak.
+    """
+    places = np.arcsinh(x)
+    low = places.min(axis=1, keepdims=True) - 1e-3
+    extent = places.max(axis=1, keepdims=True) + 1e-3 - low
+    count = max(fewest, int(extent.max() / 0.2) + 2)
+    depths = np.log(_CEILING - evaluate(np.sinh(low + extent * np.linspace(0, 1, count))))
+    found = depths @ cubic_weights((places - low) * ((count - 1) / extent), count).mT
+    return np.subtract(_CEILING, np.exp(found, out=found), out=found)
 
 
 def in_one_step(curve: Spline, mu: Array, tau: Array) -> Array:

@@ -17,14 +17,22 @@ class Spline:
     """
 
     def __init__(self, nodes: Array, values: Array) -> None:
-        values = np.maximum(np.atleast_2d(values), LOG_FLOOR)
+        values = np.atleast_2d(values)
+        # NumPy is quick only along a long axis, so that one is made contiguous.
+        by_node = len(values) > 2 * len(nodes)
+        values = np.maximum(values, LOG_FLOOR, order="F" if by_node else "C")
         step = nodes[1:] - nodes[:-1]
         secant = (values[:, 1:] - values[:, :-1]) / step
         second_difference = (secant[:, 1:] - secant[:, :-1]) / (nodes[2:] - nodes[:-2])
         slope = _slopes(nodes, secant, second_difference)
         self.nodes, self.values, self.slopes = nodes, values, slope
 
-        pieces = np.zeros((4, len(values), len(nodes) + 1))
+        shape = len(values), len(nodes) + 1
+        self._flat = np.zeros((4, shape[0] * shape[1]))
+        self._strides = (1, shape[0]) if by_node else (shape[1], 1)
+        pieces = (
+            self._flat.reshape(4, *shape[::-1]).mT if by_node else self._flat.reshape(4, *shape)
+        )
         pieces[0, :, 1:], pieces[0, :, 0] = values, values[:, 0]
         pieces[1, :, 1:-1] = slope[:, :-1]
         pieces[1, :, 0] = np.maximum(slope[:, 0], 0)
@@ -39,7 +47,7 @@ class Spline:
     def __call__(self, x: Array) -> Array:
         """Evaluate row i at `x[i]`. A single row is evaluated at all of `x`."""
         piece, offset = self._locate(x)
-        c0, c1, c2, c3 = self.pieces.reshape(4, -1)
+        c0, c1, c2, c3 = self._flat
         value = c3.take(piece)
         for coefficient in (c2, c1, c0):
             value *= offset
@@ -49,7 +57,7 @@ class Spline:
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         """Return the first and second derivatives, with `x` as in a call."""
         piece, offset = self._locate(x)
-        c1, c2, c3 = self.pieces.reshape(4, -1)[1:].take(piece, axis=1)
+        c1, c2, c3 = self._flat[1:].take(piece, axis=1)
         return c1 + offset * (2 * c2 + 3 * c3 * offset), 2 * c2 + 6 * c3 * offset
 
     def inside_cells(self, fractions: Array) -> Array:
@@ -62,35 +70,27 @@ class Spline:
         piece = np.searchsorted(self.nodes, x)
         offset = x - self.origins.take(piece)
         if (rows := len(self.values)) > 1:
-            piece += (np.arange(rows) * len(self.origins)).reshape(-1, *[1] * (x.ndim - 1))
+            piece *= self._strides[1]
+            piece += (np.arange(rows) * self._strides[0]).reshape(-1, *[1] * (x.ndim - 1))
         return piece, offset
 
 
-def fanned_cubics(x: Array, fewest: int) -> tuple[Array, Array]:
-    """Return nodes that span each row of `x`, and Lagrange's weights of the nearest four for each.
-
-    The nodes are even in asinh x. The weights have shape (rows, nodes, points).
-    """
-    places = np.arcsinh(x)
-    low = places.min(axis=1, keepdims=True) - 1e-3
-    extent = places.max(axis=1, keepdims=True) + 1e-3 - low
-    count = max(fewest, int(extent.max() / 0.2))
-    nodes = np.sinh(low + extent * np.linspace(0, 1, count))
-    first = np.clip(((places - low) * ((count - 1) / extent)).astype(np.intp) - 1, 0, count - 4)
-    first += count * np.arange(len(x))[:, None]
-    near = [nodes.take(first + k) for k in range(4)]
-    weights, columns = np.zeros((len(x), count, x.shape[1])), np.arange(x.shape[1])
-    for k, node in enumerate(near):
-        a, b, c = near[:k] + near[k + 1 :]
-        weight = (x - a) * (x - b) * (x - c) / ((node - a) * (node - b) * (node - c))
-        weights.ravel()[(first + k) * x.shape[1] + columns] = weight
-    return nodes, weights
+def cubic_weights(places: Array, count: int) -> Array:
+    """Return along a new last axis Lagrange's weights of the nodes 0, 1, …: the nearest four."""
+    first = np.clip(places.astype(np.intp) - 1, 0, count - 4)
+    t, weights = places - first, np.zeros((*places.shape, count))
+    near, far = t * (t - 1), (t - 2) * (t - 3)
+    first += np.arange(0, weights.size, count).reshape(places.shape)
+    four = far * (1 - t) / 6, far * t / 2, near * (3 - t) / 2, near * (t - 2) / 6
+    for k, weight in enumerate(four):
+        weights.ravel()[first + k] = weight
+    return weights
 
 
 def _slopes(nodes: Array, secant: Array, second_difference: Array) -> Array:
     """Five-point derivatives, limited so that a steep tail cannot overshoot (Hyman's filter)."""
     step = nodes[1:] - nodes[:-1]
-    slope = np.empty((len(secant), len(nodes)))
+    slope = np.empty_like(secant, shape=(len(secant), len(nodes)))
     slope[:, 1:-1] = secant[:, 1:] - second_difference * step[1:]
     slope[:, 0] = secant[:, 0] - second_difference[:, 0] * step[0]
     slope[:, -1] = secant[:, -1] + second_difference[:, -1] * step[-1]
@@ -98,11 +98,15 @@ def _slopes(nodes: Array, secant: Array, second_difference: Array) -> Array:
     fourth = (third[:, 1:] - third[:, :-1]) / (nodes[4:] - nodes[:-4])
     slope[:, 2:-2] -= step[1:-2] * step[2:-1] * (third[:, 1:] - fourth * (nodes[4:] - nodes[2:-2]))
 
-    padded = np.concatenate([secant[:, [0, 0]], secant, secant[:, [-1, -1]]], axis=1)
-    steady = np.zeros(slope.shape, dtype=bool)
+    padded = np.empty_like(secant, shape=(len(secant), len(nodes) + 3))
+    padded[:, :2], padded[:, 2:-2], padded[:, -2:] = secant[:, :1], secant, secant[:, -1:]
+    steady = np.zeros_like(slope, dtype=bool)
     for flags in (padded >= 0, padded <= 0):
         steady |= flags[:, :-3] & flags[:, 1:-2] & flags[:, 2:-1] & flags[:, 3:]
     before, after = padded[:, 1:-2], padded[:, 2:-1]
     limit = 3 * np.where(np.abs(before) < np.abs(after), before, after)
-    np.minimum(slope, np.maximum(limit, 0), out=slope, where=steady)
-    return np.maximum(slope, np.minimum(limit, 0), out=slope, where=steady)
+    steady &= (slope * np.sign(limit) < 0) | (np.abs(slope) > np.abs(limit))
+    if steady.any():
+        limit = limit[steady]
+        slope[steady] = np.clip(slope[steady], np.minimum(limit, 0), np.maximum(limit, 0))
+    return slope

@@ -140,7 +140,7 @@ def refined(values: Array, axes: list[Axis], fine: list[Axis]) -> Array:
 
 def at_shared_points(nodes: Array, rows: Array, points: Array) -> Array:
     """Evaluate every row's spline at the same points, as products with the powers of offsets."""
-    spline = Spline(nodes, np.asfortranarray(rows))
+    spline = Spline(nodes, rows)
     piece = np.searchsorted(nodes, points)
     chosen, offset = piece == np.arange(len(nodes) + 1)[:, None], points - spline.origins[piece]
     values = spline.pieces[0] @ chosen.astype(float)

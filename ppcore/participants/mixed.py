@@ -263,7 +263,7 @@ def _profiles(
     effects = centres[best] + ses[best] * (_CLOSE_POINTS if close else _POINTS)
     fine, smooth = [axis.finer(studies.people) for axis in axes], np.flatnonzero(~bent)
     for rows in (smooth[block] for block in blocks(len(smooth), 2000 // effects.shape[1])):
-        spline = Spline(knots, np.asfortranarray(log_values[rows].reshape(-1, len(knots))))
+        spline = Spline(knots, log_values[rows].reshape(-1, len(knots)))
         wanted = (effects[rows, None] - centres[rows]) / ses[rows]
         curves = spline(wanted.reshape(-1, effects.shape[1])).reshape(wanted.shape)
         summed = log_sum(refined(curves.mT, axes, fine) + log_priors(fine))

@@ -28,7 +28,10 @@ def chain_plot(
     truth: float | None = None,
     most_named: int = MOST_NAMED,
 ) -> Figure:
-    """Draw `chain`, against `saved` for a what-if. Mark the link `picked`, and any `truth`."""
+    """Draw `chain`, against `saved` if that differs. Mark the link `picked`, and any `truth`.
+
+    Given itself as `saved`, it has the layout of a what-if, so that the first is as quick as any.
+    """
     count, measure = len(chain), chain.model.measure
     named = count <= most_named
     drawn = np.union1d(evenly(count, MOST_DRAWN), [] if picked is None else [picked]).astype(int)
@@ -78,9 +81,11 @@ def chain_plot(
     if saved is not None:
         tables["saved"] = rows(_average(saved)[shared], shared + 1, labels[: len(shared)])
         tables["saved_next"] = rows(_following(saved), *end)
+    if saved is chain:
+        tables |= {name: tables[name][:0] for name in ("saved", "saved_next")}
     return Figure(
         _layout(measure, named, saved is not None, truth is not None),
-        tables,
+        tables if named else _without_names(tables),
         f"The average {measure.noun} after each of {counted(count)}, and the prior for the next.",
         170 + (count + 1) * (46 if count <= 8 else 28) if named else 460,
         window.ticks(),
@@ -90,12 +95,18 @@ def chain_plot(
     )
 
 
+def _without_names(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """A browser is slow to read cells, and a long chain has its words in `links` alone."""
+    long = ("alone", "average", "saved")
+    return tables | {n: tables[n].drop(columns=["row", "text"]) for n in long if n in tables}
+
+
 def _numbers(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     def column(*names: str) -> "pd.Series[str]":
         return pd.concat([tables[name].set_index("row")["text"] for name in names])
 
     columns = {ALONE: column("alone"), AVERAGE: column("average"), NEXT_PRIOR: column("next")}
-    if "saved" in tables:
+    if len(tables.get("saved", ())):
         columns[SAVED] = column("saved", "saved_next")
     return pd.concat(columns, axis=1).rename_axis("Study").reset_index()
 
@@ -121,8 +132,9 @@ def _layout(measure: Measure, named: bool, with_saved: bool, with_truth: bool) -
     )
     if named:
         along = encoding.named_rows()
-    series = [name for name in _COLOURS if with_saved or name != SAVED]
-    colours = alt.Scale(domain=series, range=[_COLOURS[name] for name in series])
+    listed = "length(data('saved')) ? 4 : 3" if with_saved else "3"
+    series = alt.ExprRef(f"slice({list(_COLOURS)}, 0, {listed})")
+    colours = alt.Scale(domain=series, range=list(_COLOURS.values()))
     tooltip = [alt.Tooltip("row:N", title="Study"), alt.Tooltip("text:N", title="Value")]
 
     def layer(name: str, kind: str) -> alt.Chart:
@@ -189,4 +201,5 @@ def _layout(measure: Measure, named: bool, with_saved: bool, with_truth: bool) -
         .encode(at("value"), tooltip=tooltip),
         marker.mark_rule(color=GREY, strokeWidth=26 if named else 9),
     ]
-    return encoding.layout(*layers)
+    # Labelling each of a long chain's marks is slow, and no help beside its table of numbers.
+    return encoding.layout(*layers) | ({} if named else {"config": {"aria": False}})

@@ -6,6 +6,7 @@ import textwrap
 import vl_convert
 
 from ui.charts import DASHES, Figure, Spec
+from ui.charts.encoding import ROOM
 from ui.publishing import files
 from ui.publishing.svg import FONT
 from ui.publishing.typesetting import writable
@@ -62,17 +63,17 @@ def _drawn(spec: Spec) -> bytes:
 
 
 def _standalone(figure: Figure, width: int, style: Spec) -> Spec:
-    spec = figure.spec() | {"width": width, "config": style}
+    spec: Spec = figure.spec() | {"width": width, "config": style}
     spec["datasets"] = {
         name: json.loads(table.to_json(orient="records", double_precision=15))
-        for name, table in figure.tables.items()
+        for name, table in spec["datasets"].items()
     }
     if figure.footnote:
         lines = textwrap.wrap(figure.footnote, width // 6)
         place = {"orient": "bottom", "anchor": "start", "offset": 10}
         spec["title"] = {"text": lines, "fontSize": _TYPE, "fontWeight": "normal", **place}
     spec["autosize"] = {"type": "fit", "contains": "padding"}
-    spec["layer"] = json.loads(json.dumps(spec["layer"]).replace("containerSize()[0]", str(width)))
+    spec["layer"] = json.loads(json.dumps(spec["layer"]).replace(ROOM, str(width)))
     return spec
 
 

@@ -27,7 +27,6 @@ def interval_plot(
         null=window.table(measure)["null"][0],
     )
     tables = {"window": window.table(measure), "intervals": intervals}
-    description += " " + "; ".join(intervals["row"])
     return Figure(_layout(measure), tables, description, 70 + 52 * len(rows), window.ticks())
 
 
@@ -50,7 +49,7 @@ def _layout(measure: Measure) -> Spec:
             labelAlign="left",
             labelPadding=0,
             labelOffset=-17,
-            labelLimit=alt.ExprRef("containerSize()[0] - 20"),
+            labelLimit=alt.ExprRef(f"{encoding.ROOM} - 20"),
             labelFontSize=13,
             maxExtent=0,
             minExtent=0,

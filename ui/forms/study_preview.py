@@ -15,7 +15,7 @@ from ui.charts.chain_plot import MOST_DRAWN, chain_plot
 from ui.charts.intervals import interval_plot
 from ui.forms.structure_questions import clusters_answered
 from ui.forms.study_form import About, planned_with
-from ui.text import terms, wording
+from ui.text import adjustment, terms, wording
 from ui.text.numbers import all_shown, first_few, shown_alone
 from ui.what_if import chain_of, chain_with
 from ui.widgets.draft import Draft
@@ -61,14 +61,16 @@ def show_preview(question: Question, entry: Entry, clusters: str | None = None) 
             )
         )
     if link.predictive_cdf is not None and not 0.025 <= link.predictive_cdf <= 0.975:
-        _doubt(wording.surprise(link))
+        _doubt(wording.surprise(link.study, link.predictive_cdf))
     elif len(before.counted):
-        st.markdown(md(wording.surprise(link)))
+        st.markdown(md(wording.surprise(link.study, link.predictive_cdf)))
     elif after.tau and link.study.counts:
         st.markdown(
             "One study cannot show how much studies differ, so the average allows for "
             "differences that are not yet known."
         )
+        if said := adjustment.as_reported(after):
+            st.markdown(md(said))
 
 
 def show_chain_with(

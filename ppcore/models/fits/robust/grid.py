@@ -5,7 +5,7 @@ then each direction's nodes of the small-study slope, then each direction's stre
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -35,6 +35,9 @@ class Grid:
     directions: Array
     slope_ends: Array
     slope_nodes: int
+
+    def without_bias(self) -> "Grid":
+        return replace(self, directions=self.directions[:0], slope_ends=self.slope_ends[:, :0])
 
     @cached_property
     def mu(self) -> Array:
@@ -103,20 +106,14 @@ class Grid:
 
     def log_likelihoods(self, block: StudyBlock, shifts: Array) -> Array:
         """Return each study's term in the columns without selection, given its s, or else 0."""
-        centres = self.mu + self.slopes * shifts[:, None, None]
-        terms = block.averaged_at(centres, np.append(OUTLIER_WIDTH * self.tau, self.tau))
-        terms = terms.reshape(*centres.shape[:2], 2, len(self.tau), -1)
-        share, typical, usual = self.assumed.outlier_share, terms[:, :, 0], terms[:, :, 1]
-        if not share:
-            typical[:] = usual
-            return terms
-        # The usual part is at most OUTLIER_WIDTH times the outlying one, but for interpolation.
-        odds = np.subtract(usual, typical)
-        np.exp(np.minimum(odds, 50, out=odds) if block.has_curves else odds, out=odds)
-        odds *= 1 - share
-        odds += share
-        typical += np.log(odds, out=odds)
-        return terms
+        centres = (self.mu + self.slopes * shifts[:, None, None]).reshape(len(shifts), -1)
+        both = block.averaged_at(centres, np.append(OUTLIER_WIDTH * self.tau, self.tau))
+        both = both.reshape(len(shifts), 2, len(self.tau), *self.slopes.shape)
+        if share := self.assumed.outlier_share:
+            assumptions.mix_in_place(both[:, 0], both[:, 1], share)
+        else:
+            both[:, 0] = both[:, 1]
+        return both.transpose(0, 3, 1, 2, 4)
 
 
 class Appearing:
@@ -139,12 +136,13 @@ class Appearing:
     @cached_property
     def _table(self) -> Array:
         grid = self._grid
-        chances = [
-            grid.assumed.chances_of_appearing(grid.mu, grid.tau[:, None], se, grid.directions)
-            for se in np.exp(self._points).tolist()
-        ]
         nodes = STRENGTHS * len(grid.directions) * 2 * len(grid.tau) * len(grid.mu)
-        return np.log(np.reshape(chances, (len(chances), nodes)))
+        if not (nodes and len(self._points)):
+            return np.empty((len(self._points), nodes))
+        chances = grid.assumed.chances_of_appearing(
+            grid.mu, grid.tau[:, None], np.exp(self._points)[:, None, None], grid.directions
+        )
+        return np.log(chances, out=chances).transpose(2, 0, 1, 3, 4).reshape(-1, nodes)
 
     def loadings(self, ses: Array) -> Array:
         """Return a row for each SE. A sum of rows stands for the sum of those studies' terms."""

@@ -4,19 +4,21 @@ A weight raises to its power both the likelihood of θ and the factor for select
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from ppcore.likelihoods import Estimate
 from ppcore.models.fits.robust.assumptions import relative_chances
 from ppcore.models.fits.robust.grid import Appearing, Grid
-from ppcore.models.fits.study_block import StudyBlock
+from ppcore.models.fits.study_block import StudyBlock, block_ends
 from ppcore.models.study import Study, normal_terms
-from ppcore.numerics import Array, Indices, running_total
+from ppcore.numerics import Array, Indices, accumulated, running_total
 
-_FIRST_RUN, _RUN = 4, 16
+_FIRST_RUN = 4
+_KEPT = 4_000_000  # nodes
 
 
 class Studies:
@@ -24,7 +26,7 @@ class Studies:
 
     def __init__(self, studies: Sequence[Study]) -> None:
         self.studies, count = studies, len(studies)
-        self.ends = sorted({0, min(_FIRST_RUN, count), *range(_RUN, count, _RUN), count})
+        self.ends = sorted({min(_FIRST_RUN, count), *block_ends(count)})
         self.runs = [slice(*pair) for pair in pairwise(self.ends)]
         self.blocks = [StudyBlock(studies[run]) for run in self.runs]
         self.estimates, self.variances = normal_terms(studies)
@@ -32,11 +34,24 @@ class Studies:
         self.shifts = np.array([shift_of(study) for study in studies])
         self.selected = np.array([study.weight * study.is_published for study in studies])
 
+    def rough_fit(self, state: int) -> tuple[Estimate, float, Array]:
+        """Return an average, τ and the studies' weights, in a way that outliers do not upset."""
+        estimates, variances = self.estimates[:state], self.variances[:state]
+        gaps = estimates - np.median(estimates)
+        scatter = (1.48 * np.median(np.abs(gaps))) ** 2
+        tau = np.sqrt(max(scatter - np.median(variances), scatter / 9, 1e-4 * variances.min()))
+        weights = 1 / (variances + tau**2 + np.maximum(gaps**2 / 4 - variances - tau**2, 0))
+        average = Estimate(float(np.average(estimates, weights=weights)), weights.sum() ** -0.5)
+        return average, tau, weights
+
     @cached_property
     def as_normal(self) -> "Studies":
+        """The same studies, with each curve replaced by the normal that acts most like it."""
         if not any(block.has_curves for block in self.blocks):
             return self
-        return Studies([replace(s, likelihood=s.likelihood.as_normal()) for s in self.studies])
+        (average, tau, _), normal = self.rough_fit(len(self.studies)), copy(self)
+        normal.blocks = [block.as_normal_near(average.estimate, tau) for block in self.blocks]
+        return normal
 
     def mark_tails(self, mu: Array, tau: Array) -> bool:
         """Find the curves that are read far from their peak here. Say whether any is new."""
@@ -53,17 +68,28 @@ def shift_of(study: Study) -> float:
 class Joint:
     """Log masses at the nodes, whose sum is the marginal likelihood, up to the state `last`.
 
-    `others` are further studies that will be read against it.
+    `others` are further studies that will be read against it. The states from `first` on will all
+    be asked for, so their sums are kept for one reading if they are few enough.
     """
 
-    def __init__(self, grid: Grid, data: Studies, last: int, others: Sequence[Study] = ()) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        data: Studies,
+        last: int,
+        others: Sequence[Study] = (),
+        first: int | None = None,
+    ) -> None:
         self.grid, self.data, self._last = grid, data, last
         published = [study for study in (*data.studies[:last], *others) if study.is_published]
         self.appearing = Appearing(grid, published if len(grid.directions) else ())
         self._log_tau_prior = grid.assumed.log_tau_prior(
             grid.mu, grid.log_tau[:, None], data.variances
         )
-        self._totals = {0: np.zeros((len(grid.slopes), 2, len(grid.tau), len(grid.mu)))}
+        self._first = first if first is not None and (last - first) * grid.size < _KEPT else last
+        self._within: dict[int, Array] = {}
+        empty = np.zeros((2, len(grid.tau), *grid.slopes.shape))  # laid out as the terms are
+        self._totals = {0: empty.transpose(2, 0, 1, 3)}
 
     @cached_property
     def _selection(self) -> tuple[Array, Array]:
@@ -87,20 +113,23 @@ class Joint:
         """Return the sum of terms over the first so many runs."""
         if runs not in self._totals:
             known = max(each for each in self._totals if each < runs)
-            total = self._totals[known].copy()
+            total = self._totals[known]
             for run in range(known, runs):
-                total += self._terms(run).sum(axis=0)
+                if self.data.ends[run] < self._first:
+                    total = total + self._terms(run).sum(axis=0)
+                else:
+                    self._within[run] = accumulated(self._terms(run), total)
+                    total = self._totals[run + 1] = self._within[run][-1].copy(order="K")
             self._totals[runs] = total
         return self._totals[runs]
 
     def _totals_within(self, run: int) -> Array:
         """Return the sum of terms after each study of one run."""
-        before, terms = self._total(run), self._terms(run)
-        for row in terms:  # many times quicker than `cumsum` down a first axis
-            row += before
-            before = row
-        self._totals[run + 1] = before.copy()
-        return terms
+        if (totals := self._within.pop(run, None)) is None:
+            before = self._total(run)
+            totals = accumulated(self._terms(run), before)
+            self._totals[run + 1] = totals[-1].copy(order="K")
+        return totals
 
     def at(self, states: Indices) -> Array:
         ends = self.data.ends
