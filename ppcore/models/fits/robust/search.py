@@ -200,6 +200,10 @@ def _axis(
     resolved = bool((current <= _SLACK * needed)[live].all())
     needed = np.clip(needed, current / 2.5, current * (2 if coarsen else 1))
     needed[least >= depth] = np.inf
+    if len(deficits) > 1:  # the states between these have their peaks between these states' peaks
+        needed = np.maximum(
+            np.minimum.accumulate(needed), np.minimum.accumulate(needed[::-1])[::-1]
+        )
     kept = slice(max(live[0] - 1, 0), live[-1] + 2)
     below, above = (
         _beyond(nodes[::way], least[::way], depth) if is_open else nodes[:0]

@@ -23,7 +23,7 @@ from ppcore.numerics.splines import Spline
 LOG_FLOOR = -300.0  # a product of two such masses is still an ordinary float
 _FREE_PASSES = 6  # after these a grid only gets finer, so the search ends
 _KEPT = 10_000_000  # nodes
-_ROOMY = 150_000  # nodes: a stage that needs more is cut in two
+_ROOMY = 60_000  # nodes: a stage that needs more is cut in two
 
 
 class Masses(NamedTuple):
