@@ -370,6 +370,8 @@ def cases():
     four = {"dose": 0.3, "age": -0.2, "setting": 0.15}
     counts = simulated(5, 40, 9, -0.5, 0.4, 0.5, {"dose": -0.6, "setting": 0.4})
     counts["at"] = {"dose": 50, "setting": "home", "cluster": "lab 2"}
+    many = simulated(6, 50, 10, -0.4, 0.35, 0.5, four)
+    many["at"] = {"dose": 20, "age": 35, "setting": "home", "cluster": "lab 1"}
     return {
         "four slopes": simulated(1, 80, 16, 0.3, 0.2, 0.5, four, (0.08, 0.4))
         | {"at": {"dose": 55, "age": 20, "setting": "school", "cluster": "lab 3"}},
@@ -381,11 +383,8 @@ def cases():
         | {"at": {"dose": 70, "cluster": "lab 2"}},
         "sparse counts": counts,
         "sparse counts, random effects": counts | {"rule": "random-effects"},
-        "sparse counts, four slopes": simulated(6, 50, 10, -0.4, 0.35, 0.5, four)
-        | {
-            "rule": "random-effects",
-            "at": {"dose": 20, "age": 35, "setting": "home", "cluster": "lab 1"},
-        },
+        "sparse counts, four slopes": many | {"rule": "random-effects"},
+        "sparse counts, four slopes, robust": many,
     }
 
 
