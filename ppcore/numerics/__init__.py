@@ -14,6 +14,10 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NU
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 Z_95 = 1.959963984540054  # a normal's central 95% lies within so many SDs
 
+# glibc hands freed memory back, to be faulted in again for the next array, until it has seen one
+# block this large freed. The block is never touched, so it costs nothing.
+np.empty(4_000_000)
+
 
 def log_sum(terms: Array, axis: int = -1) -> Array:
     """Return log Σ exp(terms), at a fraction of the call overhead of SciPy's `logsumexp`."""
