@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from benchmarks.bench import SMD, Bench
-from benchmarks.inputs import estimates
+from benchmarks.bench import ODDS, SMD, Bench
+from benchmarks.inputs import estimates, sparse_counts
 from benchmarks.timing import Feature, Times, seconds
 from db import changes
 from db.audit import audit_lock
@@ -50,6 +50,11 @@ def pdf_report(bench: Bench, size: int) -> Times:
     )
 
 
+def show(bench: Bench, size: int) -> Times:
+    question = bench.question(sparse_counts(size), ODDS)
+    return Times(command=bench.command("show", question.id, stored=True))
+
+
 def export(bench: Bench, size: int) -> Times:
     question = bench.question(size)
     bench.load(_DOWNLOADS, question)
@@ -85,6 +90,7 @@ FEATURES = (
     Feature("Saving a correction", 60, "studies", correction),
     Feature("Auditing a lock", 60, "studies", review),
     Feature("A PDF report", 60, "studies", pdf_report),
+    Feature("Showing exact counts, with every link and finding", 500, "studies", show),
     Feature("Exporting a bundle", 60, "studies", export),
     Feature("Verifying a bundle", 60, "studies", verify),
     Feature("Backing up and restoring", 20, "questions", backup),

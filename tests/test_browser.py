@@ -60,6 +60,30 @@ def test_register_enter_slide_and_restart(page, database_url, store):
     assert exported == question.entries
 
 
+def test_a_what_if_redraws_the_chart_in_place(page, database_url, store):
+    question = store.register(Settings("T", Model.of("odds-ratio")), TRANSPLANT.entries)
+    with serving(database_url) as url:
+        page.goto(f"{url}/chain?q={question.id}")
+        settle(page)
+        chart = page.get_by_test_id("stVegaLiteChart").first
+        chart.locator("svg").evaluate("drawing => drawing.id = 'first'")
+
+        def ticks():
+            return set(chart.locator(".role-axis-label").first.locator("text").all_text_contents())
+
+        narrow = ticks()
+        assert "1" in narrow
+        assert "Saved chain" not in chart.text_content()
+        page.get_by_role("slider", name="Inflation, at every link").press("End")
+        page.wait_for_url("**inflation=20*")
+        settle(page)
+        assert "Saved chain" in chart.text_content()
+        assert ticks() != narrow
+        click(page, "Back to the saved chain")
+        assert (ticks(), "Saved chain" in chart.text_content()) == (narrow, False)
+        assert chart.locator("svg").get_attribute("id") == "first"
+
+
 def test_users_text_stays_text(page, database_url, store):
     text = "![x](/x.png) <b>b</b> **b** $x$ :red[r] :smile: www.example.org a@example.org -> `c`"
     entry = Entry(text, ({"estimate": "1", "se": "1"},), source=text, notes=text)
