@@ -92,7 +92,7 @@ def _described_anew(bench: Bench, model: Model, size: int) -> Times:
 
     def what_if() -> object:
         chain = replay(model.describing(_characteristics(size)[0]), studies)
-        return chain.effect, chain.effects, chain.next_prior
+        return chain.effect, chain.next_prior
 
     library = seconds(what_if, 5, warm=True)
     bench.load("next_study?", bench.question(entries, model))

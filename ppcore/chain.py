@@ -25,7 +25,7 @@ from ppcore.models.regression import Regression, classical_fit
 from ppcore.models.remembering import remembered
 from ppcore.models.replication import Replicator
 from ppcore.models.rules.random_effects import RANDOM_EFFECTS
-from ppcore.models.study import Step, Study, check_inflation, normal_terms
+from ppcore.models.study import Study, check_inflation, normal_terms, steps_of
 from ppcore.numerics import Array, Indices
 
 MOST_VAGUE = 0.9
@@ -99,22 +99,16 @@ class Chain:
             raise InputError(f"The interval level must be from 0.5 to 0.999; got {level:g}.")
         check_size(model, studies)
         self.model, self.studies, self.level = model, studies, level
-        self._steps: list[Step] = []
-        state = 0
-        for study in studies:
-            inflation = (study.inflation or model.inflation) if state else 1.0
-            self._steps.append(Step(study, state, inflation))
-            state += study.counts
-        self._last = state
+        self._steps = steps_of(studies, model.inflation)
         self._counts = np.array([study.counts for study in studies], dtype=bool)
-        self._after = np.cumsum(self._counts)
+        self._after, self._last = np.cumsum(self._counts), int(self._counts.sum())
         self._predicted = np.full((len(studies), 4), np.nan)
         self._is_predicted = np.zeros(len(studies), dtype=bool)
         self.fit = model.rule.fit(model, self._steps)
         self.design = self.fit.design
-        self.next_inflation = model.inflation if state else 1.0
+        self.next_inflation = model.inflation if self._last else 1.0
         # Computed now, so that an inflation that the rule cannot apply is refused by `replay`.
-        self.next_distribution = self.fit.passed(state, self.next_inflation)
+        self.next_distribution = self.fit.passed(self._last, self.next_inflation)
 
     @cached_property
     def is_normal(self) -> bool:

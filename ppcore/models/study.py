@@ -91,6 +91,15 @@ class Step(NamedTuple):
     inflation: float  # of the prior that is passed to it
 
 
+def steps_of(studies: Sequence[Study], inflation: float = 1.0) -> list[Step]:
+    """Place studies in a chain. The starting prior is never inflated."""
+    steps, state = [], 0
+    for study in studies:
+        steps.append(Step(study, state, (study.inflation or inflation) if state else 1.0))
+        state += study.counts
+    return steps
+
+
 def normal_terms(studies: Sequence[Study]) -> tuple[Array, Array]:
     """Return the estimates, and their variances after weighting."""
     estimates = np.array([study.likelihood.estimate for study in studies], dtype=float)

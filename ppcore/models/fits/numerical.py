@@ -42,6 +42,18 @@ class Numerical(Fit, ABC):
     def shares(self) -> Array:
         return self.pilot.shares()
 
+    def rough_positions(self) -> Array:
+        """After the first few studies, a normal start has given way to a nearly normal prior."""
+        table = np.full(len(self.steps), np.nan)
+        if self.model.is_normal(()) and not self.model.rule.refits and len(table) > _EARLY:
+            _, sds, means, *_ = self.effects(0.5).T
+            spreads = np.hypot(sds, 0 if (taus := self.taus(0.5)) is None else taus[:, 2])
+            for study, state, inflation in self.steps[_EARLY:]:
+                if np.isfinite(spread := inflation * spreads[state]):
+                    effects = means[state] + spread * _SCORES
+                    table[state] = study.likelihood.chance_below(effects).mean()
+        return table
+
     def replicator(self) -> Replicator:
         return ExactReplicator(belief_in(self.model.prior, self.model), self.studies, self.pilot)
 
@@ -97,18 +109,6 @@ class OnGrid(Numerical, ABC):
         for block in blocks(len(states), 64):
             table[states[block]] = self._tabulated(states[block]).summaries(level)
         table[0] = summarise(self.effect(0), level)
-        return table
-
-    def rough_positions(self) -> Array:
-        """After the first few studies, a normal start has given way to a nearly normal prior."""
-        table = np.full(len(self.steps), np.nan)
-        if isinstance(self.model.prior, Normal | Flat) and len(table) > _EARLY:
-            _, sds, means, *_ = self.effects(0.5).T
-            spreads = np.hypot(sds, 0 if (taus := self.taus(0.5)) is None else taus[:, 2])
-            for study, state, inflation in self.steps[_EARLY:]:
-                if np.isfinite(spread := inflation * spreads[state]):
-                    effects = means[state] + spread * _SCORES
-                    table[state] = study.likelihood.chance_below(effects).mean()
         return table
 
     def _summaries_if_resolved(self, log_effects: Array, level: float) -> Array:

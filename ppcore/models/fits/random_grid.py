@@ -33,7 +33,7 @@ from ppcore.models.fits.windows import Window, windows
 from ppcore.models.interface import Evidence, Fit
 from ppcore.models.remembering import remembered
 from ppcore.models.specification import Specification
-from ppcore.models.study import Step, Study, normal_terms
+from ppcore.models.study import Step, Study, normal_terms, steps_of
 from ppcore.numerics import Array, accumulated, grids, log_normal, log_sum
 
 _KEPT_BLOCKS = 4  # so that a chain of usual length is read without a second sweep
@@ -64,7 +64,7 @@ class RandomOnGrid(OnGrid):
         self.log_tau, self.nodes = self._taus_from(pilot), self._nodes_from(pilot)
         for _ in range(grids.MAX_PASSES):
             if (sharpness := self._sweep()) is None:
-                self._depth *= 5
+                self._depth **= 1.5
                 continue
             nodes = grids.refined(self.nodes, sharpness)
             rows = heterogeneity.rows_to_resolve(
@@ -323,7 +323,7 @@ class RandomOnGrid(OnGrid):
 
 @remembered
 def _uninflated(model: Specification, studies: Sequence[Study]) -> RandomOnGrid:
-    return RandomOnGrid(model, [Step(study, state, 1.0) for state, study in enumerate(studies)])
+    return RandomOnGrid(model, steps_of(studies))
 
 
 def on_grid(model: Specification, steps: Sequence[Step]) -> RandomOnGrid:

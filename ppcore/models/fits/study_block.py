@@ -1,13 +1,14 @@
 """Evaluate the weighted likelihoods of several studies in one array operation."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from itertools import batched, compress
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from ppcore.likelihoods import CURVE_NODES, Curve, Estimate
-from ppcore.models.fits.curve_table import GAPS, TAUS, CurveTable
+from ppcore.likelihoods import Curve, Estimate
+from ppcore.models.fits.curve_table import tables_of
+from ppcore.models.fits.smoothed_curves import Smoothed, by_segments, smoothed, weighted_spline
 from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import Array, Flags, smoothing
 from ppcore.numerics.splines import Spline
@@ -37,7 +38,7 @@ class StudyBlock:
 
     @cached_property
     def _spline(self) -> Spline:
-        return _weighted_spline(self._curves)
+        return weighted_spline(self._curves)
 
     @cached_property
     def _tabled(self) -> Flags:
@@ -51,8 +52,8 @@ class StudyBlock:
         return bool(self._curves)
 
     @cached_property
-    def _table(self) -> "_Smoothed":
-        return _smoothed(tuple(compress(self._curves, self._tabled[self._curved])))
+    def _table(self) -> Smoothed:
+        return smoothed(tuple(compress(self._curves, self._tabled[self._curved])))
 
     def at(self, effect: Array) -> Array:
         """Return log L(effect), with shape (studies, effects)."""
@@ -80,11 +81,11 @@ class StudyBlock:
                 terms[tabled] = self._table(mu[tabled], tau)
         for row in np.flatnonzero(curved & ~tabled):
             curve, weight = self._curves[curved[:row].sum()]
-            terms[row] = _by_segments(curve, weight, mu[row], tau) if cliffs else 0
+            terms[row] = by_segments(curve, weight, mu[row], tau) if cliffs else 0
         for row in np.flatnonzero(self.in_tail):
             curve, _ = own = self._curves[curved[:row].sum()]
             direct = smoothing.in_one_step(
-                _weighted_spline((own,)), (mu[row] - curve.estimate) / curve.se, tau / curve.se
+                weighted_spline((own,)), (mu[row] - curve.estimate) / curve.se, tau / curve.se
             )
             share = np.clip(-direct / (DEEP / 2) - 1, 0, 1)
             terms[row] += share**2 * (3 - 2 * share) * (direct - terms[row])
@@ -107,7 +108,7 @@ class StudyBlock:
                 _FEWEST_NODES,
             )
         for row in np.flatnonzero(self._curved & ~self._tabled):
-            (table,) = _tables_of((self._curves[self._curved[:row].sum()],))
+            (table,) = tables_of((self._curves[self._curved[:row].sum()],))
             nodes = (mu[row] - self._estimates[row]) / (sd := np.sqrt(self._variances[row]))
             terms[row] = table(np.zeros(1), tau[:, None], nodes[:, None], sd)[..., 0]
         return terms
@@ -116,9 +117,8 @@ class StudyBlock:
         """Return the normals whose terms have the slope and curvature of these, near μ and τ."""
         total = self._variances + tau**2
         step = np.sqrt(total)
-        low, middle, high = self.averaged(mu + step * [-1, 0, 1], np.array([tau])).transpose(
-            2, 0, 1
-        )
+        terms = self.averaged(mu + step * [-1, 0, 1], np.array([tau]))
+        low, middle, high = terms.transpose(2, 0, 1)
         matched = total / np.clip(2 * middle - low - high, 0.1, 10)
         peaks = mu + matched * (high - low) / (2 * step)
         near = np.abs(self._estimates - mu) < 4 * step
@@ -139,70 +139,7 @@ class StudyBlock:
 def _normals(gaps: Array, variances: Array, tau: Array) -> Array:
     """A product of matrices is quicker here than broadcasting, since rows can be short."""
     by_tau, by_mu = np.empty((len(gaps), len(tau), 2)), np.ones((len(gaps), 2, gaps.shape[1]))
-    by_tau[..., 0], by_tau[..., 1] = (
-        -0.5 / (variances + tau**2),
-        -0.5 * np.log1p(tau**2 / variances),
-    )
+    by_tau[..., 0] = -0.5 / (variances + tau**2)
+    by_tau[..., 1] = -0.5 * np.log1p(tau**2 / variances)
     by_mu[:, 0] = gaps**2
     return by_tau @ by_mu
-
-
-def curve_tables(studies: Sequence[Study]) -> dict[int, CurveTable]:
-    """Return by its study's place a table of each curve."""
-    curves = {
-        place: (study.likelihood, study.weight)
-        for place, study in enumerate(studies)
-        if isinstance(study.likelihood, Curve)
-    }
-    tables = (table for some in batched(curves.values(), 32) for table in _tables_of(some))
-    return dict(zip(curves, tables, strict=True))
-
-
-@lru_cache(maxsize=256)
-def _tables_of(curves: tuple[tuple[Curve, float], ...]) -> list[CurveTable]:
-    ses = np.array([[curve.se / weight**0.5] for curve, weight in curves])
-    mu = np.array([[[curve.estimate]] for curve, _ in curves]) + ses[..., None] * GAPS
-    values, tau = np.empty(mu.shape), ses * TAUS
-    if any(smooth := [not curve.has_cliff for curve, _ in curves]):
-        values[smooth] = _Smoothed(tuple(compress(curves, smooth)))(mu[smooth], tau[smooth])
-    for row in np.flatnonzero(np.logical_not(smooth)):
-        rows = (_by_segments(*curves[row], m, tau[row, [k]]) for k, m in enumerate(mu[row]))
-        values[row] = np.vstack(list(rows))
-    return list(map(CurveTable, values, ses[:, 0].tolist()))
-
-
-def _by_segments(curve: Curve, weight: float, mu: Array, tau: Array) -> Array:
-    nodes = curve.estimate + curve.se * CURVE_NODES
-    return smoothing.by_segments(nodes, weight * curve.values, mu, tau)
-
-
-def _weighted_spline(curves: tuple[tuple[Curve, float], ...]) -> Spline:
-    return Spline(CURVE_NODES, np.array([weight * curve.values for curve, weight in curves]))
-
-
-class _Smoothed:
-    """The table of some curves, each standardised by its own centre and spread.
-
-    The centre is where the curvature is greatest among high values: a peak, or a plateau's edge.
-    """
-
-    def __init__(self, curves: tuple[tuple[Curve, float], ...]) -> None:
-        spline = _weighted_spline(curves)
-        curvature = -np.gradient(spline.slopes, CURVE_NODES, axis=1)
-        most_curved = (curvature / (1.5 - spline.values) ** 2).argmax(axis=1)[:, None]
-        centres = CURVE_NODES[most_curved]
-        spreads = np.take_along_axis(curvature, most_curved, axis=1) ** -0.5
-        self._table = smoothing.SmoothingTable(
-            spline(centres + spreads * smoothing.POSITIONS),
-            np.array([not all(curve.closed) for curve, _ in curves]),
-        )
-        estimates, ses = np.array([[[c.estimate], [c.se]] for c, _ in curves]).swapaxes(0, 1)
-        self._centres, self._spreads = estimates + ses * centres, ses * spreads
-
-    def __call__(self, mu: Array, tau: Array) -> Array:
-        shape = (-1, *[1] * (mu.ndim - 1))
-        standard = (mu - self._centres.reshape(shape)) / self._spreads.reshape(shape)
-        return self._table(standard, tau / self._spreads)
-
-
-_smoothed = lru_cache(maxsize=400)(_Smoothed)  # a slider changes one block at most

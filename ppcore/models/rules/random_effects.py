@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ppcore.models.design import is_structured
 from ppcore.models.fits.random_grid import on_grid
 from ppcore.models.fits.random_normal import RandomNormal
-from ppcore.models.fits.structured.normal import StructuredNormal
+from ppcore.models.fits.structured.normal import in_closed_form
 from ppcore.models.fits.structured.sampled import Sampled
 from ppcore.models.interface import Fit, Rule
 from ppcore.models.specification import Specification
@@ -15,7 +15,7 @@ from ppcore.models.study import Step
 def _fit(model: Specification, steps: Sequence[Step]) -> Fit:
     normal = model.is_normal(step.study for step in steps)
     if is_structured(model, [step.study for step in steps]):
-        return StructuredNormal(model, steps) if normal else Sampled(model, steps)
+        return in_closed_form(model, steps) if normal else Sampled(model, steps)
     return RandomNormal(model, steps) if normal else on_grid(model, steps)
 
 

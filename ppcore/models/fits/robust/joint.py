@@ -112,7 +112,7 @@ class Joint:
     def _total(self, runs: int) -> Array:
         """Return the sum of terms over the first so many runs."""
         if runs not in self._totals:
-            known = max(each for each in self._totals if each < runs)
+            known = next(each for each in range(runs, -1, -1) if each in self._totals)
             total = self._totals[known]
             for run in range(known, runs):
                 if self.data.ends[run] < self._first:

@@ -5,6 +5,10 @@ normals over nodes of those two.
 """
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -12,18 +16,19 @@ from ppcore.distributions.mixtures import Mixtures
 from ppcore.distributions.summaries import summarise
 from ppcore.errors import InputError
 from ppcore.models import linear_normal
-from ppcore.models.design import Described, Design
+from ppcore.models.design import Described, Design, is_clustered
 from ppcore.models.fits import heterogeneity
 from ppcore.models.fits.closed_form import ClosedForm
 from ppcore.models.fits.robust import replicates
 from ppcore.models.fits.structured import NO_P_VALUES, design_of
 from ppcore.models.fits.structured.shares import Shares
-from ppcore.models.interface import Evidence
+from ppcore.models.interface import Evidence, Fit
 from ppcore.models.moderators import Description
 from ppcore.models.multilevel import Multilevel
+from ppcore.models.remembering import remembered
 from ppcore.models.replication import Literatures, Replicator
 from ppcore.models.specification import Specification
-from ppcore.models.study import Step, Study, normal_terms
+from ppcore.models.study import Step, Study, normal_terms, steps_of
 from ppcore.numerics import Array, Indices, grids, log_sum
 
 _VAGUE = 1e7  # a flat prior's stand-in variance, relative to the largest in the data
@@ -35,12 +40,14 @@ class StructuredNormal(ClosedForm):
     rows_at_once = 16
 
     design: Design
+    _next: Described
+    _places: dict[tuple[int, int], int]
 
-    def __init__(self, model: Specification, steps: Sequence[Step]) -> None:
+    def __init__(self, model: Specification, steps: Sequence[Step], clustered: bool) -> None:
+        """It is read only through a copy that `described` makes."""
         super().__init__(model, steps)
         self.design = design = design_of(model, steps)
-        self._everyone, self._next = steps, design.of_description(model.at)
-        self._places = {(step.state, id(step.study)): place for place, step in enumerate(steps)}
+        design.is_clustered = clustered
         self._flat = np.append(self.flat, np.isinf(design.prior_sds))
         moments = heterogeneity.count_finite_moments(model, np.ones(len(self.steps), dtype=bool))
         self.finite_moments = moments - self._flat[1:].sum()
@@ -51,7 +58,16 @@ class StructuredNormal(ClosedForm):
         for _ in range(_MOST_REFINEMENTS):
             if shares:
                 shares = self._integrate_over(shares)
-        self._describe()
+        self._pass_along(steps)
+
+    def described(self, model: Specification, steps: Sequence[Step]) -> Self:
+        """Return it for the same studies, with this inflation and description of the next one."""
+        Fit.__init__(fit := copy(self), model, steps)
+        fit._places = {(step.state, id(step.study)): place for place, step in enumerate(steps)}
+        fit._next = self.design.of_description(model.at)
+        if np.isinf(fit._next.variance):
+            raise InputError("Under a flat slope prior, nothing is known of a level not yet seen.")
+        return fit
 
     def _integrate_over(self, shares: Shares) -> Shares | None:
         """Find the nodes of τ that go with those of the share. Return better ones of those."""
@@ -94,21 +110,35 @@ class StructuredNormal(ClosedForm):
         rows = heterogeneity.rows_to_resolve(log_tau, self._log_posterior, self.finite_moments)
         return rows if len(rows) else -(log_tau[None] ** 2)
 
-    def _describe(self) -> None:
-        """Run the chain again, for the average in each state and the prior of each study."""
-        posterior, average = self._start(), self._next.averaged().rows[0]
-        self.means, self.variances = np.empty((2, *self.log_weights.shape))
-        self._links = np.empty((2, len(self._everyone), self.log_weights.shape[1]))
-        self.means[0], self.variances[0] = posterior.expected(average)
-        for place, (study, state, _) in enumerate(self._everyone):
+    def _pass_along(self, steps: Sequence[Step]) -> None:
+        """Run the chain again, for the prior of each study."""
+        self._final = posterior = self._start()
+        self._links = np.empty((2, len(steps), self.log_weights.shape[1]))
+        for place, (study, state, _) in enumerate(steps):
             self._links[:, place] = self._new_effect(posterior, self.design.of_study(study))
             if study.counts:
                 self._add(posterior, state)
-                self.means[state + 1], self.variances[state + 1] = posterior.expected(average)
-        self._final = posterior
-        if np.isinf(self._next.variance):
-            raise InputError("Under a flat slope prior, nothing is known of a level not yet seen.")
-        self.variances += self._next.variance
+
+    @cached_property
+    def _averages(self) -> Array:
+        """The mean and variance of the described average, in each state."""
+        posterior, row = self._start(), self._next.averaged().rows[0]
+        found = np.empty((2, *self.log_weights.shape))
+        found[:, 0] = posterior.expected(row)
+        for state in range(len(self.steps)):
+            self._add(posterior, state)
+            found[:, state + 1] = posterior.expected(row)
+        return found
+
+    def _effects(self, states: Indices) -> Mixtures:
+        if states.tolist() == [len(self.steps)]:
+            means, variances = np.array(self._final.expected(self._next.averaged().rows[0]))[
+                :, None
+            ]
+        else:
+            means, variances = self._averages[:, states]
+        heavy = self.flat & (self.finite_moments[states] <= 2)
+        return Mixtures(self.log_weights[states], means, variances + self._next.variance, heavy)
 
     def _new_effect(self, posterior: Multilevel, study: Described) -> tuple[Array, Array]:
         """With several rows, the nodes are repeated for each."""
@@ -233,3 +263,16 @@ class StructuredNormal(ClosedForm):
     def log_evidence(self) -> Evidence:
         before, after = self._effects(np.array([0, len(self.steps)])).log_densities(0)
         return Evidence(0.0, float(after - before))
+
+
+@remembered
+def _undescribed(
+    model: Specification, studies: Sequence[Study], clustered: bool
+) -> StructuredNormal:
+    return StructuredNormal(model, steps_of(studies), clustered)
+
+
+def in_closed_form(model: Specification, steps: Sequence[Step]) -> StructuredNormal:
+    studies = [step.study for step in steps]
+    fit = _undescribed(replace(model, at=()), studies, is_clustered(model, studies))
+    return fit.described(model, steps)

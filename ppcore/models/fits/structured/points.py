@@ -18,7 +18,7 @@ from scipy.special import expit, log_expit
 
 from ppcore.likelihoods import Curve
 from ppcore.models.design import Design
-from ppcore.models.fits.curve_table import CurveTable
+from ppcore.models.fits.curve_table import CurveTable, curve_tables
 from ppcore.models.fits.robust import assumptions
 from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH, STRENGTHS, Assumptions
 from ppcore.models.fits.robust.joint import shift_of
@@ -29,7 +29,6 @@ from ppcore.models.fits.structured.clusters import (
     Selected,
     loadings_of,
 )
-from ppcore.models.fits.study_block import curve_tables
 from ppcore.models.study import Study, normal_terms
 from ppcore.numerics import LOG_ROOT_TWO_PI, Array, Indices, log_normal, single
 
