@@ -71,7 +71,12 @@ def test_a_what_if_redraws_the_chart_in_place(page, database_url, store):
         def ticks():
             return set(chart.locator(".role-axis-label").first.locator("text").all_text_contents())
 
-        narrow = ticks()
+        def table():
+            with page.expect_download() as download:
+                click(page, "Table (CSV)")
+            return download.value.suggested_filename, download.value.path().read_bytes()
+
+        narrow, saved = ticks(), table()
         assert "1" in narrow
         assert "Saved chain" not in chart.text_content()
         page.get_by_role("slider", name="Inflation, at every link").press("End")
@@ -79,6 +84,7 @@ def test_a_what_if_redraws_the_chart_in_place(page, database_url, store):
         settle(page)
         assert "Saved chain" in chart.text_content()
         assert ticks() != narrow
+        assert all(now != before for now, before in zip(table(), saved, strict=True))
         click(page, "Back to the saved chain")
         assert (ticks(), "Saved chain" in chart.text_content()) == (narrow, False)
         assert chart.locator("svg").get_attribute("id") == "first"

@@ -145,7 +145,7 @@ def downloads(question: Question, chain: Chain, name: str, is_what_if: bool) -> 
     }
     with st.container(horizontal=True):
         for label, (ending, contents) in files.items():
-            download_button(label, contents, f"chain-{name}.{ending}")
+            download_button(label, contents, f"chain-{name}.{ending}", key=f"chain.{ending}")
     for_a_paper(Analysis.of(question, chain, is_what_if), name)
 
 
