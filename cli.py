@@ -1,6 +1,7 @@
 """The `ppass` command."""
 
 import argparse
+import atexit
 import errno
 import gc
 import io
@@ -25,8 +26,6 @@ _HINTS = {
 
 
 def serve(options: argparse.Namespace) -> None:
-    # By default, collecting garbage takes a tenth of the time of imports.
-    gc.set_threshold(50_000)
     from db.connection import URL_VARIABLE, database_url
     from ui.serving import SIGN_IN_VARIABLE, database, server
 
@@ -40,11 +39,14 @@ def serve(options: argparse.Namespace) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(50_000)  # by default, collecting garbage takes a tenth of the time of imports
     for stream in (sys.stdout, sys.stderr):
         # Windows would write redirected output in a code page that has no minus sign or Greek.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser().parse_args(arguments)
+    if options.run in ("chain", "check", "plan"):  # with no database to close, they can just leave
+        atexit.register(gc.freeze)
     try:
         status = (serve if options.run == "serve" else getattr(run, options.run))(options) or 0
         sys.stdout.flush()

@@ -117,7 +117,7 @@ def _beside_cumul(count: int = 300) -> None:
         ours = seconds(partial(subprocess.run, line, check=True, capture_output=True))
     theirs = seconds(partial(_run_r, f"{in_r(entries)}\ncumul(rma(estimate, sei = se))"), 1)
     job = f"`ppass chain`, robust, {count} studies ({theirs / ours:.2g}× metafor's `cumul`)"
-    report(job, ours, "5×, both with start-up")
+    report(f"Command: {job}", ours, "5×, both with start-up")
 
 
 def targets() -> None:
