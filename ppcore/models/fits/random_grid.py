@@ -159,7 +159,7 @@ class RandomOnGrid(OnGrid):
         self.log_null = self.log_prior[-1].copy()
         curvatures = self._keep_marginals(start[None], slice(0, 1), self._windows[0])
         for index, (first, last) in enumerate(pairwise(self._ends)):
-            (joints, at_null), window = self._joints(index), self._windows[index]
+            joints, window = self._joints(index), self._windows[index]
             states, (taus, mus) = slice(first + 1, last + 1), window
             curvatures = np.maximum(curvatures, self._keep_marginals(joints, states, window))
             by_tau, by_mu = self.log_posterior[states, taus.part], self.log_effect[states, mus.part]
@@ -170,26 +170,20 @@ class RandomOnGrid(OnGrid):
             before[0] = self._checkpoints[-1][taus.start + row[0], mus.start + column[0]]
             self._own_terms.append(joints[own, row, column] - before)
             self._checkpoints.append(window.filled(joints[-1].copy()))
-            self.log_null += at_null
+            self.log_null += self._blocks[index].averaged(np.zeros(1), self.tau).sum(axis=0)[:, 0]
         return curvatures
 
-    def _joints_from(self, block: int) -> tuple[Array, Array]:
-        """Return prior(μ) × likelihood(μ, τ) in logs, in a block's window, after each study.
-
-        The second array is the whole block's log likelihood at μ = 0.
-        """
-        (taus, mus), studies = self._windows[block], self._blocks[block]
-        joints = studies.averaged(self.mu[mus.part], self.tau[taus.part])
-        before = self._checkpoints[block][taus.part, mus.part]
-        return accumulated(joints, before), studies.averaged(np.zeros(1), self.tau).sum(axis=0)[
-            :, 0
-        ]
+    def _joints_from(self, block: int) -> Array:
+        """Return prior(μ) × likelihood(μ, τ) in logs, in a block's window, after each study."""
+        taus, mus = self._windows[block]
+        terms = self._blocks[block].averaged(self.mu[mus.part], self.tau[taus.part])
+        return accumulated(terms, self._checkpoints[block][taus.part, mus.part])
 
     def _joint(self, state: int) -> Array:
         if not state:
             return self._checkpoints[0]
         block = bisect_left(self._ends, state) - 1
-        return self._windows[block].filled(self._joints(block)[0][state - 1 - self._ends[block]])
+        return self._windows[block].filled(self._joints(block)[state - 1 - self._ends[block]])
 
     def _keep_marginals(self, joints: Array, states: slice, window: Window) -> Array:
         taus, mus = window

@@ -19,7 +19,7 @@ from ppcore.numerics import Array, grids, log_sum
 from ppcore.numerics.splines import Spline
 
 REGIONS = (-3.0, -1.0, 1.0, 3.0)  # a z in each stretch where the chance of appearing is constant
-_EDGES = np.array([-np.inf, -SIGNIFICANT, 0, SIGNIFICANT, np.inf])
+EDGES = np.array([-np.inf, -SIGNIFICANT, 0, SIGNIFICANT, np.inf])
 _WEIGHTED, _OBSERVED, _BY_REGION = 0, 1, slice(2, None)
 _SLOPE_STEP = 0.3  # a likelihood changes over about one unit of the slope
 _MORE_NODES = 70  # than the prior has
@@ -78,7 +78,7 @@ class Forecast:
         blurred = np.sqrt(se**2 + 0.15 * self.widths**2)  # or each node would make a step
         z = (likelihood.estimate + shifts[:, None] - self.effects) / blurred
         below = likelihood.chance_below(likelihood.estimate - se * z) @ self._centres.T
-        edges = ndtr((_EDGES[:, None] * se - self.effects) / blurred) @ self._centres.T
+        edges = ndtr((EDGES[:, None] * se - self.effects) / blurred) @ self._centres.T
         low, high = edges[:-1].diagonal(), edges[1:].diagonal()
         return np.minimum((np.clip(below, low, high) - low).sum(axis=1) / (high - low).sum(), 1)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH, SIGNIFICANT, relative_chances
-from ppcore.models.fits.robust.forecast import REGIONS
+from ppcore.models.fits.robust.assumptions import OUTLIER_WIDTH, relative_chances
+from ppcore.models.fits.robust.forecast import EDGES, REGIONS
 from ppcore.models.fits.robust.grid import Grid
 from ppcore.models.fits.robust.joint import shift_of
 from ppcore.models.study import Step
@@ -15,7 +15,6 @@ from ppcore.numerics import Array, Indices
 _PICKS = 89
 _EVEN = (np.arange(_PICKS) + 0.5) / _PICKS
 _SHUFFLED = _EVEN[55 * np.arange(_PICKS) % _PICKS]  # with `_EVEN`, a Fibonacci lattice
-_CUTS = np.array([-np.inf, -SIGNIFICANT, 0, SIGNIFICANT, np.inf])
 
 
 def picked(masses: Array, by_column: Array) -> Indices:
@@ -53,7 +52,7 @@ def positions(grid: Grid, picks: Indices, steps: Sequence[Step]) -> Array:
     readings = below(np.stack([estimates, middles + ses * np.clip(ndtri(tails), -8, 8)]))[:, None]
     by_region = np.column_stack([relative_chances(np.array(REGIONS), grid.directions), [1] * 4])
     chances = by_region[:, np.where((selections >= 0) & (shifts > 0), selections, -1)]
-    edges = below(_CUTS[:, None, None] * ses)
+    edges = below(EDGES[:, None, None] * ses)
     low, high = edges[:-1], edges[1:]
     found = (chances * (np.clip(readings, low, high) - low)).sum(axis=1)
     normal, exact = (found / (chances * (high - low)).sum(axis=0)).mean(axis=-1)

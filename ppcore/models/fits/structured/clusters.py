@@ -19,18 +19,16 @@ import numpy as np
 
 from ppcore.models.fits.robust.assumptions import (
     OUTLIER_WIDTH,
-    SIGNIFICANT,
     STRENGTHS,
     relative_chances,
 )
-from ppcore.models.fits.robust.forecast import REGIONS
+from ppcore.models.fits.robust.forecast import EDGES, REGIONS
 from ppcore.models.study import Study
 from ppcore.numerics import Array, Indices, single
 
 DIRECTIONS = np.array([1.0, -1.0])
 SELECTIONS = np.arange(STRENGTHS * len(DIRECTIONS))
 ONE_NODE = single(np.zeros((1, 1)))  # for an effect that is in no cluster
-_CUTS = np.array([-SIGNIFICANT, 0, SIGNIFICANT])
 
 
 def signs_beyond(
@@ -46,7 +44,7 @@ def signs_beyond(
     shape = len(nodes), len(means)
     signs = cast(Array, np.empty((7, *shape), dtype=np.float32))
     z, signs[6] = signs[:6].reshape(2, 3, *shape), 1
-    starts = single((means - se * _CUTS[:, None]) * scales[:, None])
+    starts = single((means - se * EDGES[1:-1, None]) * scales[:, None])
     np.add((nodes * single(sd * scales)[:, None])[:, None], starts[:, :, None], out=z)
     squares = np.square(z.clip(-6, 6, out=z))
     factors = squares * -3.5151679e-4
